@@ -1,0 +1,1 @@
+//! The test attributes of sim-core and sim-tokio.

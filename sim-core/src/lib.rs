@@ -1,0 +1,1 @@
+//! A deterministic executor, virtual clock, seed sweeper and shrinker for async Rust.

@@ -1,0 +1,3 @@
+//! The `sim-mcp` command.
+
+fn main() {}

@@ -1,0 +1,1 @@
+//! Deterministic simulation testing for the Model Context Protocol.

@@ -1,0 +1,1 @@
+//! Unmodified Python and Node programs as nodes of a deterministic simulation.

@@ -1,0 +1,1 @@
+//! Simulated TCP, DNS, pipes and child processes, with seeded faults.

@@ -1,0 +1,1 @@
+//! Unmodified tokio programs as nodes of a deterministic simulation.
