@@ -2,3 +2,8 @@
 
 #[allow(dead_code)]
 mod codec;
+
+pub mod message;
+mod revision;
+
+pub use revision::{Revision, UnknownRevision};

@@ -1,0 +1,3 @@
+//! Keys of the `_meta` object.
+
+pub(crate) const PROGRESS_TOKEN: &str = "progressToken";
