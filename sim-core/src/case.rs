@@ -1,0 +1,77 @@
+//! What is asked of one run.
+
+use serde::{Deserialize, Serialize};
+
+use crate::choice::Departure;
+
+/// How many turns a run may take, unless the test says otherwise.
+pub(crate) const DEFAULT_STEPS: u64 = 5_000_000;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Request {
+    /// Fixes the run's entropy, and the draws of its plan.
+    pub(crate) seed: u64,
+    pub(crate) input: Input,
+    pub(crate) plan: Plan,
+    /// Keep the trace, and write out what the plan drew as departures.
+    pub(crate) record: bool,
+    /// List the run's choice points and timers.
+    pub(crate) census: bool,
+    pub(crate) step_limit: u64,
+}
+
+impl Request {
+    pub(crate) fn calm(seed: u64, input: Input, step_limit: u64) -> Self {
+        Request { seed, input, plan: Plan::default(), record: false, census: false, step_limit }
+    }
+}
+
+/// A test's input, in a form that can cross to another process or into a file.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) enum Input {
+    /// The strategy's value for `seed`, after the steps in `path`: `s` to simplify it and `c` to
+    /// complicate it.
+    Drawn { seed: u64, path: String },
+    /// The value itself, as JSON.
+    Value(String),
+}
+
+impl Input {
+    pub(crate) fn drawn(seed: u64) -> Self {
+        Input::Drawn { seed, path: String::new() }
+    }
+}
+
+/// How a run departs from calm. The default does not.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Plan {
+    pub(crate) script: Vec<Departure>,
+    pub(crate) order: Order,
+    pub(crate) draws: Option<Draws>,
+}
+
+impl Plan {
+    pub(crate) fn scripted(script: Vec<Departure>) -> Self {
+        Plan { script, ..Plan::default() }
+    }
+}
+
+/// The strategy that picks among ready tasks.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) enum Order {
+    #[default]
+    Fifo,
+    Random,
+    Priority,
+}
+
+/// How the seed answers choice points that the script does not.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) enum Draws {
+    /// A random subset of the kinds, each at a rate of its own.
+    Swarm,
+    /// Like `Swarm`, without faults.
+    Timing,
+    /// Every kind at a fixed rate, with uniform amounts.
+    Uniform,
+}

@@ -1,0 +1,189 @@
+//! Seams for crates that add to the simulator: networks, hosts for real programs, checkers.
+//! Tests need none of this.
+
+use std::borrow::Cow;
+use std::io;
+use std::ops::Range;
+use std::rc::Rc;
+
+pub use crate::time::TimerId;
+use crate::time::{Action, Instant};
+use crate::trace::{Event, EventKind, fold};
+use crate::{Finding, Node, world};
+
+/// The run's one value of type `T`, made on first use and dropped after the run's tasks.
+#[track_caller]
+pub fn local<T: Default + 'static>() -> Rc<T> {
+    let found = world::with(|world| world.locals.iter().find(|local| local.is::<T>()).cloned());
+    found.and_then(|local| local.downcast().ok()).unwrap_or_else(|| {
+        let local = Rc::new(T::default());
+        world::with(|world| world.locals.push(local.clone()));
+        local
+    })
+}
+
+/// Calls `action` at `deadline`, outside any task. No stall or crash holds it up.
+#[track_caller]
+pub fn call_at(deadline: Instant, action: impl FnOnce() + 'static) -> TimerId {
+    world::with(|world| world.timers.insert(deadline, Action::Call(Box::new(action))))
+}
+
+/// Cancels a [`call_at`], unless it has been made.
+pub fn cancel(timer: TimerId) {
+    drop(world::try_with(|world| world.timers.cancel(timer)));
+}
+
+/// Calls `hook` whenever a node crashes, to release what its destructors would have.
+#[track_caller]
+pub fn on_crash(hook: impl Fn(Node) + 'static) {
+    world::with(|world| world.crash_hooks.push(Rc::new(hook)));
+}
+
+/// Calls `hook` outside any task before the clock jumps or a deadlock is declared, and now and then
+/// while tasks keep busy. It is for a host that has to look for work, and may wake tasks.
+#[track_caller]
+pub fn on_idle(hook: impl Fn() + 'static) {
+    world::with(|world| world.idle_hooks.push(Rc::new(hook)));
+}
+
+/// Calls `hook` when the run has ended, however it ended, and before teardown.
+/// It may add, reorder and rewrite findings.
+#[track_caller]
+pub fn at_end(hook: impl FnOnce(&mut Vec<Finding>) + 'static) {
+    world::with(|world| world.end_hooks.push(Box::new(hook)));
+}
+
+/// Adds `words`, `bytes` and the time to the digest. A recorded run also gets an event that says
+/// `text`.
+pub fn observe(words: &[u64], bytes: &[u8], text: impl FnOnce() -> String) {
+    let recording = world::try_with(|world| {
+        world.trace.mix(&[world::now().nanos()]);
+        world.trace.mix(words);
+        if !bytes.is_empty() {
+            world.trace.mix_bytes(bytes);
+        }
+        world.trace.is_recording()
+    });
+    if recording == Some(true) {
+        let text = text();
+        world::with(|world| world.record(|_| EventKind::Io { text }));
+    }
+}
+
+/// Whether the run keeps its events. The answer must not change how the run goes.
+pub fn is_recording() -> bool {
+    world::try_with(|world| world.trace.is_recording()).unwrap_or(false)
+}
+
+/// Adds an event to a recorded run's trace, at the event's own time and outside the digest.
+pub fn annotate(event: Event) {
+    world::try_with(|world| world.trace.push(event));
+}
+
+/// Every stall so far.
+#[track_caller]
+pub fn stalls() -> Vec<(Node, Range<Instant>)> {
+    world::with(|world| world.nodes.stalls.clone())
+}
+
+/// A line for each live task with its node and spawn site, for the details of a hang.
+#[track_caller]
+pub fn waiting_tasks() -> Vec<String> {
+    world::with(|world| world.tasks.waiting(&world.nodes))
+}
+
+/// How many delays and faults the seed has injected so far.
+#[track_caller]
+pub fn departures_taken() -> usize {
+    world::with(|world| world.chooser.answered())
+}
+
+/// The virtual time, or `None` outside a run. Safe to call from anywhere, even a libc hook.
+pub fn try_now() -> Option<Instant> {
+    world::try_now()
+}
+
+/// Whether a run is in progress on this thread. Safe to call from anywhere.
+pub fn is_running() -> bool {
+    world::try_now().is_some()
+}
+
+/// The seed of the run on this thread. Safe to call from anywhere.
+pub fn seed() -> u64 {
+    world::seed()
+}
+
+/// Says that a hosted program has set a timer, so that stalls and delays are aimed around it.
+/// `site` says where, for the trace.
+pub fn timer_set(deadline: Instant, site: impl FnOnce() -> String) {
+    world::try_with(|world| world.chooser.timer_set(deadline, None));
+    if is_recording() {
+        let text = format!("sets a timer for {deadline:?} at {}", site());
+        world::with(|world| world.record(|_| EventKind::Io { text }));
+    }
+}
+
+/// Says that this run exercised `name`, one of the things in `group`.
+pub fn cover(group: &'static str, name: impl Into<Cow<'static, str>>) {
+    let name = name.into();
+    world::try_with(|world| world.coverage.add(group, name, true));
+}
+
+/// Adds to the hash of the order in which messages arrived. A sweep counts the distinct orders.
+pub fn order(hash: u64) {
+    world::try_with(|world| {
+        world.coverage.order = Some(fold(world.coverage.order.unwrap_or(0), hash));
+    });
+}
+
+/// Redacts `text` from the run's findings and trace, and so from every report and saved file.
+#[track_caller]
+pub fn secret(text: impl Into<String>) {
+    let text = text.into();
+    world::with(|world| world.secrets.extend(Some(text).filter(|text| !text.is_empty())));
+}
+
+/// The latest panic on this thread that was caught before it reached the executor.
+pub fn take_panic() -> Option<Finding> {
+    crate::panic::take()
+}
+
+/// Lets other threads wake tasks. The caller answers for their being deterministic.
+#[track_caller]
+pub fn allow_foreign_wakes() {
+    world::with(|world| world.foreign_wakes_allowed = true);
+}
+
+/// Decides how time passes while no task is ready.
+pub trait Pace {
+    /// Waits until the `next` timer is due or a task has been woken, and returns the time then.
+    fn wait(&mut self, now: Instant, next: Option<Instant>) -> Instant;
+}
+
+/// Paces the rest of the run, which then never ends in a deadlock.
+#[track_caller]
+pub fn set_pace(pace: impl Pace + 'static) {
+    drop(world::with(|world| world.pace.replace(Box::new(pace))));
+}
+
+/// Runs each seed apart from the others, such as in a process of its own.
+pub trait Isolation: Send + Sync {
+    /// Starts `count` workers, each of which answers a request by calling `serve`.
+    ///
+    /// # Errors
+    /// If they cannot be started.
+    fn workers(
+        &self,
+        count: usize,
+        serve: &(dyn Fn(&[u8]) -> Vec<u8> + Sync),
+    ) -> io::Result<Vec<Box<dyn Worker>>>;
+}
+
+/// One of an [`Isolation`]'s workers.
+pub trait Worker: Send {
+    /// Has `request`, a run of `seed`, served.
+    ///
+    /// # Errors
+    /// A finding that says how the run died before it could answer.
+    fn call(&mut self, seed: u64, request: &[u8]) -> Result<Vec<u8>, Box<Finding>>;
+}

@@ -1,0 +1,72 @@
+//! The result of one run.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::choice::{Census, Departure};
+use crate::coverage::Coverage;
+use crate::trace::Event;
+use crate::{Finding, Level};
+
+/// The result of one run.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[non_exhaustive]
+#[must_use = "a run that failed says so only here"]
+pub struct Outcome {
+    /// The run's seed.
+    pub seed: u64,
+    /// A hash of all that happened. The same seed gives the same digest.
+    pub digest: u64,
+    /// All that was found, the most telling first.
+    pub findings: Vec<Finding>,
+    /// How the run departed from calm.
+    pub departures: Vec<Departure>,
+    /// What happened, in order of time.
+    pub trace: Vec<Event>,
+    /// How much virtual time the run took.
+    pub elapsed: Duration,
+    pub(crate) steps: u64,
+    pub(crate) coverage: Coverage,
+    pub(crate) census: Option<Census>,
+}
+
+impl Outcome {
+    /// The outcome of a run that left nothing but a finding.
+    pub(crate) fn of_finding(seed: u64, finding: Finding) -> Self {
+        Outcome { seed, findings: vec![finding], ..Outcome::default() }
+    }
+
+    /// The finding that failed the run: what could not be simulated, or else the first error.
+    pub fn primary(&self) -> Option<&Finding> {
+        let first = |level| self.findings.iter().find(|finding| finding.level == level);
+        first(Level::Unsupported).or_else(|| first(Level::Error))
+    }
+
+    /// For `?` in a `proptest!` block or a test that returns a `Result`.
+    ///
+    /// # Errors
+    /// The primary finding.
+    pub fn into_result(self) -> Result<(), Box<Finding>> {
+        self.primary().cloned().map_or(Ok(()), |finding| Err(Box::new(finding)))
+    }
+
+    pub(crate) fn redact(&mut self, secrets: &[String]) {
+        if secrets.is_empty() {
+            return;
+        }
+        let findings = self.findings.iter_mut().flat_map(|finding| {
+            [&mut finding.message]
+                .into_iter()
+                .chain(&mut finding.method)
+                .chain(&mut finding.details)
+        });
+        for text in findings.chain(self.trace.iter_mut().flat_map(Event::texts_mut)) {
+            for secret in secrets {
+                if text.contains(secret) {
+                    *text = text.replace(secret, "[redacted]");
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,93 @@
+//! What happened in a run.
+//!
+//! Every run has a digest, into which go each turn and all that crosses between nodes. Source
+//! locations and log lines stay out. The events themselves are kept only when a run is recorded:
+//! when it has failed, or is the one seed that was asked for.
+
+mod event;
+mod logs;
+
+use std::mem;
+
+use xxhash_rust::xxh3::xxh3_64;
+
+use crate::time::Instant;
+use crate::world;
+pub use event::{Event, EventKind, Message};
+pub(crate) use logs::capture_logs;
+
+/// A trace keeps this many events at most.
+const MOST_EVENTS: usize = 1_000_000;
+/// Turns are the bulk of a trace, and are dropped first.
+const MOST_EVENTS_WITH_TURNS: usize = 100_000;
+
+pub(crate) struct Trace {
+    digest: u64,
+    events: Option<Vec<Event>>,
+}
+
+/// Folds `word` into `state`. Changing this changes every digest.
+#[inline]
+pub(crate) fn fold(state: u64, word: u64) -> u64 {
+    let mixed = (state ^ word).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+    (mixed ^ (mixed >> 32)).wrapping_add(0x2545_f491_4f6c_dd1d)
+}
+
+impl Trace {
+    pub(crate) fn new(record: bool) -> Self {
+        Trace { digest: 0, events: record.then(Vec::new) }
+    }
+
+    pub(crate) fn is_recording(&self) -> bool {
+        self.events.is_some()
+    }
+
+    #[inline]
+    pub(crate) fn wants_turns(&self) -> bool {
+        self.events.as_ref().is_some_and(|events| events.len() < MOST_EVENTS_WITH_TURNS)
+    }
+
+    pub(crate) fn mix(&mut self, words: &[u64]) {
+        self.digest = words.iter().fold(self.digest, |state, word| fold(state, *word));
+    }
+
+    #[inline]
+    pub(crate) fn mix_turn(&mut self, task: u64, now: Instant) {
+        self.digest = fold(self.digest, task.rotate_right(20) ^ now.nanos());
+    }
+
+    pub(crate) fn mix_bytes(&mut self, bytes: &[u8]) {
+        self.digest = fold(self.digest, xxh3_64(bytes));
+    }
+
+    pub(crate) fn push(&mut self, mut event: Event) {
+        let Some(events) = &mut self.events else { return };
+        event.digest = self.digest;
+        if events.len() + 1 == MOST_EVENTS {
+            let text = format!("the trace stops here, at its limit of {MOST_EVENTS} events");
+            event.kind = EventKind::Note { text };
+        }
+        if events.len() < MOST_EVENTS {
+            events.push(event);
+        }
+    }
+
+    /// Stops recording, and returns the digest and the events in order of time.
+    pub(crate) fn finish(&mut self) -> (u64, Vec<Event>) {
+        let mut events = mem::take(&mut self.events).unwrap_or_default();
+        events.sort_by_key(|event| event.at);
+        (self.digest, events)
+    }
+}
+
+/// Adds a line to the trace and its diagram. It counts towards the digest, so a value that differs
+/// between two runs of one seed is reported. Outside a simulation this does nothing.
+pub fn note(text: impl std::fmt::Display) {
+    if world::try_now().is_some() {
+        let text = text.to_string();
+        world::try_with(|world| {
+            world.trace.mix_bytes(text.as_bytes());
+            world.record(|_| EventKind::Note { text });
+        });
+    }
+}
