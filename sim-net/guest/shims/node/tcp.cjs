@@ -1,0 +1,177 @@
+// TCP connections and listeners.
+'use strict';
+
+const host = require('./host.cjs');
+const loop = require('./loop.cjs');
+const { completion } = require('./handle.cjs');
+const { binding, errno, intercept } = require('./internals.cjs');
+const { Stream } = require('./stream.cjs');
+
+/**
+ * @typedef {import('./host.cjs').Address} Address
+ * @typedef {import('./host.cjs').HostEvent} HostEvent
+ */
+
+/**
+ * @param {object} target
+ * @param {Address | undefined} address
+ */
+function describe(target, address) {
+  if (address === undefined) return errno('ENOTCONN');
+  Object.assign(target, { address: address[0], family: address[0].includes(':') ? 'IPv6' : 'IPv4', port: address[1] });
+  return 0;
+}
+
+/** Its handshake draws on OpenSSL's entropy, so no two runs would be alike. */
+function refuseTls() {
+  host.unsupported('a TLS connection', 'use plain HTTP inside the simulation');
+}
+
+class Tcp extends Stream {
+  /** @type {((status: number, connection: Tcp) => void) | undefined} Set by Node on a listener. */
+  onconnection;
+  /** @type {Address | undefined} */
+  #local;
+  /** @type {Address | undefined} */
+  #peer;
+  /** @type {((status: number) => void) | undefined} */
+  #finishConnect;
+  #isListening = false;
+  #isForTls = false;
+
+  constructor() {
+    super('TCPWRAP');
+  }
+
+  /** @override */
+  keepsAlive() {
+    return this.#finishConnect !== undefined || (this.#isListening && this.hasRef()) || super.keepsAlive();
+  }
+
+  /**
+   * As in libuv, an address in use is reported by `listen`.
+   * @param {string} address
+   * @param {number} port
+   */
+  bind(address, port) {
+    this.#local = [address, port || 0];
+    return 0;
+  }
+
+  listen() {
+    const id = host.freshId();
+    const [address, port] = this.#local ?? ['0.0.0.0', 0];
+    const { local, error } = host.call({ op: 'listen', id, host: address, port });
+    if (error !== undefined) return errno(error);
+    this.#local = local;
+    this.#isListening = true;
+    this.attach(id, (event) => this.#onListenerEvent(event));
+    host.notify({ op: 'accept', id, as: host.freshId() });
+    return 0;
+  }
+
+  /** @param {HostEvent} event */
+  #onListenerEvent(event) {
+    host.notify({ op: 'accept', id: this.id, as: host.freshId() });
+    if (event.event !== 'accepted') return;
+    this.inScope(() => {
+      const connection = new Tcp();
+      connection.#local = event.local;
+      connection.#peer = event.peer;
+      connection.attachStream(event.as);
+      this.onconnection?.(0, connection);
+    });
+  }
+
+  /**
+   * @param {object} request
+   * @param {string} address
+   * @param {number} port
+   */
+  connect(request, address, port) {
+    const id = host.freshId();
+    const complete = completion(request);
+    this.#finishConnect = (status) => complete(status, this, request, status === 0, status === 0);
+    this.attach(id, (event) => this.#onConnectEvent(event, id));
+    host.notify({ op: 'connect', id, host: address, port });
+    return 0;
+  }
+
+  /**
+   * @param {HostEvent} event
+   * @param {number} id
+   */
+  #onConnectEvent(event, id) {
+    const finish = this.#finishConnect;
+    this.#finishConnect = undefined;
+    if (event.event === 'connected') {
+      if (this.#isForTls) refuseTls();
+      this.#local = event.local;
+      this.#peer = event.peer;
+      this.attachStream(id);
+    }
+    finish?.(event.event === 'failed' ? errno(event.error) : 0);
+  }
+
+  /** An attempt that fails, as one to a host outside the simulation does, is an ordinary error. */
+  useForTls() {
+    if (this.#peer !== undefined) refuseTls();
+    this.#isForTls = true;
+  }
+
+  /**
+   * @override
+   * @param {() => void} [callback]
+   */
+  close(callback) {
+    const finish = this.#finishConnect;
+    this.#finishConnect = undefined;
+    if (finish) loop.defer(() => finish(errno('ECANCELED')));
+    super.close(callback);
+  }
+
+  /** @param {() => void} [callback] */
+  reset(callback) {
+    this.release('reset');
+    this.close(callback);
+    return 0;
+  }
+
+  /** @param {object} target */
+  getsockname(target) {
+    return describe(target, this.#local);
+  }
+
+  /** @param {object} target */
+  getpeername(target) {
+    return describe(target, this.#peer);
+  }
+
+  open() {
+    return host.unsupported('a socket inherited as a file descriptor');
+  }
+}
+
+// The simulated network has no Nagle delay, no probes and no classes of traffic to configure.
+const acceptOption = () => 0;
+Object.assign(Tcp.prototype, {
+  bind6: Tcp.prototype.bind,
+  connect6: Tcp.prototype.connect,
+  setNoDelay: acceptOption,
+  setKeepAlive: acceptOption,
+  setTypeOfService: acceptOption,
+});
+
+function install() {
+  const tcp = binding('tcp_wrap');
+  const RealTcp = tcp.TCP;
+  tcp.TCP = Tcp;
+  // The native TLS layer needs a native stream beneath it. It gets one that is never connected.
+  intercept(binding('tls_wrap'), 'wrap', (original, [stream, ...rest]) => {
+    if (stream instanceof Tcp) stream.useForTls();
+    else refuseTls();
+    return original(new RealTcp(tcp.constants.SOCKET), ...rest);
+  });
+}
+
+module.exports = { install };
