@@ -17,12 +17,18 @@ pub struct Malformed {
 
 impl Malformed {
     pub(crate) fn new(reason: impl Into<String>) -> Self {
-        Self { id: None, error: RpcError::invalid_request(reason) }
+        RpcError::invalid_request(reason).into()
     }
 
     /// The error response that tells the sender.
     pub fn into_response(self) -> Message {
         Message::Response(Response { id: self.id, result: Err(self.error) })
+    }
+}
+
+impl From<RpcError> for Malformed {
+    fn from(error: RpcError) -> Self {
+        Self { id: None, error }
     }
 }
 

@@ -1,0 +1,202 @@
+//! Requests that we sent.
+
+use std::collections::{BTreeSet, VecDeque};
+use std::pin::Pin;
+use std::rc::Rc;
+use std::task::{Context, Poll, ready};
+use std::time::Duration;
+
+use futures::FutureExt;
+use futures::channel::oneshot;
+use serde_json::{Value, json};
+use sim_core::time::{Instant, Sleep, sleep};
+
+use super::{CANCELLED, Error, Peer, Route};
+use crate::message::{Id, Message, meta};
+
+/// How long to wait for a response, and what to do meanwhile.
+#[derive(Default)]
+pub(crate) struct Options {
+    pub(crate) timeout: Option<Duration>,
+    /// If set, progress restarts `timeout`, until this much time has passed in all.
+    pub(crate) max_timeout: Option<Duration>,
+    /// Asks for progress, and gets the parameters of each notification as it arrives.
+    pub(crate) on_progress: Option<Box<dyn FnMut(Value)>>,
+}
+
+/// Request ids: the chosen ones first, then counting. None comes twice.
+#[derive(Default)]
+pub(super) struct Ids {
+    chosen: VecDeque<Id>,
+    taken: BTreeSet<Id>,
+    count: i64,
+}
+
+impl Ids {
+    fn next(&mut self) -> Id {
+        while let Some(id) = self.chosen.pop_front() {
+            if self.taken.insert(id.clone()) {
+                return id;
+            }
+        }
+        loop {
+            self.count += 1;
+            if !self.taken.contains(&self.count.into()) {
+                return self.count.into();
+            }
+        }
+    }
+}
+
+pub(super) struct Sent {
+    outcome: oneshot::Sender<Result<Value, Error>>,
+    on_progress: Option<Box<dyn FnMut(Value)>>,
+    last_progress: Option<Instant>,
+}
+
+impl Peer {
+    /// A peer whose first requests have these ids.
+    pub(crate) fn with_ids(ids: impl IntoIterator<Item = Id>) -> Self {
+        let peer = Self::default();
+        peer.0.borrow_mut().ids.chosen = ids.into_iter().collect();
+        peer
+    }
+
+    /// Sends a request at once. Its progress token, if it asks for progress, equals its id.
+    pub(crate) fn request(
+        &self,
+        route: Rc<dyn Route>,
+        method: &str,
+        mut params: Value,
+        options: Options,
+    ) -> Pending {
+        let Options { timeout, max_timeout, on_progress } = options;
+        let (sender, outcome) = oneshot::channel();
+        let mut state = self.0.borrow_mut();
+        let id = state.ids.next();
+        if on_progress.is_some() {
+            meta::set(&mut params, meta::PROGRESS_TOKEN, id.clone());
+        }
+        state.sent.insert(id.clone(), Sent { outcome: sender, on_progress, last_progress: None });
+        let closed = state.closed.clone();
+        drop(state);
+        let send = || route.send(Message::request(id.clone(), method, params));
+        if let Err(error) = closed.map_or_else(send, Err) {
+            self.fail(&id, error);
+        }
+        let clock = timeout.map(|timeout| Clock {
+            started: Instant::now(),
+            timeout,
+            max_timeout,
+            sleep: sleep(timeout),
+        });
+        let route = (method != "initialize").then_some(route);
+        Pending { peer: self.clone(), id, route, outcome, clock }
+    }
+
+    /// Ends a request whose response cannot come any more. No cancellation is sent.
+    pub(crate) fn fail(&self, id: &Id, error: Error) {
+        self.settle(id, Err(error));
+    }
+
+    /// Whether our request `id` still waits for its response.
+    pub(crate) fn is_pending(&self, id: &Id) -> bool {
+        self.0.borrow().sent.contains_key(id)
+    }
+
+    pub(super) fn settle(&self, id: &Id, outcome: Result<Value, Error>) {
+        let sent = self.0.borrow_mut().sent.remove(id);
+        if let Some(sent) = sent {
+            // The receiver lives as long as the entry did.
+            let _ = sent.outcome.send(outcome);
+        }
+    }
+
+    pub(super) fn progress(&self, token: &Id, params: Value) {
+        let taken =
+            self.0.borrow_mut().sent.get_mut(token).and_then(|sent| sent.on_progress.take());
+        let Some(mut on_progress) = taken else { return };
+        on_progress(params);
+        if let Some(sent) = self.0.borrow_mut().sent.get_mut(token) {
+            sent.on_progress = Some(on_progress);
+            sent.last_progress = Some(Instant::now());
+        }
+    }
+}
+
+struct Clock {
+    started: Instant,
+    timeout: Duration,
+    max_timeout: Option<Duration>,
+    sleep: Sleep,
+}
+
+impl Clock {
+    /// Ready, with the time allowed, when that has run out. The timer is moved only when it
+    /// fires, so a flood of progress costs no timer work.
+    fn poll(&mut self, progress: Option<Instant>, context: &mut Context<'_>) -> Poll<Duration> {
+        loop {
+            ready!(self.sleep.poll_unpin(context));
+            let allowed = match (progress, self.max_timeout) {
+                (Some(at), Some(max)) => (at - self.started).saturating_add(self.timeout).min(max),
+                _ => self.timeout,
+            };
+            match allowed.checked_sub(self.started.elapsed()) {
+                Some(left) if !left.is_zero() => self.sleep = sleep(left),
+                _ => return Poll::Ready(allowed),
+            }
+        }
+    }
+}
+
+/// The outcome of a request. A timeout cancels the request, and so does dropping this.
+#[must_use = "dropping a request cancels it"]
+pub(crate) struct Pending {
+    peer: Peer,
+    id: Id,
+    /// Where a cancellation goes. `initialize` must never be cancelled.
+    route: Option<Rc<dyn Route>>,
+    outcome: oneshot::Receiver<Result<Value, Error>>,
+    clock: Option<Clock>,
+}
+
+impl Pending {
+    pub(crate) fn id(&self) -> &Id {
+        &self.id
+    }
+
+    fn cancel(&self, reason: &str) {
+        let sent = self.peer.0.borrow_mut().sent.remove(&self.id);
+        if let (Some(_), Some(route)) = (sent, &self.route) {
+            let params = json!({"requestId": self.id, "reason": reason});
+            // A route that is gone has nobody left to tell.
+            let _ = route.send(Message::notification(CANCELLED, params));
+        }
+    }
+}
+
+impl Future for Pending {
+    type Output = Result<Value, Error>;
+
+    fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
+        let this = self.get_mut();
+        // An outcome that has arrived beats a timeout that fell due during the same stall.
+        if let Poll::Ready(outcome) = this.outcome.poll_unpin(context) {
+            return Poll::Ready(outcome.expect("a request is not polled after it has ended"));
+        }
+        let Some(clock) = &mut this.clock else { return Poll::Pending };
+        let progress = this.peer.0.borrow().sent.get(&this.id).and_then(|sent| sent.last_progress);
+        let allowed = ready!(clock.poll(progress, context));
+        this.cancel("timed out");
+        Poll::Ready(Err(Error::Timeout(allowed)))
+    }
+}
+
+impl Drop for Pending {
+    fn drop(&mut self) {
+        // One that outlived its run has nowhere to send anything.
+        if sim_core::ext::is_running() {
+            self.cancel("no longer needed");
+        }
+    }
+}
