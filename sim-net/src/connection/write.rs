@@ -1,0 +1,145 @@
+//! Turning a write into segments, under the verdicts of taps and seeds.
+
+use std::fmt::Display;
+use std::io::{self, ErrorKind};
+use std::rc::Rc;
+use std::time::Duration;
+
+use sim_core::time::Instant;
+
+use super::flow::Segment;
+use super::{Connection, Medium, Step};
+use crate::fault::Fault;
+use crate::seeded::{Place, Target};
+use crate::tap::{Event, Kind, Side, Verdict};
+
+/// A gap of no time would not let the receiver run between the parts of a split.
+const SHORTEST_GAP: Duration = Duration::from_micros(1);
+
+impl Connection {
+    pub(crate) fn write(self: &Rc<Self>, from: Side, bytes: &[u8]) -> io::Result<usize> {
+        if let Some(error) = self.end(from).write_error() {
+            return Err(error.into());
+        }
+        if bytes.is_empty() || self.network.is_over() {
+            return Ok(bytes.len());
+        }
+        if let Medium::Collected(output) = &self.medium {
+            output.append(bytes);
+            return Ok(bytes.len());
+        }
+        if self.end(from).connecting {
+            return Err(ErrorKind::WouldBlock.into());
+        }
+        let accepted = &bytes[..bytes.len().min(self.flow(from).room())];
+        if !accepted.is_empty() {
+            self.accept(from, accepted);
+        }
+        if accepted.len() < bytes.len() {
+            self.emit(|channel| Event::Blocked { channel, from });
+        }
+        if accepted.is_empty() { Err(ErrorKind::WouldBlock.into()) } else { Ok(accepted.len()) }
+    }
+
+    fn accept(self: &Rc<Self>, from: Side, bytes: &[u8]) {
+        self.observe(Step::Writes, from, bytes.len(), bytes);
+        let pieces = self.network.taps.divide(self.channel(), from, bytes);
+        let due = self.arrival(from);
+        self.flow(from).stop_lingering(due);
+        self.flow(from).append(bytes);
+        let rest_label = pieces.is_empty().then_some(&"write" as &dyn Display);
+        let mut left = bytes.len();
+        for piece in pieces {
+            let length = piece.length.min(left);
+            if length > 0 {
+                let place = Place { length, first: left == bytes.len(), last: length == left };
+                self.queue(from, due, place, piece.label.as_deref(), piece.verdicts);
+                left -= length;
+            }
+        }
+        if left > 0 {
+            let place = Place { length: left, first: left == bytes.len(), last: true };
+            self.queue(from, due, place, rest_label, Vec::new());
+        }
+        self.schedule(from);
+    }
+
+    /// Queues one piece, with its faults at their places among its bytes.
+    fn queue(
+        self: &Rc<Self>,
+        from: Side,
+        due: Instant,
+        place: Place,
+        label: Option<&dyn Display>,
+        scripted: Vec<Verdict>,
+    ) {
+        let mut verdicts: Vec<_> = scripted.into_iter().map(|verdict| (None, verdict)).collect();
+        let channel = self.channel();
+        let matters = channel.kind != Kind::Stderr && !self.flow(from).doomed;
+        if let Some(label) = label.filter(|_| matters && !self.end(from.other()).closed) {
+            let faults = self.network.faults_on(&self.flow(from).route);
+            let target = Target::on(&faults, channel, from, label);
+            target.piece(&self.network, channel, place, &mut verdicts);
+        }
+        let mut marks: Vec<_> = verdicts
+            .into_iter()
+            .filter_map(|(fault, verdict)| self.mark(from, place, fault, verdict))
+            .collect();
+        // A cut loses what is behind it, so it goes last among the faults at its place.
+        marks.sort_by_key(|(at, _, segment)| {
+            (*at, matches!(segment, Segment::Cut { .. } | Segment::Outage { .. }))
+        });
+        let mut flow = self.flow(from);
+        let mut sent = 0;
+        for (at, delay, segment) in marks {
+            if at > sent {
+                flow.push(due, Segment::Data(at - sent));
+                sent = at;
+            }
+            flow.push(due + delay, segment);
+        }
+        if sent < place.length {
+            flow.push(due, Segment::Data(place.length - sent));
+        }
+    }
+
+    /// Where in its piece a verdict acts, how much later than the piece, and with what.
+    ///
+    /// Taps hear of a delay here, and of the other faults when they strike.
+    fn mark(
+        self: &Rc<Self>,
+        from: Side,
+        place: Place,
+        reported_as: Option<Fault>,
+        verdict: Verdict,
+    ) -> Option<(usize, Duration, Segment)> {
+        let wait = |fault, delay, segment| {
+            self.injected(reported_as.unwrap_or(fault), from, Some(delay));
+            Some((0, delay, segment))
+        };
+        let strike = |at: usize, segment| Some((at.min(place.length), Duration::ZERO, segment));
+        match verdict {
+            Verdict::Delay(delay) => wait(Fault::Delay, delay, Segment::Wait),
+            Verdict::StopReading(delay) => wait(Fault::StopReading, delay, Segment::Wait),
+            Verdict::Merge(longest) if place.last => wait(Fault::Merge, longest, Segment::Linger),
+            Verdict::Merge(_) => None,
+            Verdict::Hold(gate) if gate.is_released() => None,
+            Verdict::Hold(gate) => {
+                gate.hold(self, from);
+                self.injected(Fault::Hold, from, None);
+                strike(0, Segment::Hold(gate))
+            }
+            Verdict::Split { at, gap } => {
+                self.injected(Fault::Split, from, Some(gap));
+                strike(at, Segment::Gap(gap.max(SHORTEST_GAP)))
+            }
+            Verdict::Reset { at } => strike(at, Segment::Cut { reset: true }),
+            Verdict::Close { at } => strike(at, Segment::Cut { reset: false }),
+            Verdict::Outage { duration, refuse } => {
+                strike(place.length, Segment::Outage { duration, refuse })
+            }
+            Verdict::Stall(node, duration) => strike(place.length, Segment::Stall(node, duration)),
+            Verdict::Crash { node, restart } => strike(place.length, Segment::Crash(node, restart)),
+        }
+    }
+}

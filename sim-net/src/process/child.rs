@@ -1,0 +1,183 @@
+//! A process from its start to its end, and the handle to it.
+
+use std::cell::{Cell, RefCell};
+use std::future::poll_fn;
+use std::rc::Rc;
+use std::task::{Context, Poll, Waker};
+
+use sim_core::{Node, ext};
+
+use super::{ExitStatus, Signal, Signals};
+use crate::connection::Connection;
+use crate::listener::remember;
+use crate::network::Network;
+use crate::stream::Stream;
+use crate::tap::{Ending, Event};
+
+/// The state of the process on one node. A restart begins it anew.
+pub(crate) struct Life {
+    pub(super) node: Node,
+    pub(crate) parent: Option<Node>,
+    status: Cell<Option<ExitStatus>>,
+    signals: RefCell<Signals>,
+    /// Its standard streams, which it may have closed.
+    pub(super) pipes: RefCell<Vec<Rc<Connection>>>,
+    waiting: RefCell<Vec<Waker>>,
+}
+
+impl Life {
+    pub(super) fn new(network: &Network, node: Node, parent: Option<Node>) -> Rc<Self> {
+        let life = Rc::new(Self {
+            node,
+            parent,
+            status: Cell::default(),
+            signals: RefCell::default(),
+            pipes: RefCell::default(),
+            waiting: RefCell::default(),
+        });
+        network.member(node).process = Some(Rc::clone(&life));
+        life
+    }
+
+    pub(super) fn id(&self) -> u32 {
+        // Clear of the small ids that programs treat specially.
+        1000 + self.node.index() as u32
+    }
+
+    pub(crate) fn status(&self) -> Option<ExitStatus> {
+        self.status.get()
+    }
+
+    pub(super) fn begin(&self, network: &Network, name: &Rc<str>) -> Signals {
+        self.status.set(None);
+        self.signals.take();
+        let (parent, child) = (self.parent, self.node);
+        network.taps.emit(|| Event::Spawned { parent, child, name: Rc::clone(name) });
+        self.signals.borrow().clone()
+    }
+
+    /// Ends the process in good order: its peers see its streams close.
+    pub(super) fn exit(&self, network: &Network, status: ExitStatus) {
+        if self.status().is_none() {
+            self.end(network, status, false);
+            self.node.stop();
+        }
+    }
+
+    pub(crate) fn crashed(&self, network: &Network) {
+        self.end(network, ExitStatus::Signal(Signal::Kill.number()), true);
+    }
+
+    fn end(&self, network: &Network, status: ExitStatus, injected: bool) {
+        self.status.set(Some(status));
+        let (ExitStatus::Code(number) | ExitStatus::Signal(number)) = status;
+        ext::observe(&[self.node.index() as u64, number as u64], &[], || {
+            format!("{} ends with {status}", self.node.name())
+        });
+        let how = if injected { Ending::Reset } else { Ending::Close };
+        network.close_all(self.node, how, injected);
+        self.pipes.take().iter().for_each(Connection::flush_pipe);
+        network.taps.emit(|| Event::Exited { child: self.node, status, injected });
+        self.waiting.take().into_iter().for_each(Waker::wake);
+    }
+}
+
+/// A handle to a process. Dropping it closes the pipes that it still holds, and leaves the process
+/// running unless [`kill_on_drop`](super::Command::kill_on_drop) was set.
+#[derive(Debug)]
+pub struct Child {
+    /// The writing end of its standard input, if that is piped.
+    pub stdin: Option<Stream>,
+    /// The reading end of its standard output, if that is piped.
+    pub stdout: Option<Stream>,
+    /// The reading end of its standard error, if that is piped.
+    pub stderr: Option<Stream>,
+    handle: Handle,
+}
+
+/// Apart from [`Child`], so that the pipes can be moved out of that.
+struct Handle {
+    network: Rc<Network>,
+    life: Rc<Life>,
+    kill_on_drop: bool,
+}
+
+impl Child {
+    pub(super) fn new(life: Rc<Life>, pipes: [Option<Stream>; 3], kill_on_drop: bool) -> Self {
+        let [stdin, stdout, stderr] = pipes;
+        let handle = Handle { network: Network::current(), life, kill_on_drop };
+        Self { stdin, stdout, stderr, handle }
+    }
+
+    /// The node that the process runs on.
+    pub fn node(&self) -> Node {
+        self.handle.life.node
+    }
+
+    /// The process id.
+    pub fn id(&self) -> u32 {
+        self.handle.life.id()
+    }
+
+    /// Waits for the process to end. This does not close its standard input.
+    pub async fn wait(&self) -> ExitStatus {
+        poll_fn(|context| self.poll_wait(context)).await
+    }
+
+    /// Ready once the process has ended.
+    pub fn poll_wait(&self, context: &mut Context<'_>) -> Poll<ExitStatus> {
+        if let Some(status) = self.try_wait() {
+            return Poll::Ready(status);
+        }
+        remember(&mut self.handle.life.waiting.borrow_mut(), context.waker());
+        Poll::Pending
+    }
+
+    /// How the process ended, if it has.
+    pub fn try_wait(&self) -> Option<ExitStatus> {
+        self.handle.life.status()
+    }
+
+    /// Sends a signal, unless the process has ended.
+    pub fn signal(&self, signal: Signal) {
+        self.handle.signal(signal);
+    }
+
+    /// Asks the process to end, with a signal that it may catch.
+    pub fn terminate(&self) {
+        self.signal(Signal::Terminate);
+    }
+
+    /// Ends the process at once.
+    pub fn kill(&self) {
+        self.signal(Signal::Kill);
+    }
+}
+
+impl Handle {
+    fn signal(&self, signal: Signal) {
+        let Self { network, life, .. } = self;
+        if network.is_over() || life.status().is_some() {
+            return;
+        }
+        network.taps.emit(|| Event::Signalled { child: life.node, by: Node::current(), signal });
+        let signals = life.signals.borrow().clone();
+        if !signals.deliver(signal) {
+            life.exit(network, ExitStatus::Signal(signal.number()));
+        }
+    }
+}
+
+impl Drop for Handle {
+    fn drop(&mut self) {
+        if self.kill_on_drop {
+            self.signal(Signal::Kill);
+        }
+    }
+}
+
+impl std::fmt::Debug for Handle {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(formatter, "process {}", self.life.id())
+    }
+}
