@@ -1,12 +1,16 @@
 //! Deterministic simulation testing for the Model Context Protocol.
 
+pub mod client;
 #[allow(dead_code)]
 mod codec;
+#[allow(dead_code)]
+mod http;
 
 #[allow(dead_code)]
 pub mod message;
 #[allow(dead_code, unused_imports)]
 mod peer;
+pub mod proxy;
 mod revision;
 #[allow(dead_code)]
 mod stdio;

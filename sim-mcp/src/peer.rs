@@ -32,6 +32,9 @@ pub(crate) enum Error {
     Timeout(Duration),
     #[error("{0}")]
     Closed(String),
+    /// A failure of a client's transport, with its cause kept.
+    #[error(transparent)]
+    Transport(crate::client::Error),
 }
 
 /// A way to the other end.

@@ -1,0 +1,36 @@
+//! Reading a response as server-sent events.
+
+use bytes::{Buf, Bytes};
+
+use super::Pause;
+use crate::client::Error;
+use crate::codec::sse;
+use crate::http::pool::Reply;
+
+pub(super) struct Events {
+    reply: Reply,
+    decoder: sse::Decoder,
+    unread: Bytes,
+    pause: Pause,
+}
+
+impl Events {
+    pub(super) fn new(reply: Reply, pause: Pause) -> Self {
+        Self { reply, decoder: sse::Decoder::default(), unread: Bytes::new(), pause }
+    }
+
+    /// The next event, or `None` at the proper end of the body.
+    pub(super) async fn next(&mut self) -> Result<Option<sse::Event>, Error> {
+        loop {
+            let mut rest = &self.unread[..];
+            let event = self.decoder.decode(&mut rest).map_err(|error| Error::io(error.into()))?;
+            self.unread.advance(self.unread.len() - rest.len());
+            if event.is_some() {
+                return Ok(event);
+            }
+            let Some(chunk) = self.reply.chunk().await.map_err(Error::io)? else { return Ok(None) };
+            self.unread = chunk;
+            self.pause.wait().await;
+        }
+    }
+}

@@ -1,0 +1,229 @@
+//! POSTs: one for each message, and what comes back.
+
+use std::cell::{Cell, RefCell};
+use std::rc::Rc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use futures::FutureExt;
+use futures::channel::oneshot;
+use futures::future::{AbortHandle, Abortable, ready};
+use http::header::{ACCEPT, CONTENT_TYPE};
+use http::{HeaderMap, HeaderValue, Method, StatusCode};
+use serde_json::Value;
+use sim_core::time::sleep;
+
+use super::events::Events;
+use super::web::{WebLink, expect_success};
+use super::{Event, Receipt};
+use crate::client::Error;
+use crate::client::wait::{Flag, until};
+use crate::http::headers::{self, EVENT_STREAM, JSON};
+use crate::http::pool::Reply;
+use crate::message::{Id, Message, Request, Response, RpcError, meta};
+use crate::peer::CANCELLED;
+use crate::{Revision, Transport};
+
+/// How long a stream is still read after its request was answered or cancelled. Its end frees the
+/// connection for reuse, and before that the server may cancel requests of its own on it.
+const LINGER: Duration = Duration::from_secs(1);
+
+/// A request on its way.
+pub(super) struct Exchange {
+    id: Id,
+    method: String,
+    pub(super) is_stateless: bool,
+    is_sent: Cell<bool>,
+    /// Raised when the request has been answered or cancelled, or has failed.
+    pub(super) over: Rc<Flag>,
+    pub(super) interruption: RefCell<Option<Error>>,
+    task: AbortHandle,
+}
+
+impl WebLink {
+    pub(super) fn start_request(self: &Rc<Self>, request: Request) {
+        let (task, registration) = AbortHandle::new_pair();
+        let exchange = Rc::new(Exchange {
+            id: request.id.clone(),
+            method: request.method.clone(),
+            is_stateless: request.params["_meta"][meta::VERSION].is_string(),
+            is_sent: Cell::new(false),
+            over: Rc::default(),
+            interruption: RefCell::default(),
+            task,
+        });
+        self.exchanges.borrow_mut().insert(request.id.clone(), exchange.clone());
+        let turn = self.take_turn((request.method == "initialize").then(|| exchange.over.clone()));
+        let link = self.clone();
+        let work = async move {
+            turn.await;
+            let lingered = exchange.over.wait().then(|()| sleep(LINGER));
+            let outcome = until(lingered, link.ask(&exchange, Message::Request(request))).await;
+            if let Some(Err(error)) = outcome.filter(|_| !exchange.over.is_raised()) {
+                link.finish(&exchange.id);
+                (link.sink)(Event::Failed(exchange.id.clone(), error));
+            }
+        };
+        self.spawn("POST of a request", Abortable::new(work, registration));
+    }
+
+    /// Sends a notification or a response.
+    pub(super) fn start_delivery(self: &Rc<Self>, message: Message) -> Receipt {
+        if message.method() == Some(CANCELLED) && !self.cancel(&message.params()["requestId"]) {
+            return ready(Ok(())).boxed_local();
+        }
+        let is_initialized = message.method() == Some("notifications/initialized");
+        let step = is_initialized.then(Rc::<Flag>::default);
+        let turn = self.take_turn(step.clone());
+        let (link, under_way) = (self.clone(), self.deliveries.borrow().clone());
+        let (sender, receipt) = oneshot::channel();
+        self.spawn("POST of a notification or a response", async move {
+            turn.await;
+            let outcome = async { expect_success(link.post(message, || ()).await?).await }.await;
+            if let Some(step) = step {
+                step.raise();
+                if outcome.is_ok() {
+                    link.start_standalone_stream();
+                }
+            }
+            drop(under_way);
+            sender.send(outcome)
+        });
+        receipt
+            .map(|outcome| outcome.unwrap_or(Err(Error::ended("the session ended"))))
+            .boxed_local()
+    }
+
+    /// Waits for the handshake so far. If the message is itself a `step`, later ones wait for it.
+    fn take_turn(&self, step: Option<Rc<Flag>>) -> impl Future + use<> {
+        let previous = self.handshake.borrow().as_ref().map(|step| step.wait());
+        if step.is_some() {
+            self.handshake.replace(step);
+        }
+        futures::future::OptionFuture::from(previous)
+    }
+
+    /// Gives up a request, and returns whether the server has to be notified.
+    fn cancel(&self, id: &Value) -> bool {
+        let Some(exchange) = Id::from_value(id).and_then(|id| self.finish(&id)) else {
+            return false;
+        };
+        let must_notify = exchange.is_sent.get() && !exchange.is_stateless;
+        if !must_notify {
+            exchange.task.abort();
+        }
+        must_notify
+    }
+
+    fn finish(&self, id: &Id) -> Option<Rc<Exchange>> {
+        self.exchanges.borrow_mut().remove(id).inspect(|exchange| exchange.over.raise())
+    }
+
+    async fn post(
+        &self,
+        message: Message,
+        on_send: impl FnOnce(),
+    ) -> Result<http::Response<Reply>, Error> {
+        let prepare = move |request: &mut http::Request<Bytes>| {
+            let headers = request.headers_mut();
+            headers.insert(ACCEPT, HeaderValue::from_static("application/json, text/event-stream"));
+            headers.insert(CONTENT_TYPE, HeaderValue::from_static(JSON));
+            self.mirror(&message, headers);
+            *request.body_mut() = message.to_json().into();
+            on_send();
+        };
+        self.fetch(Method::POST, prepare).await
+    }
+
+    fn mirror(&self, message: &Message, headers: &mut HeaderMap) {
+        let params = message.params();
+        let version = params["_meta"][meta::VERSION].as_str();
+        let Some((method, version)) = message.method().zip(version) else { return };
+        let schemas = self.schemas.borrow();
+        let tool = params["name"].as_str().filter(|_| method == "tools/call");
+        headers.insert(headers::VERSION, headers::encode(version));
+        for (name, text) in headers::mirror(method, params, tool.and_then(|tool| schemas.get(tool)))
+        {
+            headers.insert(name, headers::encode(&text));
+        }
+    }
+
+    /// Posts a request and reads what comes back. An error counts only if no response came.
+    async fn ask(&self, exchange: &Exchange, request: Message) -> Result<(), Error> {
+        let response = self.post(request, || exchange.is_sent.set(true)).await?;
+        if self.transport == Transport::HttpSse {
+            return expect_success(response).await;
+        }
+        let (head, reply) = response.into_parts();
+        if !head.status.is_success() {
+            let body = reply.read_to_end().await.unwrap_or_default();
+            let error = refusal(exchange, head.status, &body);
+            let error = error.ok_or_else(|| Error::status(head.status, &body))?;
+            self.deliver(Message::response(exchange.id.clone(), Err(error)));
+            return Ok(());
+        }
+        if let Some(session) = head.headers.get(headers::SESSION)
+            && exchange.method == "initialize"
+        {
+            self.headers.borrow_mut().insert(headers::SESSION, session.clone());
+        }
+        if headers::has_type(&head.headers, EVENT_STREAM) {
+            return self.follow(exchange, Events::new(reply, self.options.pause.clone())).await;
+        }
+        self.options.pause.wait().await;
+        let body = reply.read_to_end().await.map_err(Error::io)?;
+        if headers::has_type(&head.headers, JSON) {
+            self.receive(&body)?;
+        }
+        Err(Error::Protocol(format!("the request got HTTP {} but no response", head.status)))
+    }
+
+    /// Passes a message on, and learns from it what later requests need.
+    pub(super) fn deliver(&self, mut message: Message) {
+        if let Message::Response(Response { id: Some(id), result }) = &mut message
+            && let Some(exchange) = self.finish(id)
+            && let Ok(result) = result
+        {
+            match exchange.method.as_str() {
+                "initialize" => self.learn_revision(result),
+                "tools/list" if exchange.is_stateless => self.learn_tools(result),
+                _ => {}
+            }
+        }
+        (self.sink)(Event::Message(message));
+    }
+
+    fn learn_revision(&self, result: &Value) {
+        if let Some(version) = result["protocolVersion"].as_str()
+            && version >= Revision::V2025_06_18.as_str()
+        {
+            self.headers.borrow_mut().insert(headers::VERSION, headers::encode(version));
+        }
+    }
+
+    /// Keeps the schemas that ask for headers, and hides the tools that ask wrongly.
+    fn learn_tools(&self, result: &mut Value) {
+        let Some(Value::Array(tools)) = result.get_mut("tools") else { return };
+        let mut schemas = self.schemas.borrow_mut();
+        tools.retain(|tool| {
+            let (name, schema) = (tool["name"].as_str().unwrap_or_default(), &tool["inputSchema"]);
+            let parameters = headers::parameters(schema);
+            schemas.remove(name);
+            match &parameters {
+                Some(parameters) if parameters.is_empty() => {}
+                Some(_) => drop(schemas.insert(name.to_owned(), schema.clone())),
+                None => tracing::warn!("hiding the tool {name:?}: its x-mcp-header is invalid"),
+            }
+            parameters.is_some()
+        });
+    }
+}
+
+/// The JSON-RPC error of an HTTP error, where it is the server's answer to this very request.
+fn refusal(exchange: &Exchange, status: StatusCode, body: &[u8]) -> Option<RpcError> {
+    let Ok(Message::Response(Response { id, result: Err(error) })) = Message::parse(body) else {
+        return None;
+    };
+    let is_ours = id.map_or(exchange.is_stateless, |id| id == exchange.id);
+    (is_ours && matches!(status.as_u16(), 400 | 404)).then_some(error)
+}

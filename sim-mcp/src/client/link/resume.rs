@@ -1,0 +1,134 @@
+//! Streams of Streamable HTTP, which can outlive their connections.
+
+use std::rc::Rc;
+use std::time::Duration;
+
+use http::HeaderValue;
+use sim_core::time::{Instant, sleep};
+
+use super::events::Events;
+use super::exchange::Exchange;
+use super::web::WebLink;
+use crate::Transport;
+use crate::client::Error;
+use crate::client::wait::back_off;
+
+/// A connection that stays open this long has worked, even if it carried nothing.
+const HEALTHY_AFTER: Duration = Duration::from_millis(500);
+
+/// Where a stream stands.
+#[derive(Default)]
+struct Cursor {
+    last_id: Option<HeaderValue>,
+    retry: Option<Duration>,
+    /// Reconnections since the stream last worked.
+    setbacks: u32,
+    /// Why the latest event that held no message was unreadable.
+    malformed: Option<Error>,
+}
+
+impl Cursor {
+    async fn wait(&mut self) {
+        sleep(back_off(self.setbacks).max(self.retry.unwrap_or_default())).await;
+        self.setbacks = self.setbacks.saturating_add(1);
+    }
+}
+
+impl WebLink {
+    /// Reads one connection of a stream to its end.
+    async fn read(&self, mut events: Events, cursor: &mut Cursor) -> Result<(), Error> {
+        let opened = Instant::now();
+        let ending = loop {
+            let event = match events.next().await {
+                Ok(Some(event)) => event,
+                ending => break ending.map(drop),
+            };
+            if let Some(payload) = event.payload() {
+                cursor.setbacks = 0;
+                cursor.malformed = self.receive(payload).err().or(cursor.malformed.take());
+            }
+            if let Some(id) = event.id {
+                cursor.last_id = HeaderValue::try_from(id).ok().filter(|id| !id.is_empty());
+            }
+            cursor.retry = event.retry.or(cursor.retry);
+        };
+        let is_polling = ending.is_ok() && cursor.retry.is_some();
+        if is_polling || opened.elapsed() >= HEALTHY_AFTER {
+            cursor.setbacks = 0;
+        }
+        ending
+    }
+
+    /// Reads a request's stream until the response, resuming it as long as that may help.
+    pub(super) async fn follow(
+        &self,
+        exchange: &Exchange,
+        mut events: Events,
+    ) -> Result<(), Error> {
+        let mut cursor = Cursor::default();
+        loop {
+            let broken = self.read(events, &mut cursor).await.err();
+            if exchange.over.is_raised() {
+                return Ok(());
+            }
+            exchange.interruption.replace(broken.clone());
+            let cause = broken.or(cursor.malformed.take());
+            let cause =
+                cause.unwrap_or_else(|| Error::ended("the stream ended before the response"));
+            if exchange.is_stateless || cursor.last_id.is_none() || !is_transient(&cause) {
+                return Err(cause);
+            }
+            let resumed = exchange.over.unless(self.resume(&mut cursor)).await;
+            events = resumed.flatten().ok_or(cause)?;
+            exchange.interruption.take();
+        }
+    }
+
+    async fn resume(&self, cursor: &mut Cursor) -> Option<Events> {
+        while cursor.setbacks < self.options.reconnects {
+            cursor.wait().await;
+            if self.is_closing() {
+                break;
+            }
+            match self.get(cursor.last_id.clone()).await {
+                Err(error) if is_transient(&error) => {}
+                outcome => return outcome.ok(),
+            }
+        }
+        None
+    }
+
+    /// Opens the standalone stream in the background. As in the official clients, nothing waits.
+    pub(super) fn start_standalone_stream(self: &Rc<Self>) {
+        if self.transport == Transport::StreamableHttp && self.options.standalone_stream {
+            self.spawn("standalone stream", self.clone().keep_standalone_stream());
+        }
+    }
+
+    /// No call would report its loss, so this goes on trying until the server refuses.
+    async fn keep_standalone_stream(self: Rc<Self>) {
+        let mut cursor = Cursor::default();
+        while !self.is_closing() {
+            match self.get(cursor.last_id.clone()).await {
+                Ok(events) => drop(self.read(events, &mut cursor).await),
+                Err(error) if is_transient(&error) => {}
+                // A cursor that the server has forgotten need not cost the stream.
+                Err(Error::Status { status: 400 | 410, .. }) if cursor.last_id.take().is_some() => {
+                }
+                Err(_) => return,
+            }
+            if self.options.reconnects == 0 {
+                return;
+            }
+            cursor.wait().await;
+        }
+    }
+}
+
+/// Whether trying again may help. 409 says that the server takes the old connection for alive.
+fn is_transient(error: &Error) -> bool {
+    match error {
+        Error::Status { status, .. } => matches!(status, 408 | 409 | 429 | 500..),
+        _ => matches!(error, Error::Connect { .. } | Error::Io { .. }),
+    }
+}

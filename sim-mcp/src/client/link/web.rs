@@ -1,0 +1,230 @@
+//! The HTTP transports: their shared state, and how a link opens and closes.
+//!
+//! One link serves both eras of Streamable HTTP, since each request shows which it belongs to.
+//! HTTP+SSE differs only in where POSTs go and where responses arrive.
+
+use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
+use bytes::Bytes;
+use futures::channel::mpsc;
+use futures::future::ready;
+use futures::{FutureExt, StreamExt};
+use http::header::{ACCEPT, HOST};
+use http::uri::PathAndQuery;
+use http::{HeaderMap, HeaderValue, Method, Request, Response, StatusCode};
+use serde_json::Value;
+use sim_core::Node;
+
+use super::events::Events;
+use super::exchange::Exchange;
+use super::{Event, Link, Options, Receipt, Sink};
+use crate::Transport;
+use crate::client::Error;
+use crate::client::wait::{Deadline, Flag};
+use crate::http::headers::{self, EVENT_STREAM};
+use crate::http::pool::{Pool, Reply};
+use crate::http::url::Url;
+use crate::message::{Id, Message, Payload};
+
+pub(super) struct WebLink {
+    pub(super) transport: Transport,
+    pub(super) options: Options,
+    pub(super) sink: Sink,
+    node: Node,
+    pool: Rc<Pool>,
+    target: PathAndQuery,
+    /// The user's headers, and those that the handshake has settled.
+    pub(super) headers: RefCell<HeaderMap>,
+    /// The requests that still await a response.
+    pub(super) exchanges: RefCell<BTreeMap<Id, Rc<Exchange>>>,
+    /// Raised when the latest step of the handshake is over. No later POST may overtake it.
+    pub(super) handshake: RefCell<Option<Rc<Flag>>>,
+    /// The input schemas of the listed tools that have arguments to mirror.
+    pub(super) schemas: RefCell<BTreeMap<String, Value>>,
+    /// Each notification or response under way holds a clone. Taken when closing begins.
+    pub(super) deliveries: RefCell<Option<mpsc::UnboundedSender<()>>>,
+    all_delivered: Cell<Option<mpsc::UnboundedReceiver<()>>>,
+    pub(super) expired: Flag,
+    closed: Flag,
+}
+
+impl WebLink {
+    pub(super) async fn open(
+        url: Url,
+        transport: Transport,
+        options: &Options,
+        sink: Sink,
+    ) -> Result<Rc<Self>, Error> {
+        let (deliveries, all_delivered) = mpsc::unbounded();
+        let mut link = Self {
+            transport,
+            options: options.clone(),
+            sink,
+            node: Node::current(),
+            pool: Pool::new(url.address(), 0),
+            target: url.target.clone(),
+            headers: options.headers_for(&url)?.into(),
+            exchanges: RefCell::default(),
+            handshake: RefCell::default(),
+            schemas: RefCell::default(),
+            deliveries: Some(deliveries).into(),
+            all_delivered: Some(all_delivered).into(),
+            expired: Flag::default(),
+            closed: Flag::default(),
+        };
+        if transport == Transport::StreamableHttp {
+            return Ok(Rc::new(link));
+        }
+        let mut events = link.get(None).await?;
+        link.target = link.read_endpoint(&url, &mut events).await?;
+        let link = Rc::new(link);
+        link.spawn("HTTP+SSE stream", link.clone().read_only_stream(events));
+        Ok(link)
+    }
+
+    async fn read_endpoint(&self, url: &Url, events: &mut Events) -> Result<PathAndQuery, Error> {
+        let (name, data) = loop {
+            let event = events.next().await?;
+            let event = event.ok_or_else(|| Error::ended("the stream ended before `endpoint`"))?;
+            if let Some(data) = event.data.filter(|data| !data.is_empty()) {
+                break (event.name, data);
+            }
+        };
+        if name.as_deref() != Some("endpoint") {
+            return Err(Error::Protocol("the stream does not open with `endpoint`".into()));
+        }
+        let endpoint = url.join(String::from_utf8_lossy(&data).trim()).map_err(Error::Protocol)?;
+        let address = endpoint.address();
+        if address != url.address() && endpoint.host() != self.headers.borrow()[HOST] {
+            return Err(Error::Protocol(format!("`endpoint` names another origin, {address}")));
+        }
+        Ok(endpoint.target)
+    }
+
+    async fn read_only_stream(self: Rc<Self>, mut events: Events) {
+        let cause = loop {
+            match events.next().await {
+                Ok(Some(event)) => drop(event.payload().map(|payload| self.receive(payload))),
+                Ok(None) => break Error::ended("the server ended the event stream"),
+                Err(error) => break error,
+            }
+        };
+        self.shut();
+        (self.sink)(Event::Lost(cause));
+    }
+
+    /// Runs a task that ends with the link at the latest.
+    pub(super) fn spawn(self: &Rc<Self>, name: &'static str, work: impl Future + 'static) {
+        let link = self.clone();
+        let task = async move { link.closed.unless(work).await.map(drop) };
+        drop(self.node.spawn(task).named(name));
+    }
+
+    pub(super) fn receive(&self, payload: &[u8]) -> Result<(), Error> {
+        let payload = Payload::parse(payload).map_err(|bad| Error::Protocol(bad.error.message))?;
+        payload.into_messages().into_iter().for_each(|message| self.deliver(message));
+        Ok(())
+    }
+
+    /// One HTTP exchange. `prepare` completes the request at the last moment before it is sent.
+    pub(super) async fn fetch(
+        &self,
+        method: Method,
+        prepare: impl FnOnce(&mut Request<Bytes>),
+    ) -> Result<Response<Reply>, Error> {
+        let connecting = self.expired.unless(self.pool.connection(&method));
+        let connection = connecting.await.ok_or(Error::SessionExpired)?.map_err(Error::connect)?;
+        let mut request = Request::new(Bytes::new());
+        *request.method_mut() = method;
+        *request.uri_mut() = self.target.clone().into();
+        *request.headers_mut() = self.headers.borrow().clone();
+        prepare(&mut request);
+        let in_session = request.headers().contains_key(headers::SESSION);
+        let response = connection.send(request).await.map_err(Error::io)?;
+        if in_session && response.status() == StatusCode::NOT_FOUND {
+            self.expired.raise();
+            (self.sink)(Event::Expired);
+            return Err(Error::SessionExpired);
+        }
+        Ok(response)
+    }
+
+    /// Opens a stream, or resumes the one that had the event `last_id`.
+    pub(super) async fn get(&self, last_id: Option<HeaderValue>) -> Result<Events, Error> {
+        let prepare = |request: &mut Request<Bytes>| {
+            request.headers_mut().insert(ACCEPT, HeaderValue::from_static(EVENT_STREAM));
+            request.headers_mut().extend(last_id.map(|id| (headers::LAST_EVENT_ID, id)));
+        };
+        let response = self.fetch(Method::GET, prepare).await?;
+        if response.status().is_success() && headers::has_type(response.headers(), EVENT_STREAM) {
+            return Ok(Events::new(response.into_body(), self.options.pause.clone()));
+        }
+        expect_success(response).await?;
+        Err(Error::Protocol("the answer to a GET is not an event stream".into()))
+    }
+
+    pub(super) fn is_closing(&self) -> bool {
+        self.deliveries.borrow().is_none()
+    }
+
+    fn shut(&self) {
+        self.deliveries.take();
+        self.closed.raise();
+        self.exchanges.take();
+        self.pool.clear();
+    }
+
+    async fn leave(&self) -> Result<(), Error> {
+        // A cancellation should reach the server before the DELETE, but must not hold it up long.
+        if let Some(mut all_delivered) = self.all_delivered.take() {
+            let patience = self.options.close_timeout.map(|timeout| timeout / 5);
+            let _ = Deadline::after(patience).bound(all_delivered.next()).await;
+        }
+        if !self.headers.borrow().contains_key(headers::SESSION) {
+            return Ok(());
+        }
+        match self.fetch(Method::DELETE, |_| ()).await {
+            Ok(response) if response.status() == StatusCode::METHOD_NOT_ALLOWED => Ok(()),
+            Ok(response) => expect_success(response).await,
+            Err(Error::SessionExpired) => Ok(()),
+            Err(error) => Err(error),
+        }
+    }
+}
+
+/// Reads a response whose body matters only if it is an error.
+pub(super) async fn expect_success(response: Response<Reply>) -> Result<(), Error> {
+    let status = response.status();
+    let body = response.into_body().read_to_end().await.unwrap_or_default();
+    if status.is_success() { Ok(()) } else { Err(Error::status(status, &body)) }
+}
+
+impl Link for WebLink {
+    fn send(self: Rc<Self>, message: Message) -> Receipt {
+        match message {
+            _ if self.is_closing() => ready(Err(Error::Closed)).boxed_local(),
+            Message::Request(request) => {
+                self.start_request(request);
+                ready(Ok(())).boxed_local()
+            }
+            other => self.start_delivery(other),
+        }
+    }
+
+    fn interruption(&self, request: &Id) -> Option<Error> {
+        self.exchanges.borrow().get(request)?.interruption.borrow().clone()
+    }
+
+    fn close(self: Rc<Self>) -> Receipt {
+        self.deliveries.take();
+        let deadline = Deadline::after(self.options.close_timeout);
+        let closing = async move {
+            let left = deadline.bound(self.leave()).await;
+            self.shut();
+            left?
+        };
+        closing.boxed_local()
+    }
+}
