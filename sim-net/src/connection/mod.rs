@@ -262,9 +262,11 @@ impl Connection {
         let aborts = how == Ending::Reset || (how == Ending::Close && unread) || !end.writes;
         let was_shut_down = std::mem::replace(&mut end.shut_down, true);
         let is_heard = end.error.is_none() && !self.severed.get();
+        let has_peer = end.error != Some(ErrorKind::ConnectionRefused)
+            && !matches!(self.medium, Medium::Collected(_));
         end.closed = how != Ending::Shutdown;
         drop(end);
-        if !matches!(self.medium, Medium::Collected(_)) {
+        if has_peer {
             self.observe(Step::Closes, by, how as usize, &[]);
             self.emit(|channel| Event::Closed { channel, by, how, injected });
             if is_heard && aborts {
