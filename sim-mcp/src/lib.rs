@@ -3,6 +3,7 @@
 pub mod client;
 #[allow(dead_code)]
 mod codec;
+mod fixtures;
 #[allow(dead_code)]
 mod http;
 
@@ -12,6 +13,7 @@ pub mod message;
 mod peer;
 pub mod proxy;
 mod revision;
+pub mod server;
 #[allow(dead_code)]
 mod stdio;
 mod transport;
