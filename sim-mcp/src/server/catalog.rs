@@ -1,5 +1,6 @@
 //! What a server offers, and the methods that are the same in both eras.
 
+use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use futures::future::LocalBoxFuture;
@@ -32,9 +33,12 @@ struct Entry {
     handler: Handler,
 }
 
-/// Entries in the order of their keys, which is also the order in which they are listed.
 #[derive(Clone, Default)]
-struct List(Vec<Entry>);
+struct List {
+    /// In the order in which they were added, and are listed.
+    entries: Vec<Entry>,
+    positions: BTreeMap<String, usize>,
+}
 
 impl List {
     fn add(&mut self, field: &str, mut listing: Value, handler: Handler) {
@@ -46,28 +50,26 @@ impl List {
         });
         let key = key.to_owned();
         meta::object(&mut listing).entry("name").or_insert(key.as_str().into());
-        match self.position(&key) {
-            Ok(index) => self.0[index] = Entry { key, listing, handler },
-            Err(index) => self.0.insert(index, Entry { key, listing, handler }),
+        let position = *self.positions.entry(key.clone()).or_insert(self.entries.len());
+        let entry = Entry { key, listing, handler };
+        match self.entries.get_mut(position) {
+            Some(older) => *older = entry,
+            None => self.entries.push(entry),
         }
     }
 
-    fn position(&self, key: &str) -> Result<usize, usize> {
-        self.0.binary_search_by(|entry| entry.key.as_str().cmp(key))
-    }
-
     fn get(&self, key: &str) -> Option<&Entry> {
-        self.position(key).ok().map(|index| &self.0[index])
+        self.positions.get(key).map(|position| &self.entries[*position])
     }
 
     /// A cursor is the key of its page's first entry, so it is good on any replica.
     fn page(&self, field: &str, call: &Call) -> Result<Value, RpcError> {
         let start = match &call.params["cursor"] {
             Value::Null => 0,
-            cursor => (cursor.as_str().and_then(|key| self.position(key).ok()))
+            cursor => (cursor.as_str().and_then(|key| self.positions.get(key).copied()))
                 .ok_or_else(|| RpcError::invalid_params(format!("unknown cursor {cursor}")))?,
         };
-        let mut entries = self.0[start..].iter();
+        let mut entries = self.entries[start..].iter();
         let listings = entries.by_ref().take(call.server().page_size);
         let mut page = json!({field: listings.map(|entry| &entry.listing).collect::<Vec<_>>()});
         if let Some(next) = entries.next() {
@@ -155,7 +157,10 @@ impl Catalog {
     async fn read_resource(&self, mut call: Call) -> Result<Value, RpcError> {
         let uri = text(&call.params, "uri")?.to_owned();
         let found = self.resources.get(&uri).map(|entry| (entry, Map::new())).or_else(|| {
-            self.templates.0.iter().find_map(|entry| Some((entry, variables(&entry.key, &uri)?)))
+            self.templates
+                .entries
+                .iter()
+                .find_map(|entry| Some((entry, variables(&entry.key, &uri)?)))
         });
         let Some((entry, variables)) = found else {
             let error = RpcError::new(RpcError::RESOURCE_NOT_FOUND, "resource not found");

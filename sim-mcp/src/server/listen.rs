@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use super::context::Call;
 use super::handle::RESOURCE_UPDATED;
 use crate::message::{Id, RpcError, meta};
-use crate::peer::Responder;
+use crate::peer::{CANCELLED, Responder};
 
 /// What a client asks to hear of. All that we understand of it is granted.
 #[derive(Default, Serialize, Deserialize)]
@@ -74,7 +74,12 @@ impl Listeners {
         let place = Place { listeners: self, key: self.count.replace(self.count.get() + 1) };
         self.open.borrow_mut().insert(place.key, listener);
         select(closed, call.session.ended.wait()).await;
-        Ok(json!({"_meta": {meta::SUBSCRIPTION_ID: id}}))
+        let tag = json!({meta::SUBSCRIPTION_ID: id});
+        if !call.session.is_one_post() {
+            // For stdio, one page of the specification asks for this and another for the result.
+            call.responder.notify(CANCELLED, json!({"requestId": id, "_meta": tag}));
+        }
+        Ok(json!({"_meta": tag}))
     }
 
     pub(super) fn announce(&self, method: &str, params: &Value) {

@@ -84,6 +84,10 @@ impl Session {
         }
     }
 
+    pub(super) fn is_one_post(&self) -> bool {
+        self.id.is_empty()
+    }
+
     pub(super) fn revision(&self) -> Option<Revision> {
         self.agreed.get().map(|(revision, _)| *revision)
     }

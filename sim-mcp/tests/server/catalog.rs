@@ -16,9 +16,9 @@ fn lists_are_paged_and_a_name_is_listed_once() {
         let list = |cursor: &Value| request(1, "tools/list", json!({"cursor": cursor}));
         let entry = |name| json!({"name": name, "inputSchema": {"type": "object"}});
         let first = &client.ask(list(&Value::Null)).await["result"];
-        assert_eq!(first["tools"], json!([entry("a"), entry("b")]));
+        assert_eq!(first["tools"], json!([entry("c"), entry("a")]));
         let second = &client.ask(list(&first["nextCursor"])).await["result"];
-        assert_eq!(*second, json!({"tools": [entry("c")]}));
+        assert_eq!(*second, json!({"tools": [entry("b")]}));
         assert_eq!(client.ask(list(&json!("z"))).await["error"]["code"], -32602);
         assert_eq!(text(&client.ask(call(2, "a", json!({}))).await), "3");
         assert_eq!(client.ask(call(3, "z", json!({}))).await["error"]["code"], -32602);

@@ -161,3 +161,24 @@ fn a_subscription_is_acknowledged_filtered_tagged_and_ended_cleanly() {
         assert_eq!((stream.next().await, handle.handlers()), (Value::Null, 0));
     });
 }
+
+#[test]
+fn on_stdio_a_subscription_ends_in_silence_or_with_both_announcements() {
+    calm(async {
+        let server = stock();
+        let handle = server.handle();
+        let mut client = Stdio::spawn(server);
+        let filter = json!({"notifications": {"toolsListChanged": true}});
+        for id in [1, 2] {
+            client.ask(stateless(request(id, "subscriptions/listen", filter.clone()))).await;
+        }
+        client.send(cancel(1)).await;
+        settle().await;
+        handle.tools_changed();
+        assert_eq!(client.next().await["params"]["_meta"][key("subscriptionId")], 2);
+        client.child.stdin = None;
+        assert_eq!(client.next().await["params"]["requestId"], 2);
+        assert_eq!(client.next().await["result"]["resultType"], "complete");
+        assert_eq!(client.next().await, Value::Null);
+    });
+}
