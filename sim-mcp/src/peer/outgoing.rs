@@ -9,7 +9,7 @@ use std::time::Duration;
 use futures::FutureExt;
 use futures::channel::oneshot;
 use serde_json::{Value, json};
-use sim_core::time::{Instant, Sleep, sleep};
+use sim_core::time::{Sleep, sleep};
 
 use super::{CANCELLED, Error, Peer, Route};
 use crate::message::{Id, Message, meta};
@@ -18,8 +18,6 @@ use crate::message::{Id, Message, meta};
 #[derive(Default)]
 pub(crate) struct Options {
     pub(crate) timeout: Option<Duration>,
-    /// If set, progress restarts `timeout`, until this much time has passed in all.
-    pub(crate) max_timeout: Option<Duration>,
     /// Asks for progress, and gets the parameters of each notification as it arrives.
     pub(crate) on_progress: Option<Box<dyn FnMut(Value)>>,
 }
@@ -51,7 +49,6 @@ impl Ids {
 pub(super) struct Sent {
     outcome: oneshot::Sender<Result<Value, Error>>,
     on_progress: Option<Box<dyn FnMut(Value)>>,
-    last_progress: Option<Instant>,
 }
 
 impl Peer {
@@ -70,26 +67,21 @@ impl Peer {
         mut params: Value,
         options: Options,
     ) -> Pending {
-        let Options { timeout, max_timeout, on_progress } = options;
+        let Options { timeout, on_progress } = options;
         let (sender, outcome) = oneshot::channel();
         let mut state = self.0.borrow_mut();
         let id = state.ids.next();
         if on_progress.is_some() {
             meta::set(&mut params, meta::PROGRESS_TOKEN, id.clone());
         }
-        state.sent.insert(id.clone(), Sent { outcome: sender, on_progress, last_progress: None });
+        state.sent.insert(id.clone(), Sent { outcome: sender, on_progress });
         let closed = state.closed.clone();
         drop(state);
         let send = || route.send(Message::request(id.clone(), method, params));
         if let Err(error) = closed.map_or_else(send, Err) {
             self.fail(&id, error);
         }
-        let clock = timeout.map(|timeout| Clock {
-            started: Instant::now(),
-            timeout,
-            max_timeout,
-            sleep: sleep(timeout),
-        });
+        let clock = timeout.map(|timeout| (timeout, sleep(timeout)));
         let route = (method != "initialize").then_some(route);
         Pending { peer: self.clone(), id, route, outcome, clock }
     }
@@ -97,11 +89,6 @@ impl Peer {
     /// Ends a request whose response cannot come any more. No cancellation is sent.
     pub(crate) fn fail(&self, id: &Id, error: Error) {
         self.settle(id, Err(error));
-    }
-
-    /// Whether our request `id` still waits for its response.
-    pub(crate) fn is_pending(&self, id: &Id) -> bool {
-        self.0.borrow().sent.contains_key(id)
     }
 
     pub(super) fn settle(&self, id: &Id, outcome: Result<Value, Error>) {
@@ -119,32 +106,6 @@ impl Peer {
         on_progress(params);
         if let Some(sent) = self.0.borrow_mut().sent.get_mut(token) {
             sent.on_progress = Some(on_progress);
-            sent.last_progress = Some(Instant::now());
-        }
-    }
-}
-
-struct Clock {
-    started: Instant,
-    timeout: Duration,
-    max_timeout: Option<Duration>,
-    sleep: Sleep,
-}
-
-impl Clock {
-    /// Ready, with the time allowed, when that has run out. The timer is moved only when it
-    /// fires, so a flood of progress costs no timer work.
-    fn poll(&mut self, progress: Option<Instant>, context: &mut Context<'_>) -> Poll<Duration> {
-        loop {
-            ready!(self.sleep.poll_unpin(context));
-            let allowed = match (progress, self.max_timeout) {
-                (Some(at), Some(max)) => (at - self.started).saturating_add(self.timeout).min(max),
-                _ => self.timeout,
-            };
-            match allowed.checked_sub(self.started.elapsed()) {
-                Some(left) if !left.is_zero() => self.sleep = sleep(left),
-                _ => return Poll::Ready(allowed),
-            }
         }
     }
 }
@@ -157,7 +118,7 @@ pub(crate) struct Pending {
     /// Where a cancellation goes. `initialize` must never be cancelled.
     route: Option<Rc<dyn Route>>,
     outcome: oneshot::Receiver<Result<Value, Error>>,
-    clock: Option<Clock>,
+    clock: Option<(Duration, Sleep)>,
 }
 
 impl Pending {
@@ -184,11 +145,11 @@ impl Future for Pending {
         if let Poll::Ready(outcome) = this.outcome.poll_unpin(context) {
             return Poll::Ready(outcome.expect("a request is not polled after it has ended"));
         }
-        let Some(clock) = &mut this.clock else { return Poll::Pending };
-        let progress = this.peer.0.borrow().sent.get(&this.id).and_then(|sent| sent.last_progress);
-        let allowed = ready!(clock.poll(progress, context));
+        let Some((timeout, sleep)) = &mut this.clock else { return Poll::Pending };
+        ready!(sleep.poll_unpin(context));
+        let error = Error::Timeout(*timeout);
         this.cancel("timed out");
-        Poll::Ready(Err(Error::Timeout(allowed)))
+        Poll::Ready(Err(error))
     }
 }
 

@@ -173,3 +173,25 @@ fn a_handshake_server_lets_a_stateless_client_fall_back() {
         assert_eq!(exchange("GET /sse", &[], "").await.status, 404);
     });
 }
+
+#[test]
+fn a_run_that_ends_in_the_middle_of_everything_frees_the_server() {
+    let witness = std::rc::Rc::new(());
+    let held = witness.clone();
+    calm(async move {
+        let server = stock().tool("hold", move |_| std::future::ready(Ok(format!("{held:?}"))));
+        listen(server.clone()).await;
+        let session = Session::open(D).await;
+        let subscribe = stateless(request(1, "subscriptions/listen", json!({"notifications": {}})));
+        let mut stdio = Stdio::connect(server, D).await;
+        stdio.ask(&subscribe).await;
+        stdio.ask(call(2, "sampling", json!({}))).await;
+        let _open = [
+            session.get().await,
+            session.post(call(1, "sampling", json!({}))).await,
+            exchange("GET /sse", &[], "").await,
+            post_stateless(&subscribe, &[]).await,
+        ];
+    });
+    assert_eq!(std::rc::Rc::strong_count(&witness), 1);
+}

@@ -88,6 +88,7 @@ fn polling_closes_after_the_priming_event() {
     for (replies, tool) in [(Replies::Polling, "echo"), (Replies::Resumable, "test_reconnection")] {
         calm(async {
             listen(stock().replies(replies)).await;
+            assert_eq!(exchange("POST /mcp", &[], initialize(D)).await.next().await["id"], 0);
             let session = Session::open(D).await;
             let mut reply = session.post(call(1, tool, json!({}))).await;
             let priming = reply.event().await;

@@ -33,12 +33,14 @@ impl Style {
     /// The style of the reply to a request.
     pub(super) fn choose(replies: Replies, revision: Revision, method: &str) -> Self {
         let plain = Self::standalone(replies, revision);
-        match replies {
+        let style = match replies {
             Replies::Json => Self { json: true, ..plain },
             Replies::Stream | Replies::Resumable => plain,
             Replies::Polling => Self { polling: Polling::AfterPriming, ..plain },
             Replies::Varied => plain.vary(format!("{}: reply to {method}", Node::current().name())),
-        }
+        };
+        // Until a client has this response, it does not know that its revision has polling.
+        if method == "initialize" { Self { polling: Polling::Never, ..style } } else { style }
     }
 
     pub(super) fn standalone(replies: Replies, revision: Revision) -> Self {
