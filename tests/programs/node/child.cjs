@@ -8,6 +8,7 @@ const roles = {
   copy: () => process.stdin.pipe(process.stdout),
   copyBlocking: () => fs.writeFileSync(1, fs.readFileSync(0, 'utf8')),
   copyByPath: () => fs.createReadStream('/dev/stdin').pipe(fs.createWriteStream('/dev/stdout')),
+  copyByHandle: async () => fs.promises.writeFile('/dev/stdout', await fs.promises.readFile('/dev/stdin')),
   delegate: () => spawn(process.execPath, [__filename, 'copy'], { stdio: 'inherit' }),
 
   describe() {

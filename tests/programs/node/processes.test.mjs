@@ -13,7 +13,7 @@ const LARGE = 'é'.repeat(300_000);
 const start = (role, options) => spawn(process.execPath, [CHILD, role], options);
 const run = (role, options) => spawnSync(process.execPath, [CHILD, role], { encoding: 'utf8', ...options });
 
-for (const role of ['copy', 'copyBlocking', 'copyByPath']) {
+for (const role of ['copy', 'copyBlocking', 'copyByPath', 'copyByHandle']) {
   test(`${role} passes on more than a pipe holds`, async () => {
     const child = start(role);
     child.stdin.end(LARGE);

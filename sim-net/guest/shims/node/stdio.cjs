@@ -165,6 +165,22 @@ function installDescriptors() {
   intercept(fs, 'close', (original, values) => (aliases.has(values[0]) ? answer(values, () => {}) : original(...values)));
 }
 
+/** A `FileHandle` owns its descriptor, so it gets a spare one that stands for the stream. */
+function installFileHandles() {
+  intercept(fs, 'openFileHandle', (original, [path, ...rest]) => {
+    const id = aliases.get(path);
+    if (id === undefined) return original(path, ...rest);
+    return original('/dev/null', ...rest).then((/** @type {{fd: number}} */ handle) => {
+      aliases.set(handle.fd, id);
+      return handle;
+    });
+  });
+  intercept(fs.FileHandle.prototype, 'close', (original, _, handle) => {
+    aliases.delete(handle.fd);
+    return original();
+  });
+}
+
 function install() {
   NAMES.forEach((name, descriptor) => {
     for (const alias of [descriptor, `/dev/${name}`, `/dev/fd/${descriptor}`]) aliases.set(alias, descriptor);
@@ -178,6 +194,7 @@ function install() {
     aliases.has(descriptor) ? 'PIPE' : original(descriptor),
   );
   installDescriptors();
+  installFileHandles();
 }
 
 module.exports = { install };
