@@ -36,7 +36,7 @@ use endpoint::Place;
 use state::State;
 use wait::Deadline;
 
-pub use builder::Builder;
+pub use builder::{Builder, StandaloneStream};
 pub use call::Call;
 pub use endpoint::Endpoint;
 pub use error::Error;

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use futures::FutureExt;
 use futures::future::LocalBoxFuture;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::link::{self, Pause};
@@ -14,6 +15,20 @@ use crate::message::{Id, Notification, RpcError};
 use crate::{Revision, Transport};
 
 type Handler = Rc<dyn Fn(Value) -> LocalBoxFuture<'static, Result<Value, RpcError>>>;
+
+/// What a client does about the standalone GET stream of a Streamable HTTP session.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum StandaloneStream {
+    /// It is opened and nothing waits for it, as in the TypeScript SDK. A call can overtake it.
+    #[default]
+    Background,
+    /// Connecting waits until the server has answered the GET.
+    Awaited,
+    /// It is never opened.
+    Never,
+}
 
 /// The options of a [`Client`]. One builder can connect any number of clients.
 #[derive(Clone)]
@@ -79,9 +94,9 @@ impl Builder {
         self
     }
 
-    /// Whether to open the standalone GET stream after the handshake, as it does by default.
-    pub fn standalone_stream(mut self, open: bool) -> Self {
-        self.link.standalone_stream = open;
+    /// Whether and how the standalone GET stream is opened after the handshake.
+    pub fn standalone_stream(mut self, stream: StandaloneStream) -> Self {
+        self.link.standalone_stream = stream;
         self
     }
 

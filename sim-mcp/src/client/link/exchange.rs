@@ -80,13 +80,13 @@ impl WebLink {
         self.spawn("POST of a notification or a response", async move {
             turn.await;
             let outcome = async { expect_success(link.post(message, || ()).await?).await }.await;
+            drop(under_way);
             if let Some(step) = step {
                 step.raise();
                 if outcome.is_ok() {
-                    link.start_standalone_stream();
+                    link.start_standalone_stream().await;
                 }
             }
-            drop(under_way);
             sender.send(outcome)
         });
         receipt

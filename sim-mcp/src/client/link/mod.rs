@@ -17,7 +17,7 @@ use http::{HeaderMap, HeaderName, HeaderValue};
 use sim_core::time::{Instant, sleep};
 
 use super::endpoint::Place;
-use super::{Endpoint, Error};
+use super::{Endpoint, Error, StandaloneStream};
 use crate::Transport;
 use crate::http::url::Url;
 use crate::message::{Id, Message};
@@ -59,7 +59,7 @@ pub(crate) struct Options {
     pub(crate) headers: Vec<(String, String)>,
     pub(crate) close_timeout: Option<Duration>,
     pub(crate) reconnects: u32,
-    pub(crate) standalone_stream: bool,
+    pub(crate) standalone_stream: StandaloneStream,
     pub(crate) pause: Pause,
 }
 
@@ -69,7 +69,7 @@ impl Default for Options {
             headers: Vec::new(),
             close_timeout: Some(Duration::from_secs(5)),
             reconnects: 8,
-            standalone_stream: true,
+            standalone_stream: StandaloneStream::default(),
             pause: Pause::default(),
         }
     }

@@ -10,8 +10,8 @@ use super::events::Events;
 use super::exchange::Exchange;
 use super::web::WebLink;
 use crate::Transport;
-use crate::client::Error;
-use crate::client::wait::back_off;
+use crate::client::wait::{Flag, back_off};
+use crate::client::{Error, StandaloneStream};
 
 /// A connection that stays open this long has worked, even if it carried nothing.
 const HEALTHY_AFTER: Duration = Duration::from_millis(500);
@@ -98,18 +98,25 @@ impl WebLink {
         None
     }
 
-    /// Opens the standalone stream in the background. As in the official clients, nothing waits.
-    pub(super) fn start_standalone_stream(self: &Rc<Self>) {
-        if self.transport == Transport::StreamableHttp && self.options.standalone_stream {
-            self.spawn("standalone stream", self.clone().keep_standalone_stream());
+    pub(super) async fn start_standalone_stream(self: &Rc<Self>) {
+        let choice = self.options.standalone_stream;
+        if self.transport == Transport::StreamableHttp && choice != StandaloneStream::Never {
+            let tried = Flag::default();
+            let answered = tried.wait();
+            self.spawn("standalone stream", self.clone().keep_standalone_stream(tried));
+            if choice == StandaloneStream::Awaited {
+                answered.await;
+            }
         }
     }
 
     /// No call would report its loss, so this goes on trying until the server refuses.
-    async fn keep_standalone_stream(self: Rc<Self>) {
+    async fn keep_standalone_stream(self: Rc<Self>, tried: Flag) {
         let mut cursor = Cursor::default();
         while !self.is_closing() {
-            match self.get(cursor.last_id.clone()).await {
+            let opened = self.get(cursor.last_id.clone()).await;
+            tried.raise();
+            match opened {
                 Ok(events) => drop(self.read(events, &mut cursor).await),
                 Err(error) if is_transient(&error) => {}
                 // A cursor that the server has forgotten need not cost the stream.

@@ -1,0 +1,50 @@
+//! The client scenarios of the official conformance suite: all that are scored and need no
+//! authorization.
+
+use std::fs;
+use std::process::Command;
+
+use sim_tests::runtime;
+
+const SUITE: &str = "@modelcontextprotocol/conformance";
+
+/// The `client` list of a revision's requirements, which holds the scored scenarios.
+fn scenarios(requirements: &str) -> Vec<&str> {
+    let lines = requirements.lines().skip_while(|line| *line != "client:").skip(1);
+    let list = lines.take_while(|line| line.starts_with(' '));
+    let names = list.filter_map(|line| line.trim().strip_prefix("- "));
+    names.filter(|name| !name.starts_with("auth/")).collect()
+}
+
+fn passes(revision: &str, expected_count: usize) {
+    let package = format!("{SUITE}@0.2.0-alpha.12");
+    let Some(node) = runtime::node(runtime::NODE, &[&package]) else { return };
+    let suite = node.folder().join("node_modules").join(SUITE);
+    let requirements = fs::read_to_string(suite.join(format!("requirements/{revision}.yaml")));
+    let requirements = requirements.unwrap();
+    let scenarios = scenarios(&requirements);
+    assert_eq!(scenarios.len(), expected_count, "{scenarios:?}");
+    for scenario in scenarios {
+        let scratch = tempfile::tempdir().unwrap();
+        let output = Command::new(node.executable())
+            .arg(suite.join("dist/index.js"))
+            .args(["client", "--scenario", scenario, "--spec-version", revision])
+            .args(["--command", env!("CARGO_BIN_EXE_conformance-client")])
+            .current_dir(&scratch)
+            .output()
+            .unwrap();
+        let report = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
+        let is_clean = report.contains(", 0 failed, 0 warnings") && !report.contains("Passed: 0/");
+        assert!(output.status.success() && is_clean, "{scenario} in {revision}:\n{report}");
+    }
+}
+
+#[test]
+fn the_client_passes_the_scenarios_of_2025_11_25() {
+    passes("2025-11-25", 4);
+}
+
+#[test]
+fn the_client_passes_the_scenarios_of_2026_07_28() {
+    passes("2026-07-28", 7);
+}
