@@ -61,6 +61,13 @@ impl Amount {
         }
     }
 
+    /// The smaller amounts that have one significant digit, in rising order.
+    pub(crate) fn round_values_below(self) -> Vec<u64> {
+        let exponents = if matches!(self, Amount::Time(_)) { 5..18 } else { 0..18 };
+        let round = exponents.flat_map(|power| (1..10).map(move |digit| digit * 10_u64.pow(power)));
+        round.take_while(|value| *value < self.value()).collect()
+    }
+
     pub(crate) fn with_value(self, value: u64) -> Amount {
         match self {
             Amount::Time(_) => Amount::Time(Duration::from_nanos(value)),

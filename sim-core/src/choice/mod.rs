@@ -71,6 +71,10 @@ impl Kind {
         Kind { name, is_fault: true }
     }
 
+    pub(crate) fn name(&self) -> &'static str {
+        self.name
+    }
+
     /// Whether this happens here.
     pub fn happens(&'static self, target: impl FnOnce() -> String) -> bool {
         self.offer(Span::Flag, target).is_some()

@@ -1,15 +1,46 @@
 //! Findings, for people and for programs.
+//!
+//! A [`Summary`](crate::Summary) can be written as [`text`], [`json`] or [`junit`] XML, and a
+//! trace as [`json_lines`]. Whatever came from the program under test stays text in each.
+
+mod contrast;
+mod diagram;
+mod json;
+mod junit;
+mod merge;
+pub(crate) mod seed;
+mod text;
 
 use std::io::Write;
+
+pub(crate) use contrast::contrast;
+pub use json::{json, json_lines};
+pub use junit::junit;
+pub use merge::merge;
+pub use text::{Style, text};
 
 /// "1 seed", "2 seeds".
 pub(crate) fn counted(count: u64, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
+/// `text` with the characters that could steer a terminal or forge a line spelled out.
+pub fn printable(text: &str) -> String {
+    let mut printable = String::with_capacity(text.len());
+    for character in text.chars() {
+        let reorders = matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+        if character.is_control() || reorders || matches!(character, '\u{fffe}' | '\u{ffff}') {
+            printable.extend(character.escape_default());
+        } else {
+            printable.push(character);
+        }
+    }
+    printable
+}
+
 /// Prints a line that must be seen even where a test's output is captured.
 pub(crate) fn notice(text: &str) {
-    let _ = writeln!(std::io::stderr(), "sim: {text}");
+    let _ = writeln!(std::io::stderr(), "sim: {}", printable(text));
 }
 
 /// Writes a digest as text, because JSON readers round large numbers.

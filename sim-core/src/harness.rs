@@ -1,0 +1,161 @@
+//! What the test attributes expand to. None of this is public API.
+
+use std::future::Future;
+use std::io::Write;
+use std::marker::PhantomData;
+use std::path::{Path, PathBuf};
+use std::{env, fs};
+
+pub use proptest;
+use proptest::strategy::Strategy;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::sweep::Codec;
+use crate::{Error, Summary, Sweep, Termination, Verdict, report};
+
+/// A test's attribute, and where the compiler found it.
+#[derive(Clone, Copy, Debug)]
+pub struct Test {
+    pub name: &'static str,
+    pub module: &'static str,
+    pub package: &'static str,
+    pub manifest_folder: &'static str,
+    pub binary: Option<&'static str>,
+    pub is_integration: bool,
+    pub seeds: Option<u64>,
+    pub steps: Option<u64>,
+    pub expect: &'static [&'static str],
+}
+
+impl Test {
+    fn target(&self) -> &'static str {
+        self.module.split("::").next().unwrap_or_default()
+    }
+
+    /// The name by which libtest knows the test.
+    pub fn path(&self) -> String {
+        self.module.split("::").skip(1).chain([self.name]).collect::<Vec<_>>().join("::")
+    }
+
+    /// Its files' name, under a folder for its target.
+    fn file(&self, extension: &str) -> PathBuf {
+        Path::new(self.target()).join(format!("{}.{extension}", self.path().replace("::", ".")))
+    }
+
+    fn command(&self) -> String {
+        let is_example =
+            || env::current_exe().is_ok_and(|it| it.with_file_name("").ends_with("examples"));
+        let target = match self.binary {
+            Some(name) if is_example() => format!("--example {name}"),
+            Some(name) => format!("--bin {name}"),
+            None if self.is_integration => self.integration_target(),
+            None => "--lib".to_owned(),
+        };
+        format!("cargo test -p {} {target} {} -- --exact", self.package, self.path())
+    }
+
+    /// A target's name may have hyphens, which its crate's name has lost.
+    fn integration_target(&self) -> String {
+        let entries = fs::read_dir(Path::new(self.manifest_folder).join("tests")).into_iter();
+        let mut names = entries.flatten().flatten().filter_map(|entry| {
+            entry.path().file_stem().and_then(|stem| stem.to_str().map(str::to_owned))
+        });
+        let name = names.find(|name| name.replace('-', "_") == self.target());
+        name.map_or("--tests".to_owned(), |name| format!("--test {name}"))
+    }
+
+    fn sweep(&self) -> Result<Sweep, Error> {
+        let mut sweep = Sweep::new().stop_early().replay_command(self.command());
+        if let Some(seeds) = self.seeds {
+            sweep = sweep.seeds(0..seeds);
+        }
+        if let Some(steps) = self.steps {
+            sweep = sweep.steps(steps);
+        }
+        for bug in self.expect {
+            sweep = sweep.expect(bug.parse().map_err(|problem| Error::new("expect", problem))?);
+        }
+        let usual = || Path::new(self.manifest_folder).join("tests/regressions");
+        match folder("SIM_REGRESSIONS").unwrap_or_else(usual) {
+            folder if folder == Path::new("off") => sweep.with_env(),
+            folder => sweep.regressions(folder.join(self.file("toml")))?.with_env(),
+        }
+    }
+
+    /// Writes the files that `SIM_REPORT` asks for.
+    fn write_reports(&self, summary: &Summary, folder: &Path) -> std::io::Result<()> {
+        fs::create_dir_all(folder.join(self.target()))?;
+        let write = |extension, text| fs::write(folder.join(self.file(extension)), text);
+        write("json", report::json(summary))?;
+        write("xml", report::junit(&self.path(), summary))?;
+        summary
+            .main_trace()
+            .map_or(Ok(()), |(seed, trace)| write("jsonl", report::json_lines(seed, trace)))
+    }
+}
+
+fn folder(variable: &str) -> Option<PathBuf> {
+    env::var_os(variable).filter(|value| !value.is_empty()).map(PathBuf::from)
+}
+
+/// Sweeps a test as its attribute and the environment ask, and fails it if need be.
+pub fn harness(test: Test, run: &dyn Fn(Sweep) -> Summary) {
+    let summary = run(test.sweep().unwrap_or_else(|error| fail(format!("{error}\n"))));
+    if let Some(folder) = folder("SIM_REPORT")
+        && let Err(error) = test.write_reports(&summary, &folder)
+    {
+        report::notice(&format!("SIM_REPORT={}: {error}", folder.display()));
+    }
+    if summary.verdict() != Verdict::Passed {
+        fail(summary.to_string());
+    }
+    if summary.trace.is_some() {
+        // The trace was asked for, so it is shown although the test passes.
+        let _ = write!(std::io::stderr(), "\n{summary}");
+        return;
+    }
+    eprint!("{summary}");
+    let never_held = summary.exercised.never_held().map(|name| format!("\"{name}\" never held"));
+    for notice in summary.notices.iter().cloned().chain(never_held) {
+        report::notice(&format!("{}: {notice}", test.path()));
+    }
+}
+
+/// Fails the test without a backtrace of the harness, which would explain nothing.
+fn fail(text: String) -> ! {
+    eprint!("\n{text}");
+    std::panic::resume_unwind(Box::new(text))
+}
+
+#[track_caller]
+pub fn run_with<S: Strategy, F: Future<Output: Termination>>(
+    sweep: &Sweep,
+    strategy: impl Fn() -> S + Sync,
+    codec: Option<Codec<S::Value>>,
+    body: impl Fn(S::Value) -> F + Sync,
+) -> Summary {
+    sweep.run_coded(strategy, codec, body)
+}
+
+/// `(&Probe(PhantomData)).codec()` resolves to [`BySerde`] where it can, and else to [`BySeed`].
+#[derive(Debug)]
+pub struct Probe<T>(pub PhantomData<T>);
+
+pub trait BySerde<T> {
+    fn codec(&self) -> Option<Codec<T>>;
+}
+
+impl<T: Serialize + DeserializeOwned> BySerde<T> for Probe<T> {
+    fn codec(&self) -> Option<Codec<T>> {
+        Some(Codec::json())
+    }
+}
+
+pub trait BySeed<T> {
+    fn codec(&self) -> Option<Codec<T>> {
+        None
+    }
+}
+
+impl<T> BySeed<T> for &Probe<T> {}

@@ -1,0 +1,145 @@
+//! Says where a failing run parts from the nearest passing run.
+
+use std::collections::BTreeMap;
+
+use crate::Failure;
+use crate::trace::{Event, EventKind, Message};
+
+/// One way in which the two runs differ, with the events that show it, by index in each trace.
+#[expect(dead_code)]
+pub(crate) struct Difference {
+    pub(crate) text: String,
+    pub(crate) failing: Vec<usize>,
+    pub(crate) passing: Vec<usize>,
+}
+
+/// Sender, receiver, label and occurrence: what a message is known by in both runs.
+type Name<'a> = (&'a str, &'a str, &'a str, usize);
+
+struct Messages<'a>(BTreeMap<Name<'a>, (usize, &'a Message)>);
+
+impl<'a> Messages<'a> {
+    fn new(trace: &'a [Event]) -> Self {
+        let (mut all, mut seen) = (BTreeMap::new(), BTreeMap::new());
+        for (index, event) in trace.iter().enumerate() {
+            if let EventKind::Message(message) = &event.kind {
+                let (from, to, label) = (&*event.node, &*message.to, &*message.label);
+                let nth = seen.entry((from, to, label)).and_modify(|nth| *nth += 1).or_insert(0);
+                all.insert((from, to, label, *nth), (index, message));
+            }
+        }
+        Messages(all)
+    }
+
+    /// The earliest message that `wanted` accepts, given its counterpart in `other`.
+    fn first(
+        &self,
+        other: &Self,
+        wanted: impl Fn(&Message, Option<&Message>) -> bool,
+    ) -> Option<(Name<'a>, usize, &'a Message)> {
+        let all = self.0.iter().map(|(name, (index, message))| (*name, *index, *message));
+        all.filter(|(name, _, message)| wanted(message, other.0.get(name).map(|it| it.1)))
+            .min_by_key(|(_, index, _)| *index)
+    }
+}
+
+pub(crate) fn contrast(failure: &Failure) -> Vec<Difference> {
+    let (failing, passing) = (&failure.trace, &failure.passing_trace);
+    if passing.is_empty() {
+        return Vec::new();
+    }
+    let (here, there) = (Messages::new(failing), Messages::new(passing));
+    let party = failure.finding.party.as_deref();
+    let differences = [overtaken(&here, &there, party), lost(&here, &there), added(&here, &there)];
+    let mut differences: Vec<_> = differences.into_iter().flatten().collect();
+    if differences.is_empty() {
+        let is_note = |kind: &EventKind| matches!(kind, EventKind::Note { .. });
+        let by_turn = || first_unlike(failing, passing, |kind| *kind == EventKind::Turn);
+        differences.extend(first_unlike(failing, passing, is_note).or_else(by_turn));
+    }
+    differences
+}
+
+/// Two messages that reach one node in the other order: the party's, if there are such.
+fn overtaken(here: &Messages<'_>, there: &Messages<'_>, party: Option<&str>) -> Option<Difference> {
+    let mut arrivals: Vec<_> = (here.0.iter())
+        .filter_map(|(name, (index, message))| {
+            let (other_index, other) = there.0.get(name)?;
+            Some((name.1, (message.arrived?, *index), (other.arrived?, *other_index), name.2))
+        })
+        .collect();
+    arrivals.sort_unstable();
+    let swapped = arrivals.windows(2).filter(|it| it[0].0 == it[1].0 && it[0].2 > it[1].2);
+    let [early, late] = swapped.min_by_key(|it| (Some(it[0].0) != party, it[0].1))? else {
+        return None;
+    };
+    let text = format!(
+        "{} gets {} before {}; in the passing run it is the other way round",
+        early.0, early.3, late.3
+    );
+    Some(Difference {
+        text,
+        failing: vec![early.1.1, late.1.1],
+        passing: vec![early.2.1, late.2.1],
+    })
+}
+
+/// The first message of the passing run that is never sent here, or never arrives.
+fn lost(here: &Messages<'_>, there: &Messages<'_>) -> Option<Difference> {
+    let is_lost = |ours: &Message, theirs: Option<&Message>| {
+        ours.arrived.is_some() && theirs.is_none_or(|theirs| theirs.arrived.is_none())
+    };
+    let (name, index, message) = there.first(here, is_lost)?;
+    let sent = here.0.get(&name).map(|it| it.0);
+    let fate = if sent.is_some() { "never arrives" } else { "is never sent" };
+    let text = format!("in the passing run {}; here it {fate}", describe(name, message));
+    Some(Difference { text, failing: sent.into_iter().collect(), passing: vec![index] })
+}
+
+/// The first message that only the failing run has.
+fn added(here: &Messages<'_>, there: &Messages<'_>) -> Option<Difference> {
+    let (name, index, message) = here.first(there, |_, theirs| theirs.is_none())?;
+    let text = format!("only in the failing run, {}", describe(name, message));
+    Some(Difference { text, failing: vec![index], passing: Vec::new() })
+}
+
+fn describe((from, to, label, nth): Name<'_>, message: &Message) -> String {
+    let again = if nth > 0 { " again" } else { "" };
+    let stream = if message.stream.is_empty() { "" } else { " on the " };
+    format!("{from} sends {label} to {to}{again}{stream}{}", message.stream)
+}
+
+/// The first place where the events that `counts` accepts differ other than in time.
+fn first_unlike(
+    failing: &[Event],
+    passing: &[Event],
+    counts: impl Fn(&EventKind) -> bool,
+) -> Option<Difference> {
+    let indices = |trace: &[Event]| -> Vec<usize> {
+        (0..trace.len()).filter(|index| counts(&trace[*index].kind)).collect()
+    };
+    let (here, there) = (indices(failing), indices(passing));
+    let is_alike = |(ours, theirs): &(&usize, &usize)| {
+        let (ours, theirs) = (&failing[**ours], &passing[**theirs]);
+        (&ours.node, &ours.kind) == (&theirs.node, &theirs.kind)
+            && (ours.kind != EventKind::Turn || ours.task == theirs.task)
+    };
+    let place = here.iter().zip(&there).take_while(is_alike).count();
+    let (ours, theirs) = (here.get(place).copied(), there.get(place).copied());
+    ours.or(theirs)?;
+    let text = format!("here {}; in the passing run {}", act(failing, ours), act(passing, theirs));
+    Some(Difference { text, failing: Vec::from_iter(ours), passing: Vec::from_iter(theirs) })
+}
+
+fn act(trace: &[Event], index: Option<usize>) -> String {
+    let Some(event) = index.map(|index| &trace[index]) else { return "nothing follows".into() };
+    let (at, node) = (event.at, &event.node);
+    let Some(task) = event.task.as_ref().filter(|_| event.kind == EventKind::Turn) else {
+        return format!("{node} says \"{}\" at {at:?}", event.kind);
+    };
+    let site = trace.iter().find_map(|spawn| match &spawn.kind {
+        EventKind::Spawn { child, site } if (child, &spawn.node) == (task, node) => Some(site),
+        _ => None,
+    });
+    format!("{node} task {task} ({}) runs next, at {at:?}", site.map_or("?", String::as_str))
+}

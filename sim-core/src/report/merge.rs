@@ -1,0 +1,86 @@
+//! Joins the summaries of a sweep's shards.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+
+use super::json::{Document, FORMAT};
+use crate::sweep::{Scope, Shard};
+use crate::{Error, Failure, Summary};
+
+/// Joins shards into the summary of the whole sweep. Each is a file's name and the
+/// [`json`](super::json()) in it.
+///
+/// # Errors
+/// If a shard is damaged, missing, repeated or from another sweep.
+pub fn merge<'a>(shards: impl IntoIterator<Item = (&'a str, &'a str)>) -> Result<Summary, Error> {
+    let mut documents = BTreeMap::new();
+    let mut whole = None;
+    for (name, text) in shards {
+        let document = read(text).map_err(|problem| Error::new(name, problem))?;
+        let Shard { index, count } = document.sweep.shard.unwrap_or(Shard { index: 0, count: 1 });
+        let sweep = (Scope { shard: None, ..document.sweep.clone() }, count);
+        let (first, expected) = whole.get_or_insert((name, sweep.clone()));
+        if sweep != *expected || index >= count {
+            let problem = format!(
+                "not of the same sweep as {first}: its command, seeds or number of shards differ"
+            );
+            return Err(Error::new(name, problem));
+        }
+        if let Some((other, _)) = documents.insert(index, (name, document)) {
+            return Err(Error::new(name, format!("shard {index}/{count} is also in {other}")));
+        }
+    }
+    let (_, (scope, count)) = whole.ok_or_else(|| Error::new("merge", "no shards were given"))?;
+    if let Some(index) = (0..count).find(|index| !documents.contains_key(index)) {
+        return Err(Error::new("merge", format!("shard {index}/{count} is missing")));
+    }
+    Ok(join(scope, documents.into_values().map(|(_, document)| document)))
+}
+
+fn read(text: &str) -> Result<Document, String> {
+    #[derive(Deserialize)]
+    struct Version {
+        format: u32,
+    }
+    let text = text.trim_start_matches('\u{feff}');
+    let damaged = |error| format!("not the JSON of a sweep: {error}");
+    match serde_json::from_str::<Version>(text).map_err(damaged)?.format {
+        FORMAT => serde_json::from_str(text).map_err(damaged),
+        other => Err(format!("format {other} is unknown to this version, which reads {FORMAT}")),
+    }
+}
+
+fn join(scope: Scope, documents: impl Iterator<Item = Document>) -> Summary {
+    let mut summary = Summary { scope, ..Summary::default() };
+    let mut failures = Vec::new();
+    for document in documents {
+        summary.seeds = summary.seeds.saturating_add(document.seeds);
+        summary.failed = summary.failed.saturating_add(document.failed);
+        summary.digest = summary.digest.wrapping_add(document.digest);
+        summary.interrupted |= document.interrupted;
+        // Every shard replays the same saved cases.
+        summary.replayed = summary.replayed.max(document.replayed);
+        summary.exercised.orders = summary.exercised.orders.max(document.exercised.orders);
+        for (group, names) in &document.exercised.runs {
+            names.iter().for_each(|(name, runs)| summary.exercised.add(group, name, *runs));
+        }
+        for notice in document.notices {
+            if !summary.notices.contains(&notice) {
+                summary.notices.push(notice);
+            }
+        }
+        failures.extend(document.findings.into_iter().map(Failure::from));
+    }
+    failures.sort_by_key(|failure| (failure.count == 0, failure.seed, failure.finding.key()));
+    let mut causes = Vec::<Failure>::new();
+    for failure in failures {
+        match causes.iter_mut().find(|first| first.finding.key() == failure.finding.key()) {
+            Some(first) => first.count = first.count.saturating_add(failure.count),
+            None => causes.push(failure),
+        }
+    }
+    causes.into_iter().for_each(|failure| summary.add(failure));
+    summary.note_missing();
+    summary
+}

@@ -1,0 +1,212 @@
+//! The text that a failing test, or the command, prints.
+
+use std::fmt::{self, Write};
+
+use super::diagram::diagram;
+use super::{counted, printable};
+use crate::coverage::SOMETIMES;
+use crate::trace::EventKind;
+use crate::{Failure, Level, Outcome, Summary, Verdict};
+
+const MOST_DEPARTURES: usize = 10;
+const MOST_CONSEQUENCES: usize = 5;
+const MOST_NAMES: usize = 16;
+const LONGEST_VALUE: usize = 2000;
+const INDENT: usize = 10;
+
+/// How text is laid out. The default is 120 columns without colour.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Style {
+    /// The width at which lines are wrapped. Commands never are.
+    pub width: usize,
+    /// Whether to use ANSI colours.
+    pub color: bool,
+}
+
+impl Default for Style {
+    fn default() -> Self {
+        Style { width: 120, color: false }
+    }
+}
+
+struct Page {
+    text: String,
+    style: Style,
+}
+
+impl Page {
+    fn new(style: Style) -> Self {
+        Page { text: String::new(), style }
+    }
+
+    /// Writes `value` beside `name`, wrapped, with each of its own lines indented too.
+    fn field(&mut self, name: &str, color: &str, value: &str) {
+        let kept: String = value.chars().take(LONGEST_VALUE).collect();
+        let value = if kept.len() < value.len() { kept + " ..." } else { kept };
+        let room = self.style.width.saturating_sub(INDENT).max(20);
+        let lines = value.lines().flat_map(|line| wrap(&printable(line), room));
+        for (index, line) in lines.enumerate() {
+            self.line(if index == 0 { name } else { "" }, color, &line);
+        }
+    }
+
+    fn line(&mut self, name: &str, color: &str, line: &str) {
+        let _ = match self.style.color && !name.is_empty() {
+            true => writeln!(self.text, "\x1b[{color}m{name:INDENT$}\x1b[0m{line}"),
+            false => writeln!(self.text, "{name:INDENT$}{line}"),
+        };
+    }
+
+    fn list(&mut self, name: &str, most: usize, values: impl ExactSizeIterator<Item = String>) {
+        let more = values.len().saturating_sub(most);
+        for (index, value) in values.take(most).enumerate() {
+            self.field(if index == 0 { name } else { "" }, BOLD, &value);
+        }
+        if more > 0 {
+            self.field("", BOLD, &format!("and {more} more"));
+        }
+    }
+}
+
+const BOLD: &str = "1";
+const RED: &str = "1;31";
+const GREEN: &str = "1;32";
+const YELLOW: &str = "1;33";
+
+fn wrap(line: &str, room: usize) -> Vec<String> {
+    let mut lines = vec![String::new()];
+    for word in line.split_inclusive(' ') {
+        let used = lines.last().map_or(0, |line| line.chars().count());
+        if used > 0 && used + word.trim_end().chars().count() > room {
+            lines.push(String::new());
+        }
+        lines.last_mut().into_iter().for_each(|line| line.push_str(word));
+    }
+    lines.iter().map(|line| line.trim_end().to_owned()).collect()
+}
+
+/// The whole summary: the trace of a single seed, each finding, and what was covered.
+pub fn text(summary: &Summary, style: Style) -> String {
+    let mut parts = Vec::from_iter(summary.trace.as_ref().map(listing));
+    let findings = summary.warnings.iter().chain(&summary.failures);
+    parts.extend(findings.map(|found| failure(found, summary.seeds, style)));
+    parts.push(footer(summary, style));
+    parts.join("\n")
+}
+
+fn listing(outcome: &Outcome) -> String {
+    let mut text = format!("trace of seed {}, digest {:016x}\n", outcome.seed, outcome.digest);
+    for event in outcome.trace.iter().filter(|event| event.kind != EventKind::Turn) {
+        let _ = writeln!(text, "  {}", printable(&event.to_string()));
+    }
+    text
+}
+
+pub(super) fn failure(failure: &Failure, seeds: u64, style: Style) -> String {
+    let (mut page, finding) = (Page::new(style), &failure.finding);
+    let (heading, color) = match finding.level {
+        Level::Unsupported => ("STOPPED", RED),
+        _ if failure.expected => ("EXPECTED", YELLOW),
+        Level::Warning => ("WARNING", YELLOW),
+        Level::Error => ("FAILED", RED),
+    };
+    page.field(heading, color, &finding.to_string());
+    page.field("", color, &frequency(failure, seeds));
+    page.text.push('\n');
+    page.list("  at", 1, finding.site.iter().cloned());
+    page.list("  input", 1, failure.input.iter().cloned());
+    page.list("  cause", MOST_DEPARTURES, failure.departures.iter().map(ToString::to_string));
+    if failure.departures.is_empty() && !failure.trace.is_empty() {
+        page.field("  cause", BOLD, "no delay or fault is needed: the calm run shows it");
+    }
+    page.list("  effect", usize::MAX, failure.effects.iter().cloned());
+    page.list("  detail", usize::MAX, finding.details.iter().cloned());
+    page.list("  also", MOST_CONSEQUENCES, failure.consequences.iter().map(ToString::to_string));
+
+    let lines = diagram(&failure.trace, finding, style.width.saturating_sub(4));
+    if finding.level == Level::Error && !lines.is_empty() {
+        let _ = writeln!(page.text, "\n    {}\n", lines.join("\n    "));
+    }
+    page.line("  replay", BOLD, &printable(&failure.replay));
+    if let Some(path) = &failure.saved {
+        let here = std::env::current_dir().unwrap_or_default();
+        let path = path.strip_prefix(here).unwrap_or(path);
+        page.line("  saved", BOLD, &printable(&path.display().to_string()));
+    }
+    page.list("  unsaved", 1, failure.unsaved.iter().cloned());
+    page.text
+}
+
+fn frequency(failure: &Failure, seeds: u64) -> String {
+    let mut text = match failure.count {
+        0 if failure.saved.is_some() => "a saved case".to_owned(),
+        count => format!("{count} of {}, first seed {}", counted(seeds, "seed"), failure.seed),
+    };
+    let (from, to) = (failure.original_departures, failure.departures.len());
+    if from > to {
+        let _ = write!(text, "; shrunk from {} to {to}", counted(from as u64, "departure"));
+    }
+    if let Some((shown, attempts)) = failure.reproduced {
+        let _ = write!(text, "; reproduced {shown} of {attempts}");
+    }
+    text
+}
+
+/// What was covered, what else the user should know, and the verdict.
+pub(super) fn footer(summary: &Summary, style: Style) -> String {
+    let mut page = Page::new(style);
+    page.list("covered", usize::MAX, coverage(summary).into_iter());
+    for name in summary.exercised.never_held() {
+        page.field("WARNING", YELLOW, &format!("sometimes \"{name}\" was reached and never held"));
+    }
+    for notice in &summary.notices {
+        page.field("note", YELLOW, notice);
+    }
+    for bug in &summary.missing {
+        let text =
+            format!("the expected bug {bug} did not show; if it is fixed, stop expecting it");
+        let (heading, color) =
+            if summary.scope.live { ("WARNING", YELLOW) } else { ("FAILED", RED) };
+        page.field(heading, color, &text);
+    }
+    if summary.scope.live {
+        page.field("note", YELLOW, "live: a seed replays the faults, not the program's scheduling");
+    }
+    let mut line = format!("{}, {} failed", counted(summary.seeds, "seed"), summary.failed);
+    if summary.replayed > 0 {
+        let _ = write!(line, "; {} replayed", counted(summary.replayed, "saved case"));
+    }
+    let (heading, color) = match summary.verdict() {
+        _ if summary.interrupted => ("PARTIAL", YELLOW),
+        Verdict::Passed => ("ok", GREEN),
+        Verdict::Failed => ("FAILED", RED),
+        Verdict::Unsupported => ("STOPPED", RED),
+    };
+    page.field(heading, color, &format!("{line}; digest {:016x}", summary.digest));
+    page.text
+}
+
+fn coverage(summary: &Summary) -> Vec<String> {
+    let (exercised, mut lines) = (&summary.exercised, Vec::new());
+    if let Some((tried, total)) = exercised.singles {
+        lines.push(format!("{tried} of the {total} single departures from the calm run"));
+    }
+    for (group, runs) in exercised.runs.iter().filter(|(group, _)| *group != SOMETIMES) {
+        let names: Vec<_> = runs.keys().map(String::as_str).collect();
+        lines.push(match names.len() {
+            ..=MOST_NAMES => format!("{group}: {}", names.join(", ")),
+            count => format!("{count} {group}"),
+        });
+    }
+    if exercised.orders > 0 {
+        lines.push(format!("at least {} of messages", counted(exercised.orders, "order")));
+    }
+    lines
+}
+
+impl fmt::Display for Summary {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(&text(self, Style::default()))
+    }
+}

@@ -1,0 +1,80 @@
+//! Lists the single departures worth trying on a run, the most promising first.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use crate::Rng;
+use crate::choice::{Amount, Census, DEFER, Departure, Point, Span};
+use crate::time::nanos;
+
+/// How far before and after a timer a delay is aimed: more than a few hops' latency.
+const MARGIN: u64 = 10_000_000;
+/// A delay is aimed at this many of the timers that are pending.
+const TIMERS_PER_POINT: usize = 3;
+/// Enough turns for every other task to go first.
+const LAST: u64 = 1000;
+
+/// Kinds take turns, so that a rare kind is tried as early as a common one.
+///
+/// With `sample`, only the head of the list will be used, and the order is loosened by that seed
+/// so that the less promising departures get their chance too.
+pub(super) fn singles(census: &Census, sample: Option<u64>) -> Vec<Departure> {
+    let mut rng = Rng::keyed(sample.unwrap_or(0), "aim", 0);
+    let mut kinds = BTreeMap::<&str, Vec<_>>::new();
+    for point in &census.points {
+        for (rank, amount) in (1..).zip(amounts(point, census)) {
+            let (cost, luck) = (rank + point.nth.clamp(1, 3) - 1, rng.below(1 << 32));
+            let place = if sample.is_some() { cost * cost * luck } else { cost << 32 | luck };
+            kinds.entry(&point.kind).or_default().push((place, point, amount));
+        }
+    }
+    let mut all = Vec::new();
+    for mut candidates in kinds.into_values() {
+        candidates.sort_by_key(|candidate| candidate.0);
+        let turn = rng.below(1 << 32);
+        all.extend((0_u64..).zip(candidates).map(|(round, it)| ((round, turn), it.1, it.2)));
+    }
+    all.sort_by_key(|candidate| candidate.0);
+    all.truncate(if sample.is_some() { super::search::BLOCK as usize } else { usize::MAX });
+    let departure = |(_, point, amount): (_, &Point, _)| {
+        Departure::new(&point.kind, point.target.clone(), point.nth, amount)
+    };
+    all.into_iter().map(departure).collect()
+}
+
+/// The amounts to try at `point`, the most promising first.
+fn amounts(point: &Point, census: &Census) -> Vec<Option<Amount>> {
+    let (values, unit) = match point.span {
+        Span::Flag if point.kind == DEFER.name() => (vec![LAST, 1], Amount::Number(0)),
+        Span::Flag => return vec![None],
+        Span::Number(low, high) if high - low < 8 => ((low..=high).collect(), Amount::Number(0)),
+        Span::Number(low, high) => (vec![low.midpoint(high), low, high], Amount::Number(0)),
+        Span::Nanos(low, high) => (delays(point, low, high, census), Amount::Time(Duration::ZERO)),
+    };
+    let mut amounts = Vec::new();
+    for amount in values.into_iter().map(|value| Some(unit.with_value(value))) {
+        if !amounts.contains(&amount) {
+            amounts.push(amount);
+        }
+    }
+    amounts
+}
+
+/// Just after each pending timer, the longest delay, then at and just before each timer.
+fn delays(point: &Point, low: u64, high: u64, census: &Census) -> Vec<u64> {
+    let pending = census.timers.iter().filter(|it| (it.set..=it.ended).contains(&point.at));
+    let mut waits: Vec<_> = pending.map(|timer| nanos(timer.deadline - point.at)).collect();
+    waits.retain(|wait| (low.max(1)..high).contains(wait));
+    waits.sort_unstable();
+    waits.dedup_by(|later, earlier| *later - *earlier < MARGIN);
+    waits.truncate(TIMERS_PER_POINT);
+
+    let after = waits.iter().map(|wait| wait.saturating_add(MARGIN));
+    let around = waits.iter().flat_map(|wait| [*wait, wait.saturating_sub(MARGIN)]);
+    let delays: Vec<_> = if point.is_fault {
+        after.chain([high]).chain(around).chain([MARGIN]).collect()
+    } else {
+        [high].into_iter().chain(after).chain(around).chain([high / 8]).collect()
+    };
+    delays.into_iter().map(|delay| delay.clamp(low, high)).collect()
+}

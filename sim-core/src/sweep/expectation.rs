@@ -1,0 +1,41 @@
+use std::fmt;
+use std::str::FromStr;
+
+use crate::{Finding, Level};
+
+/// A known bug, written `RULE[:PARTY[:METHOD]]`. An empty part matches anything.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Expectation(String);
+
+impl Expectation {
+    /// The id of the rule that the bug breaks.
+    pub fn rule(&self) -> &str {
+        self.0.split(':').next().unwrap_or_default()
+    }
+
+    /// Whether `finding` is this bug.
+    pub fn matches(&self, finding: &Finding) -> bool {
+        let found = [Some(&*finding.rule), finding.party.as_deref(), finding.method.as_deref()];
+        let mut parts = self.0.splitn(3, ':').zip(found);
+        finding.level != Level::Unsupported
+            && parts.all(|(wanted, found)| wanted.is_empty() || found == Some(wanted))
+    }
+}
+
+impl FromStr for Expectation {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let parts: Vec<_> = text.splitn(3, ':').map(str::trim).collect();
+        if parts[0].is_empty() || parts[0].contains(char::is_whitespace) {
+            return Err(format!("{text:?} is not of the form RULE[:PARTY[:METHOD]]"));
+        }
+        Ok(Expectation(parts.join(":")))
+    }
+}
+
+impl fmt::Display for Expectation {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(&self.0)
+    }
+}

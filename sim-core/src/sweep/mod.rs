@@ -1,0 +1,317 @@
+//! Runs a test under many seeds, then confirms, shrinks and saves what fails.
+
+mod aim;
+mod confirm;
+mod expectation;
+mod explore;
+mod investigate;
+mod runner;
+mod saved;
+mod search;
+mod settings;
+mod shrink;
+mod subject;
+mod summary;
+mod tally;
+
+use std::fmt;
+use std::future::Future;
+use std::ops::Range;
+use std::panic::Location;
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use proptest::strategy::{Just, Strategy};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::case::DEFAULT_STEPS;
+use crate::ext::Isolation;
+use crate::regression::Regressions;
+use crate::{Error, Outcome, Termination};
+pub use expectation::Expectation;
+pub use search::Search;
+pub(crate) use subject::Codec;
+use subject::{Subject, Test};
+pub use summary::{Exercised, Failure, Summary, Verdict};
+pub(crate) use summary::{Scope, Shard};
+
+const DEFAULT_SEEDS: u64 = 200;
+const DEFAULT_SHRINK_RUNS: u32 = 1000;
+
+/// Runs a test under many seeds. `#[sim_core::test]` is one of these, set up from the environment.
+///
+/// ```
+/// use sim_core::{Sweep, spawn};
+/// use std::{cell::Cell, rc::Rc};
+///
+/// let summary = Sweep::new().seeds(0..50).run(|| async {
+///     let last = Rc::new(Cell::new(0));
+///     let tasks = [1, 2].map(|id| {
+///         let last = last.clone();
+///         spawn(async move { last.set(id) })
+///     });
+///     for task in tasks {
+///         task.await.unwrap();
+///     }
+///     assert_eq!(last.get(), 2, "tasks run in the order of their spawning");
+/// });
+/// assert_eq!(summary.failures[0].departures.len(), 1);
+/// ```
+#[derive(Clone)]
+#[must_use]
+pub struct Sweep {
+    seeds: Range<u64>,
+    single_seed: Option<u64>,
+    time_limit: Option<Duration>,
+    shard: Option<Shard>,
+    jobs: usize,
+    twice: bool,
+    step_limit: u64,
+    search: Search,
+    stop_early: bool,
+    shrink_runs: u32,
+    attempts: Option<u32>,
+    expected: Vec<Expectation>,
+    regressions: Option<Regressions>,
+    replay_only: bool,
+    replay_command: Option<String>,
+    isolation: Option<Arc<dyn Isolation>>,
+    observer: Option<Arc<dyn Fn(Progress) + Send + Sync>>,
+    interrupt: Option<Arc<AtomicBool>>,
+}
+
+/// How far a sweep has come.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Progress {
+    /// Seeds are being run.
+    #[non_exhaustive]
+    Seeds {
+        /// How many have been.
+        done: u64,
+        /// How many there are, unless time alone limits them.
+        total: Option<u64>,
+        /// How many have failed.
+        failed: u64,
+    },
+    /// The failure of a seed is being shrunk.
+    #[non_exhaustive]
+    Shrinking {
+        /// That seed.
+        seed: u64,
+    },
+}
+
+impl Default for Sweep {
+    fn default() -> Self {
+        Sweep::new()
+    }
+}
+
+impl Sweep {
+    /// Seeds 0 to 199 on one job. Seed 0 is the calm run.
+    pub fn new() -> Self {
+        Sweep {
+            seeds: 0..DEFAULT_SEEDS,
+            single_seed: None,
+            time_limit: None,
+            shard: None,
+            jobs: 1,
+            twice: false,
+            step_limit: DEFAULT_STEPS,
+            search: Search::default(),
+            stop_early: false,
+            shrink_runs: DEFAULT_SHRINK_RUNS,
+            attempts: None,
+            expected: Vec::new(),
+            regressions: None,
+            replay_only: false,
+            replay_command: None,
+            isolation: None,
+            observer: None,
+            interrupt: None,
+        }
+    }
+
+    /// Runs these seeds.
+    pub fn seeds(self, seeds: Range<u64>) -> Self {
+        Sweep { seeds, single_seed: None, ..self }
+    }
+
+    /// Runs just this seed, and keeps its trace. An expected bug need not show.
+    pub fn seed(self, seed: u64) -> Self {
+        Sweep { single_seed: Some(seed), ..self }
+    }
+
+    /// Starts no more seeds after this much real time.
+    pub fn time_limit(self, limit: Duration) -> Self {
+        Sweep { time_limit: Some(limit), ..self }
+    }
+
+    /// Runs this many seeds at a time, which changes no result.
+    pub fn jobs(self, jobs: usize) -> Self {
+        Sweep { jobs: jobs.max(1), ..self }
+    }
+
+    /// Runs each seed twice, and reports nondeterminism if the runs differ.
+    pub fn twice(self) -> Self {
+        Sweep { twice: true, ..self }
+    }
+
+    /// Calls a run a livelock after this many turns. The default is 5,000,000.
+    pub fn steps(self, step_limit: u64) -> Self {
+        Sweep { step_limit, ..self }
+    }
+
+    /// Chooses what seeds mean.
+    pub fn search(self, search: Search) -> Self {
+        Sweep { search, ..self }
+    }
+
+    /// Stops at the lowest seed that fails in a way that is not expected.
+    pub fn stop_early(self) -> Self {
+        Sweep { stop_early: true, ..self }
+    }
+
+    /// Spends about this many runs on shrinking each failure. The default is 1,000.
+    /// Removing needless departures may take a few times more.
+    pub fn shrink_runs(self, shrink_runs: u32) -> Self {
+        Sweep { shrink_runs, ..self }
+    }
+
+    /// Declares that runs do not replay exactly, because a real program takes part in real time.
+    /// A finding is then confirmed by trying its case `attempts` times.
+    pub fn live(self, attempts: u32) -> Self {
+        Sweep { attempts: Some(attempts.max(1)), ..self }
+    }
+
+    /// Tolerates a known bug: the sweep passes while it shows and nothing else fails.
+    pub fn expect(mut self, expectation: Expectation) -> Self {
+        self.expected.push(expectation);
+        self
+    }
+
+    /// Replays the cases in this file before any seed, and saves new failures to it.
+    ///
+    /// # Errors
+    /// If the file exists and cannot be read, or is damaged.
+    pub fn regressions(self, file: impl AsRef<Path>) -> Result<Self, Error> {
+        Ok(Sweep { regressions: Some(Regressions::open(file.as_ref())?), ..self })
+    }
+
+    /// Replays the saved cases, and runs no seeds.
+    pub fn replay_only(self) -> Self {
+        Sweep { replay_only: true, ..self }
+    }
+
+    /// The shell command that runs this sweep again. A failure's replay command is this after
+    /// `SIM_SEED=...`, so it must not choose seeds itself.
+    pub fn replay_command(self, command: impl Into<String>) -> Self {
+        Sweep { replay_command: Some(command.into()), ..self }
+    }
+
+    /// Runs each seed under `isolation`.
+    pub fn isolation(self, isolation: impl Isolation + 'static) -> Self {
+        Sweep { isolation: Some(Arc::new(isolation)), ..self }
+    }
+
+    /// Tells `observer` how far the sweep has come, often.
+    pub fn on_progress(self, observer: impl Fn(Progress) + Send + Sync + 'static) -> Self {
+        Sweep { observer: Some(Arc::new(observer)), ..self }
+    }
+
+    /// Ends the sweep early, with a summary of the seeds so far, once `flag` is set.
+    pub fn interrupt(self, flag: Arc<AtomicBool>) -> Self {
+        Sweep { interrupt: Some(flag), ..self }
+    }
+
+    /// Sweeps a test that takes no input.
+    #[track_caller]
+    pub fn run<F: Future<Output: Termination>>(&self, body: impl Fn() -> F + Sync) -> Summary {
+        investigate::sweep(self, &without_input(&body))
+    }
+
+    /// Sweeps a test whose input comes from a proptest strategy, and is shrunk with the departures.
+    /// A regression file stores such an input by its seed and shrink path.
+    #[track_caller]
+    pub fn run_with<S: Strategy, F: Future<Output: Termination>>(
+        &self,
+        strategy: impl Fn() -> S + Sync,
+        body: impl Fn(S::Value) -> F + Sync,
+    ) -> Summary {
+        self.run_coded(strategy, None, body)
+    }
+
+    /// Like [`run_with`](Sweep::run_with), but a regression file stores the input by value, so
+    /// that the case outlives changes to the strategy.
+    #[track_caller]
+    pub fn run_with_serde<S, F: Future<Output: Termination>>(
+        &self,
+        strategy: impl Fn() -> S + Sync,
+        body: impl Fn(S::Value) -> F + Sync,
+    ) -> Summary
+    where
+        S: Strategy<Value: Serialize + DeserializeOwned>,
+    {
+        self.run_coded(strategy, Some(Codec::json()), body)
+    }
+
+    #[track_caller]
+    pub(crate) fn run_coded<S: Strategy, F: Future<Output: Termination>>(
+        &self,
+        strategy: impl Fn() -> S + Sync,
+        codec: Option<Codec<S::Value>>,
+        body: impl Fn(S::Value) -> F + Sync,
+    ) -> Summary {
+        let site = Location::caller();
+        investigate::sweep(self, &Test { strategy, codec, body, site, constant: None })
+    }
+
+    fn is_interrupted(&self) -> bool {
+        self.interrupt.as_ref().is_some_and(|flag| flag.load(Ordering::Relaxed))
+    }
+
+    fn observe(&self, progress: Progress) {
+        if let Some(observer) = &self.observer {
+            observer(progress);
+        }
+    }
+}
+
+impl fmt::Debug for Sweep {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("Sweep").field("seeds", &self.seeds).finish_non_exhaustive()
+    }
+}
+
+#[track_caller]
+fn without_input<F: Future<Output: Termination>, B: Fn() -> F>(
+    body: &B,
+) -> Test<impl Fn() -> Just<()> + Sync, impl Fn(()) -> F, ()> {
+    let site = Location::caller();
+    Test { strategy: || Just(()), codec: None, body: |()| body(), site, constant: Some(|| ()) }
+}
+
+/// Runs and records one seed, as a default [`Sweep`] would. `body` may be called twice, since a
+/// seed that aims a fault needs the calm run first.
+///
+/// ```
+/// proptest::proptest!(|(seed: u64, naps in 0..5_u64)| {
+///     sim_core::run(seed, || async move {
+///         sim_core::time::sleep(std::time::Duration::from_secs(naps)).await;
+///     })
+///     .into_result()?;
+/// });
+/// ```
+#[track_caller]
+pub fn run<F: Future<Output: Termination>>(seed: u64, body: impl Fn() -> F) -> Outcome {
+    let (sweep, test) = (Sweep::new(), without_input(&body));
+    let shared = runner::Shared::default();
+    let mut runner = runner::Runner::new(&sweep, &test as &dyn Subject, &shared, None);
+    let mut request = runner.request(seed);
+    request.record = true;
+    runner.run(&request)
+}

@@ -1,0 +1,110 @@
+//! One job's means of running cases.
+
+use std::collections::BTreeSet;
+use std::sync::OnceLock;
+
+use super::search::BLOCK;
+use super::subject::Subject;
+use super::{Sweep, aim};
+use crate::case::{Input, Request};
+use crate::choice::Departure;
+use crate::ext::Worker;
+use crate::finding::Key;
+use crate::{Finding, Level, Outcome};
+
+/// What the calm run of an input has to teach.
+#[derive(Default)]
+pub(super) struct Calm {
+    pub(super) singles: Vec<Departure>,
+    errors: BTreeSet<Key>,
+}
+
+/// What all jobs have in common: the calm run of a test without input.
+pub(super) type Shared = OnceLock<Calm>;
+
+pub(super) struct Runner<'a> {
+    pub(super) sweep: &'a Sweep,
+    pub(super) subject: &'a dyn Subject,
+    shared: &'a Shared,
+    worker: Option<Box<dyn Worker>>,
+    /// The calm run of the latest block, by its first seed.
+    block: Option<(u64, Calm)>,
+}
+
+/// Answers a request in an isolated worker.
+pub(super) fn serve(subject: &dyn Subject, request: &[u8]) -> Vec<u8> {
+    let outcome = serde_json::from_slice(request).map(|request| subject.execute(&request));
+    outcome.and_then(|outcome| serde_json::to_vec(&outcome)).unwrap_or_default()
+}
+
+impl<'a> Runner<'a> {
+    pub(super) fn new(
+        sweep: &'a Sweep,
+        subject: &'a dyn Subject,
+        shared: &'a Shared,
+        worker: Option<Box<dyn Worker>>,
+    ) -> Self {
+        Runner { sweep, subject, shared, worker, block: None }
+    }
+
+    pub(super) fn run(&mut self, request: &Request) -> Outcome {
+        let Some(worker) = &mut self.worker else { return self.subject.execute(request) };
+        let garbled = |error| Box::new(Finding::unsupported(format!("a worker failed: {error}")));
+        let answer = serde_json::to_vec(request)
+            .map_err(garbled)
+            .and_then(|bytes| worker.call(request.seed, &bytes))
+            .and_then(|bytes| serde_json::from_slice(&bytes).map_err(garbled));
+        answer.unwrap_or_else(|finding| Outcome {
+            departures: request.plan.script.clone(),
+            ..Outcome::of_finding(request.seed, *finding)
+        })
+    }
+
+    /// The run that `seed` stands for.
+    pub(super) fn request(&mut self, seed: u64) -> Request {
+        let search = self.sweep.search;
+        let first = if self.subject.has_input() { seed - seed % BLOCK } else { 0 };
+        let singles = if search.needs_singles(seed) { &self.calm(first).singles[..] } else { &[] };
+        let plan = search.plan(seed, first, singles);
+        let input = Input::drawn(if search.aims(seed) { first } else { seed });
+        Request { plan, ..Request::calm(seed, input, self.sweep.step_limit) }
+    }
+
+    fn calm(&mut self, first: u64) -> &Calm {
+        if !self.subject.has_input() {
+            return self.shared.get_or_init(|| self.survey(0, None));
+        }
+        let block = self.block.take().filter(|block| block.0 == first);
+        let block = block.unwrap_or_else(|| (first, self.survey(first, Some(first))));
+        &self.block.insert(block).1
+    }
+
+    fn survey(&mut self, seed: u64, sample: Option<u64>) -> Calm {
+        let calm = Request::calm(seed, Input::drawn(seed), self.sweep.step_limit);
+        let outcome = self.run(&Request { census: true, ..calm });
+        Calm {
+            singles: aim::singles(&outcome.census.unwrap_or_default(), sample),
+            errors: outcome.findings.iter().map(Finding::key).collect(),
+        }
+    }
+
+    /// The finding that a run is known by. An error that even the calm run has would hide all that
+    /// comes after it, so any other error goes first.
+    pub(super) fn primary<'b>(&mut self, outcome: &'b Outcome) -> Option<&'b Finding> {
+        let first = outcome.primary()?;
+        let mut errors = outcome.findings.iter().filter(|finding| finding.level == Level::Error);
+        if first.level != Level::Error || self.subject.has_input() || errors.clone().count() == 1 {
+            return Some(first);
+        }
+        let known = &self.calm(0).errors;
+        errors.find(|error| !known.contains(&error.key())).or(Some(first))
+    }
+
+    /// The finding of `outcome` that is the same failure as `key`.
+    pub(super) fn shown<'b>(&mut self, outcome: &'b Outcome, key: &Key) -> Option<&'b Finding> {
+        match self.primary(outcome) {
+            Some(primary) => Some(primary).filter(|primary| primary.key() == *key),
+            None => outcome.findings.iter().find(|warning| warning.key() == *key),
+        }
+    }
+}

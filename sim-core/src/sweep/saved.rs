@@ -1,0 +1,106 @@
+//! Replays a sweep's saved cases, and saves new ones.
+
+use super::runner::Runner;
+use super::{Failure, Summary, investigate};
+use crate::case::{Input, Plan, Request};
+use crate::regression::{Drawn, SavedCase};
+use crate::{Finding, Outcome};
+
+/// A saved case that still fails.
+pub(super) struct Replayed {
+    pub(super) request: Request,
+    pub(super) finding: Finding,
+    outcome: Outcome,
+}
+
+/// Returns one case for each failure that the saved cases still show.
+pub(super) fn replay(runner: &mut Runner<'_>, summary: &mut Summary) -> Vec<Replayed> {
+    let sweep = runner.sweep;
+    let mut failing = Vec::<Replayed>::new();
+    let Some(file) = sweep.regressions.as_ref().filter(|_| sweep.single_seed.is_none()) else {
+        return failing;
+    };
+    for (line, case) in file.cases().take_while(|_| !sweep.is_interrupted()) {
+        match replay_case(runner, case) {
+            Ok(replayed) => {
+                summary.replayed += 1;
+                let is_new = |new: &Replayed| {
+                    failing.iter().all(|old| old.finding.key() != new.finding.key())
+                };
+                failing.extend(replayed.filter(is_new));
+            }
+            Err(reason) => summary.notices.push(format!(
+                "{}:{line}: this saved case no longer applies, because {reason}; delete it",
+                file.path().display()
+            )),
+        }
+    }
+    failing
+}
+
+fn replay_case(runner: &mut Runner<'_>, case: &SavedCase) -> Result<Option<Replayed>, String> {
+    let input = match (&case.input, &case.drawn) {
+        (Some(json), _) => Some(Input::Value(json.clone())),
+        (None, Some(drawn)) => Some(Input::Drawn { seed: drawn.seed, path: drawn.path.clone() }),
+        (None, None) => None,
+    };
+    if input.is_some() != runner.subject.has_input() {
+        return Err("the test's parameters have changed".into());
+    }
+    let input = input.unwrap_or(Input::drawn(0));
+    let debug = runner.subject.describe(&input)?.debug;
+    if let Some(drawn) = case.drawn.as_ref().filter(|drawn| drawn.debug != debug) {
+        return Err(format!("the strategy now gives {debug} where it gave {}", drawn.debug));
+    }
+    let scripted = || Plan::scripted(case.departures.clone());
+    let plan = if case.unshrunk { runner.request(case.seed).plan } else { scripted() };
+    let calm = Request::calm(case.seed, input, runner.sweep.step_limit);
+    let request = Request { plan, record: true, ..calm };
+    let mut taken = Vec::new();
+    for _ in 0..runner.sweep.attempts.unwrap_or(1) {
+        let outcome = runner.run(&request);
+        if let Some(finding) = runner.primary(&outcome).cloned() {
+            return Ok(Some(Replayed { request, finding, outcome }));
+        }
+        taken = outcome.departures;
+    }
+    let missed =
+        case.departures.iter().find(|it| taken.iter().all(|hit| hit.point() != it.point()));
+    missed.map_or(Ok(None), |departure| Err(format!("\"{departure}\" hits nothing")))
+}
+
+/// Reports a saved case that `count` of the sweep's seeds show too.
+pub(super) fn failure(runner: &mut Runner<'_>, case: Replayed, count: u64) -> Failure {
+    let mut failure = Failure::new(runner.sweep, case.finding, case.request.seed, count);
+    failure.saved = runner.sweep.regressions.as_ref().map(|file| file.path().to_owned());
+    failure.original_departures = case.outcome.departures.len();
+    investigate::explain(runner, &case.request, case.outcome, None, &mut failure);
+    failure
+}
+
+pub(super) fn save(runner: &Runner<'_>, request: &Request, failure: &mut Failure) {
+    let Some(file) = &runner.sweep.regressions else { return };
+    let finding = &failure.finding;
+    let names = [Some(&finding.rule), finding.party.as_ref(), finding.method.as_ref()];
+    let mut case = SavedCase {
+        seed: request.seed,
+        finding: names.into_iter().map_while(|name| name.cloned()).collect::<Vec<_>>().join(":"),
+        unshrunk: request.plan.draws.is_some(),
+        ..SavedCase::default()
+    };
+    if !case.unshrunk {
+        case.departures.clone_from(&request.plan.script);
+        case.departures.iter_mut().for_each(|departure| departure.context = None);
+    }
+    if let (true, Input::Drawn { seed, path }, Ok(description)) =
+        (runner.subject.has_input(), &request.input, runner.subject.describe(&request.input))
+    {
+        let drawn = Drawn { seed: *seed, path: path.clone(), debug: description.debug };
+        case.drawn = description.json.is_none().then_some(drawn);
+        case.input = description.json;
+    }
+    match file.save(&case) {
+        Ok(()) => failure.saved = Some(file.path().to_owned()),
+        Err(error) => failure.unsaved = Some(error.to_string()),
+    }
+}

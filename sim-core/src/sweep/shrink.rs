@@ -1,0 +1,186 @@
+//! Makes a failing case smaller while the same failure persists.
+
+use std::collections::BTreeSet;
+
+use super::aim;
+use super::runner::Runner;
+use crate::case::{Input, Plan, Request};
+use crate::choice::Departure;
+use crate::finding::Key;
+
+/// Runs of many turns use up the budget faster: this many count as one more run.
+const STEPS_PER_RUN: u64 = 50_000;
+/// Removing departures may overdraw the budget this many times, as nothing explains more.
+const REMOVAL_FACTOR: u64 = 4;
+
+pub(super) struct Shrinker<'a, 'b> {
+    runner: &'a mut Runner<'b>,
+    key: &'a Key,
+    /// The smallest case known to fail.
+    pub(super) best: Request,
+    /// Its digest, once it has been run.
+    pub(super) digest: Option<u64>,
+    /// The latest case that passed.
+    pub(super) passing: Option<Request>,
+    spent: u64,
+    budget: u64,
+}
+
+impl<'a, 'b> Shrinker<'a, 'b> {
+    pub(super) fn new(
+        runner: &'a mut Runner<'b>,
+        key: &'a Key,
+        best: Request,
+        budget: u32,
+    ) -> Self {
+        Shrinker { runner, key, best, digest: None, passing: None, spent: 0, budget: budget.into() }
+    }
+
+    /// Takes `departures` as the case if they fail the same way.
+    pub(super) fn try_script(&mut self, departures: Vec<Departure>) -> bool {
+        self.attempt(self.best.input.clone(), departures)
+    }
+
+    fn attempt(&mut self, input: Input, departures: Vec<Departure>) -> bool {
+        let plan = Plan::scripted(departures);
+        let mut request =
+            Request { plan, ..Request::calm(self.best.seed, input, self.best.step_limit) };
+        // A live program may need a second chance.
+        for _ in 0..self.runner.sweep.attempts.map_or(1, |attempts| attempts.min(2)) {
+            let outcome = self.runner.run(&request);
+            self.spent += 1 + outcome.steps / STEPS_PER_RUN;
+            if self.runner.shown(&outcome, self.key).is_some() {
+                // What the run took leaves out the departures that hit nothing.
+                request.plan.script = outcome.departures;
+                (self.best, self.digest) = (request, Some(outcome.digest));
+                return true;
+            }
+            if outcome.primary().is_none() {
+                self.passing = Some(request.clone());
+            }
+        }
+        false
+    }
+
+    fn can_spend(&self, limit: u64) -> bool {
+        self.spent < limit && !self.runner.sweep.is_interrupted()
+    }
+
+    fn script(&self) -> &[Departure] {
+        &self.best.plan.script
+    }
+
+    pub(super) fn shrink(&mut self) {
+        self.remove_kinds();
+        self.remove_departures();
+        self.substitute();
+        if self.shrink_input() {
+            self.remove_departures();
+            self.substitute();
+        }
+        let before = self.script().to_vec();
+        for index in 0..before.len() {
+            self.shrink_amount(index);
+        }
+        // A shorter delay can make another departure needless.
+        if self.script() != before && before.len() > 1 {
+            self.remove_departures();
+        }
+    }
+
+    /// Drops whole kinds, the most numerous first.
+    fn remove_kinds(&mut self) {
+        let kinds: BTreeSet<_> = self.script().iter().map(|it| it.kind.clone()).collect();
+        let mut kinds: Vec<_> = kinds.into_iter().collect();
+        kinds.sort_by_cached_key(|kind| self.script().iter().filter(|it| it.kind != *kind).count());
+        for kind in kinds {
+            let rest: Vec<_> = self.script().iter().filter(|it| it.kind != kind).cloned().collect();
+            if (1..self.script().len()).contains(&rest.len()) && self.can_spend(self.budget) {
+                self.try_script(rest);
+            }
+        }
+    }
+
+    /// Drops ever smaller stretches, until no single departure can go.
+    fn remove_departures(&mut self) {
+        let mut stretch = self.script().len().div_ceil(2);
+        while stretch > 0 {
+            let length = self.script().len();
+            let mut end = length;
+            while end > 0 && self.can_spend(REMOVAL_FACTOR * self.budget) {
+                let start = end.saturating_sub(stretch);
+                self.try_script([&self.script()[..start], &self.script()[end..]].concat());
+                end = start.min(self.script().len());
+            }
+            stretch = match stretch {
+                1 => usize::from((1..length).contains(&self.script().len())),
+                _ => stretch.div_ceil(2).min(self.script().len()),
+            };
+        }
+    }
+
+    /// Several small departures often do what one large one would. Looks for that one.
+    fn substitute(&mut self) {
+        if self.script().len() < 2 || !self.can_spend(self.budget) {
+            return;
+        }
+        let calm = Request::calm(self.best.seed, self.best.input.clone(), self.best.step_limit);
+        let census = self.runner.run(&Request { census: true, ..calm }).census;
+        let mut singles = aim::singles(&census.unwrap_or_default(), None);
+        singles.sort_by_cached_key(|single| {
+            let likeness = |it: &Departure| (it.target == single.target, it.kind == single.kind);
+            std::cmp::Reverse(self.script().iter().map(likeness).max())
+        });
+        let limit = self.spent + self.budget / 5;
+        for single in singles {
+            if !self.can_spend(limit) || self.try_script(vec![single]) {
+                return;
+            }
+        }
+    }
+
+    /// Walks the strategy's value tree. Returns whether the input got smaller.
+    fn shrink_input(&mut self) -> bool {
+        let original = self.best.input.clone();
+        let Input::Drawn { seed, mut path } = original.clone() else { return false };
+        let (mut step, limit, subject) = ('s', self.spent + self.budget, self.runner.subject);
+        subject.walk(seed, &mut |tree| {
+            while self.can_spend(limit) && tree.step(step) {
+                path.push(step);
+                let input = Input::Drawn { seed, path: path.clone() };
+                let fails = self.retargeted().into_iter().any(|it| self.attempt(input.clone(), it));
+                step = if fails { 's' } else { 'c' };
+            }
+        });
+        self.budget = self.budget.max(self.spent + self.budget / 4);
+        self.best.input != original
+    }
+
+    /// The departures as they are, and as they would be named if an operation before them had gone.
+    fn retargeted(&self) -> Vec<Vec<Departure>> {
+        let mut scripts = vec![self.script().to_vec()];
+        for renumber in [|nth: u64| nth.max(2) - 1, |_| 1] {
+            let moved = |it: &Departure| Departure { nth: renumber(it.nth), ..it.clone() };
+            scripts.push(self.script().iter().map(moved).collect());
+        }
+        scripts.dedup();
+        scripts
+    }
+
+    /// Finds the smallest round amount that will do, by bisection.
+    fn shrink_amount(&mut self, index: usize) {
+        let Some(departure) = self.script().get(index).cloned() else { return };
+        let Some(amount) = departure.amount else { return };
+        let mut ladder = &amount.round_values_below()[..];
+        while !ladder.is_empty() && self.can_spend(self.budget) {
+            let mut script = self.script().to_vec();
+            let Some(ours) = script.iter_mut().find(|it| it.point() == departure.point()) else {
+                return;
+            };
+            let middle = ladder.len() / 2;
+            ours.amount = Some(amount.with_value(ladder[middle]));
+            ladder =
+                if self.try_script(script) { &ladder[..middle] } else { &ladder[middle + 1..] };
+        }
+    }
+}

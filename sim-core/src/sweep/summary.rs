@@ -1,0 +1,223 @@
+//! The result of a sweep.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Expectation, Sweep};
+use crate::choice::Departure;
+use crate::coverage::SOMETIMES;
+use crate::trace::Event;
+use crate::{Finding, Level, Outcome};
+
+/// The result of a sweep. `Display` gives the text that a failing test prints.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+#[must_use = "a sweep that failed says so only here"]
+pub struct Summary {
+    /// How many seeds were run.
+    pub seeds: u64,
+    /// How many of them failed, expectedly or not.
+    pub failed: u64,
+    /// A hash of every seed and its run's digest.
+    pub digest: u64,
+    /// The errors, one for each cause, by lowest seed.
+    pub failures: Vec<Failure>,
+    /// The warnings of runs that passed, one for each cause.
+    pub warnings: Vec<Failure>,
+    /// The expected bugs that did not show.
+    pub missing: Vec<Expectation>,
+    /// How many saved cases were replayed.
+    pub replayed: u64,
+    /// What else the user should know, such as that a saved case no longer applies.
+    pub notices: Vec<String>,
+    /// What the runs exercised.
+    pub exercised: Exercised,
+    /// Whether the sweep was interrupted.
+    pub interrupted: bool,
+    /// The recorded run, if the sweep was of a single seed.
+    pub trace: Option<Outcome>,
+    pub(crate) scope: Scope,
+}
+
+/// What a sweep was asked to do, as far as merging needs to know.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Scope {
+    pub(crate) range: String,
+    pub(crate) shard: Option<Shard>,
+    pub(crate) command: Option<String>,
+    pub(crate) expect: Vec<String>,
+    pub(crate) live: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Shard {
+    pub(crate) index: u64,
+    pub(crate) count: u64,
+}
+
+impl Shard {
+    pub(super) fn holds(self, seed: u64) -> bool {
+        seed % self.count == self.index
+    }
+}
+
+/// One cause of failure, shrunk and explained.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Failure {
+    /// The primary finding of the shrunk case.
+    pub finding: Finding,
+    /// Its other findings.
+    pub consequences: Vec<Finding>,
+    /// How many seeds show it; 0 if only a saved case does.
+    pub count: u64,
+    /// The first seed that showed it.
+    pub seed: u64,
+    /// Whether it is a bug that the sweep was told to expect.
+    pub expected: bool,
+    /// The shrunk case's input, as `Debug` prints it.
+    pub input: Option<String>,
+    /// The shrunk case's departures.
+    pub departures: Vec<Departure>,
+    /// How many departures the seed had.
+    pub original_departures: usize,
+    /// Where the shrunk run parts from the nearest passing run.
+    pub effects: Vec<String>,
+    /// The shrunk run.
+    pub trace: Vec<Event>,
+    /// The nearest run that passes; empty if none was seen.
+    pub passing_trace: Vec<Event>,
+    /// For a live run: how many of how many attempts showed it again.
+    pub reproduced: Option<(u32, u32)>,
+    /// The command that replays the seed.
+    pub replay: String,
+    /// The regression file that holds the case.
+    pub saved: Option<PathBuf>,
+    /// Why the case could not be saved.
+    pub unsaved: Option<String>,
+}
+
+/// What a sweep exercised, which is what "no findings" means.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Exercised {
+    /// By group ("faults", "rules", "sometimes") and name, the number of runs that exercised it.
+    pub runs: BTreeMap<String, BTreeMap<String, u64>>,
+    /// How many distinct orders of messages there were, counted up to 10,000.
+    pub orders: u64,
+    /// How many of the calm run's single departures were tried, and how many it has.
+    pub singles: Option<(u64, u64)>,
+}
+
+impl Exercised {
+    pub(crate) fn add(&mut self, group: &str, name: &str, runs: u64) {
+        match self.runs.get_mut(group).and_then(|names| names.get_mut(name)) {
+            Some(count) => *count = count.saturating_add(runs),
+            None => drop(self.runs.entry(group.into()).or_default().insert(name.into(), runs)),
+        }
+    }
+
+    /// The [`sometimes`](crate::sometimes) assertions that were reached and never held.
+    pub fn never_held(&self) -> impl Iterator<Item = &str> {
+        let assertions = self.runs.get(SOMETIMES).into_iter().flatten();
+        assertions.filter(|(_, runs)| **runs == 0).map(|(name, _)| name.as_str())
+    }
+}
+
+/// What a sweep comes to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Verdict {
+    /// Nothing was found, or just what was expected.
+    Passed,
+    /// An error was found, or an expected bug is gone.
+    Failed,
+    /// Something could not be simulated.
+    Unsupported,
+}
+
+impl Failure {
+    pub(super) fn new(sweep: &Sweep, finding: Finding, seed: u64, count: u64) -> Self {
+        let command = sweep.replay_command.as_deref().unwrap_or_default();
+        let replay = format!("SIM_SEED={seed} {command}").trim_end().to_owned();
+        Failure { expected: sweep.expects(&finding), ..Failure::bare(finding, seed, count, replay) }
+    }
+
+    pub(crate) fn bare(finding: Finding, seed: u64, count: u64, replay: String) -> Self {
+        Failure {
+            finding,
+            consequences: Vec::new(),
+            count,
+            seed,
+            expected: false,
+            input: None,
+            departures: Vec::new(),
+            original_departures: 0,
+            effects: Vec::new(),
+            trace: Vec::new(),
+            passing_trace: Vec::new(),
+            reproduced: None,
+            replay,
+            saved: None,
+            unsaved: None,
+        }
+    }
+}
+
+impl Summary {
+    pub(super) fn new(sweep: &Sweep) -> Self {
+        let scope = Scope {
+            range: sweep.single_seed.map_or(format!("{:?}", sweep.seeds), |seed| seed.to_string()),
+            shard: sweep.shard.filter(|_| sweep.single_seed.is_none()),
+            command: sweep.replay_command.clone(),
+            expect: sweep.expected.iter().map(ToString::to_string).collect(),
+            live: sweep.attempts.is_some(),
+        };
+        Summary { scope, ..Summary::default() }
+    }
+
+    pub(crate) fn add(&mut self, failure: Failure) {
+        match failure.finding.level {
+            Level::Warning => self.warnings.push(failure),
+            _ => self.failures.push(failure),
+        }
+    }
+
+    pub(super) fn conclude(&mut self, sweep: &Sweep) {
+        self.interrupted = sweep.is_interrupted();
+        // A part of a sweep need not show the bug.
+        if sweep.single_seed.is_none() && sweep.shard.is_none() {
+            self.note_missing();
+        }
+    }
+
+    /// Notes the expected bugs that the whole sweep has not shown.
+    pub(crate) fn note_missing(&mut self) {
+        if self.interrupted || self.verdict() != Verdict::Passed {
+            return;
+        }
+        let found = || self.failures.iter().chain(&self.warnings);
+        let expected = self.scope.expect.iter().filter_map(|text| text.parse::<Expectation>().ok());
+        self.missing = expected.filter(|bug| !found().any(|it| bug.matches(&it.finding))).collect();
+    }
+
+    /// The trace most worth keeping, with its seed: the single seed's, or else the first failure's.
+    pub fn main_trace(&self) -> Option<(u64, &[Event])> {
+        let first = self.failures.iter().chain(&self.warnings).map(|it| (it.seed, &it.trace[..]));
+        self.trace.iter().map(|run| (run.seed, &run.trace[..])).chain(first).next()
+    }
+
+    /// What the sweep comes to.
+    pub fn verdict(&self) -> Verdict {
+        let unexpected = self.failures.iter().filter(|failure| !failure.expected);
+        match unexpected.map(|failure| failure.finding.level).max() {
+            Some(Level::Unsupported) => Verdict::Unsupported,
+            Some(_) => Verdict::Failed,
+            // A live program may hide its bug by luck.
+            None if !self.missing.is_empty() && !self.scope.live => Verdict::Failed,
+            None => Verdict::Passed,
+        }
+    }
+}

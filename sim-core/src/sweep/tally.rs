@@ -1,0 +1,72 @@
+//! Adds up runs, in memory that does not grow with their number.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::Exercised;
+use crate::choice::Departure;
+use crate::coverage::Coverage;
+use crate::finding::Key;
+use crate::trace::fold;
+use crate::{Finding, Level};
+
+/// Distinct message orders are counted up to this many.
+const MOST_ORDERS: usize = 10_000;
+/// A sweep with more kinds of failure than this has made its point.
+const MOST_GROUPS: usize = 100;
+
+/// What is kept of one seed's run.
+pub(super) struct Sample {
+    pub(super) seed: u64,
+    pub(super) digest: u64,
+    /// The primary finding, or else the warnings.
+    pub(super) findings: Vec<Finding>,
+    /// Those of a live run, which no replay could tell.
+    pub(super) departures: Option<Vec<Departure>>,
+    pub(super) coverage: Coverage,
+}
+
+/// The seeds that show one failure.
+pub(super) struct Group {
+    /// As the lowest seed shows it.
+    pub(super) finding: Finding,
+    pub(super) seed: u64,
+    pub(super) digest: u64,
+    pub(super) departures: Option<Vec<Departure>>,
+    pub(super) count: u64,
+}
+
+#[derive(Default)]
+pub(super) struct Tally {
+    pub(super) seeds: u64,
+    pub(super) failed: u64,
+    /// A sum, so that shards add up to the whole.
+    pub(super) digest: u64,
+    pub(super) groups: BTreeMap<Key, Group>,
+    pub(super) exercised: Exercised,
+    orders: BTreeSet<u64>,
+}
+
+impl Tally {
+    pub(super) fn add(&mut self, Sample { seed, digest, findings, departures, coverage }: Sample) {
+        self.seeds += 1;
+        self.failed += u64::from(findings.iter().any(|finding| finding.level > Level::Warning));
+        self.digest = self.digest.wrapping_add(fold(fold(0, seed), digest));
+        for finding in findings {
+            let group = self.groups.entry(finding.key());
+            let first =
+                || Group { finding, seed, digest, departures: departures.clone(), count: 0 };
+            group.or_insert_with(first).count += 1;
+        }
+        for (group, name, held) in coverage.items {
+            self.exercised.add(&group, &name, held.into());
+        }
+        if self.orders.len() < MOST_ORDERS {
+            self.orders.extend(coverage.order);
+            self.exercised.orders = self.orders.len() as u64;
+        }
+    }
+
+    pub(super) fn is_full(&self) -> bool {
+        self.groups.len() >= MOST_GROUPS
+    }
+}
