@@ -1,0 +1,10 @@
+//! The client and the proxy, against the reference server and against scripted peers.
+
+mod bridges;
+mod calls;
+mod closing;
+mod negotiation;
+mod proxy;
+mod recovery;
+mod script;
+mod world;
