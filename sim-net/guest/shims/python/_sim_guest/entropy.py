@@ -1,0 +1,54 @@
+"""Seeded entropy, and the other things by which processes tell themselves apart."""
+
+import multiprocessing
+import os
+import random
+import uuid
+from collections.abc import Callable
+from typing import Any
+
+from . import host
+from .patching import replace, replace_function
+
+_source = random.Random(0)
+_seed = random.Random.seed
+
+
+def _urandom(size: int, flags: int = 0) -> bytes:
+    host.start()
+    return _source.randbytes(size)
+
+
+def _seed_from_source(generator: random.Random, a: Any = None, version: int = 2) -> None:
+    _seed(generator, _urandom(32) if a is None else a, version)
+
+
+def _in_run(function: Callable[..., object]) -> Callable[..., object]:
+    def drawing(*arguments: object, **options: object) -> object:
+        host.start()
+        return function(*arguments, **options)
+
+    return drawing
+
+
+def _reseed(start: host.Start) -> None:
+    _seed(_source, start.seed)
+    random.seed()
+    multiprocessing.current_process().authkey = _urandom(32)
+
+
+def install() -> None:
+    """Replaces the sources of `random`, `secrets` and `uuid`."""
+    replace_function(os, "urandom", _urandom)
+    replace_function(os, "getrandom", _urandom)
+    replace_function(os, "getpid", lambda: host.start().pid)
+    replace_function(os, "getppid", lambda: 1)
+    replace(random, "_urandom", _urandom)
+    replace(random.Random, "seed", _seed_from_source)
+    shared = vars(random)["_inst"]
+    for name in random.__all__:
+        if hasattr(shared, name):
+            replace_function(random, name, _in_run(getattr(shared, name)))
+    replace(uuid, "_generate_time_safe", None)
+    replace(uuid, "getnode", lambda: 0x020000000001)
+    host.on_start.append(_reseed)

@@ -1,0 +1,111 @@
+"""The channel to the host. PROTOCOL.md describes its messages."""
+
+import gc
+import json
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+from os import _exit, read, write
+from typing import Any, NoReturn
+
+from . import forking
+
+Message = dict[str, Any]
+
+CHANNEL = int(os.environ.pop("SIM_GUEST_FD"))
+_SERVES_FORKS = os.environ.pop("SIM_GUEST_FORK", None) is not None
+# Bound now, so that a test which mocks `json` does not cut the channel.
+_encode = json.JSONEncoder(separators=(",", ":")).encode
+_decode = json.JSONDecoder().decode
+
+
+@dataclass(frozen=True)
+class Start:
+    """What the host says about this run."""
+
+    now: int
+    epoch: int
+    seed: str
+    pid: int
+    host: str
+
+
+before_start: list[Callable[[], None]] = []
+on_start: list[Callable[[Start], None]] = []
+_start: Start | None = None
+_waiting = True
+_outbox: list[str] = []
+_inbox = bytearray()
+
+
+def is_waiting() -> bool:
+    """Whether all that the program has done so far is the same in every run."""
+    return _waiting
+
+
+def start() -> Start:
+    """Joins a run, on the first call. This is the point from which a fork server forks."""
+    global _start, _waiting
+    if _start is None:
+        _waiting = False
+        for prepare in before_start:
+            prepare()
+        gc.freeze()
+        if _SERVES_FORKS:
+            forking.serve(CHANNEL)
+        os.set_inheritable(CHANNEL, False)
+        said = _receive()
+        _start = Start(said["now"], said["epoch"], said["seed"], said["pid"], said["host"])
+        os.environ.update(said["env"])
+        for callback in on_start:
+            callback(_start)
+    return _start
+
+
+def notify(op: str, **fields: object) -> None:
+    """Queues a notice, which goes out with the next call."""
+    start()
+    _outbox.append(_encode({"op": op, **fields}) + "\n")
+
+
+def call(op: str, **fields: object) -> Message:
+    """Sends a call and returns its reply."""
+    notify(op, **fields)
+    _flush()
+    return _receive()
+
+
+def leave(op: str, **fields: object) -> NoReturn:
+    """Sends a last notice and ends the process."""
+    notify(op, **fields)
+    _flush()
+    _exit(0)
+
+
+def unsupported(what: str, advice: str) -> NoReturn:
+    """Ends the run, because the program did something that cannot be simulated."""
+    leave("unsupported", what=what, advice=advice)
+
+
+def _flush() -> None:
+    pending = memoryview("".join(_outbox).encode())
+    _outbox.clear()
+    try:
+        while pending:
+            pending = pending[write(CHANNEL, pending) :]
+    except OSError:
+        _exit(0)
+
+
+def _receive() -> Message:
+    while not _inbox.endswith(b"\n"):
+        try:
+            chunk = read(CHANNEL, 1 << 17)
+        except OSError:
+            chunk = b""
+        if not chunk:
+            _exit(0)
+        _inbox.extend(chunk)
+    message: Message = _decode(_inbox.decode())
+    _inbox.clear()
+    return message

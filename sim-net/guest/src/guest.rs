@@ -1,0 +1,136 @@
+use std::ffi::OsStr;
+use std::fmt;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::FutureExt;
+use futures::future::LocalBoxFuture;
+use sim_net::process::{ExitStatus, Process, Program};
+
+use crate::Error;
+use crate::launch::{Invocation, Launch, Resolver, Target};
+use crate::real::Pool;
+use crate::session;
+
+/// A Python or Node program that runs as a node of the simulation.
+///
+/// It is a [`Program`]: give it to [`sim_net::process::Command`], whose arguments and variables
+/// are added to the guest's own. Make it once, outside the sweep, and clone it for each run and
+/// thread, because clones share a Python process that has already done its imports.
+#[derive(Clone)]
+pub struct Guest {
+    invocation: Arc<Invocation>,
+    pub(crate) options: Options,
+    pub(crate) resolver: Arc<Resolver>,
+    pub(crate) pool: Arc<Pool>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Options {
+    pub(crate) cold_start: bool,
+    pub(crate) longest_stall: Option<Duration>,
+    /// Whether standard error goes where standard output does.
+    pub(crate) merges_output: bool,
+    pub(crate) watchdog: Duration,
+}
+
+impl Guest {
+    /// The program that a command line starts, with our environment and working directory.
+    ///
+    /// The command may be an interpreter with its arguments, a script with a `#!` line (such as
+    /// a virtualenv's console script or an entry of `node_modules/.bin`), a simple `sh -c` line,
+    /// or a launcher: `env`, `uv run`, `uvx`, `poetry run`, `npx`, `npm run` or `tsx`. A launcher
+    /// really runs here, once, and may install packages.
+    pub fn new(command: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Result<Self, Error> {
+        let mut words = command.into_iter();
+        Self::from_command(
+            std::process::Command::new(words.next().ok_or(Error::Empty)?).args(words),
+        )
+    }
+
+    /// Like [`new`](Self::new), with the variables and working directory that `command` sets.
+    pub fn from_command(command: &std::process::Command) -> Result<Self, Error> {
+        let guest = Self {
+            invocation: Arc::new(Invocation::from_command(command)),
+            options: Options {
+                cold_start: false,
+                longest_stall: None,
+                merges_output: false,
+                watchdog: Duration::from_secs(60),
+            },
+            resolver: Arc::default(),
+            pool: Arc::default(),
+        };
+        guest.launch(Invocation::clone(&guest.invocation))?.check_script()?;
+        Ok(guest)
+    }
+
+    /// Starts a new interpreter for every run, instead of forking one. The run is the same.
+    #[must_use]
+    pub fn cold_start(mut self) -> Self {
+        self.options.cold_start = true;
+        self
+    }
+
+    /// Lets the seed stall the guest between turns of its event loop, for up to `longest`.
+    ///
+    /// Unlike [`Node::allow_stalls`](sim_core::Node::allow_stalls), this offers a stall only where
+    /// it can matter, and makes it outlast the guest's next timer. A finding that blames the guest
+    /// names the timers that fired after a stall, and where they were set.
+    #[must_use]
+    pub fn allow_stalls(mut self, longest: Duration) -> Self {
+        self.options.longest_stall = Some(longest);
+        self
+    }
+
+    /// How much real time one turn may take before the guest counts as stuck. One minute by default.
+    #[must_use]
+    pub fn watchdog(mut self, limit: Duration) -> Self {
+        self.options.watchdog = limit;
+        self
+    }
+
+    /// The guest that runs `invocation` as a child of this one.
+    pub(crate) fn child(&self, invocation: Invocation, options: Options) -> Self {
+        Self { invocation: Arc::new(invocation), options, ..self.clone() }
+    }
+
+    pub(crate) fn folder(&self) -> &Path {
+        &self.invocation.folder
+    }
+
+    /// What to start for `process`, whose arguments and variables are added to ours.
+    pub(crate) fn launch_for(&self, process: &Process) -> Result<Launch, Error> {
+        let mut invocation = Invocation::clone(&self.invocation);
+        invocation.words.extend(process.args.iter().cloned());
+        if process.env_clear {
+            invocation.variables.retain(|name, _| name == "PATH");
+        }
+        invocation.variables.extend(process.env.clone());
+        if let Some(folder) = &process.current_dir {
+            invocation.folder.push(folder);
+        }
+        self.launch(invocation)
+    }
+
+    fn launch(&self, invocation: Invocation) -> Result<Launch, Error> {
+        match self.resolver.resolve(invocation, &|_| false)? {
+            Target::Guest(launch) => Ok(launch),
+            Target::Simulated(_) => unreachable!("no name was said to be simulated"),
+        }
+    }
+}
+
+impl Program for Guest {
+    fn run(&self, process: Process) -> LocalBoxFuture<'static, ExitStatus> {
+        session::run(self.clone(), process).boxed_local()
+    }
+}
+
+impl fmt::Debug for Guest {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        // Not the variables, which hold credentials.
+        formatter.debug_tuple("Guest").field(&self.invocation.words).finish()
+    }
+}

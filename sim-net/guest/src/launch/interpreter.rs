@@ -1,0 +1,164 @@
+//! The command lines of `python` and `node`.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use super::launchers::count_options;
+use super::{Invocation, text};
+use crate::Error;
+
+const NODE_OPTIONS_WITH_VALUES: &str = "-C -r --conditions --disable-warning --env-file \
+    --experimental-loader --import --input-type --loader --require --test-concurrency \
+    --test-name-pattern --test-reporter --test-reporter-destination --test-skip-pattern \
+    --test-timeout --title --unhandled-rejections";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Language {
+    Python,
+    Node,
+}
+
+impl Language {
+    pub(super) fn of_interpreter(name: &str) -> Option<Self> {
+        match name.trim_end_matches(|letter: char| letter.is_ascii_digit() || letter == '.') {
+            "python" | "Python" => Some(Self::Python),
+            "node" | "nodejs" => Some(Self::Node),
+            _ => None,
+        }
+    }
+}
+
+/// An interpreter and the program that it is to run.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Launch {
+    pub(crate) language: Language,
+    pub(crate) variables: BTreeMap<String, String>,
+    pub(crate) folder: PathBuf,
+    interpreter: PathBuf,
+    /// The interpreter's own options.
+    options: Vec<String>,
+    /// The script, or an option that stands for it, and the program's arguments.
+    arguments: Vec<String>,
+}
+
+impl Launch {
+    pub(super) fn new(
+        language: Language,
+        interpreter: PathBuf,
+        invocation: Invocation,
+    ) -> Result<Self, Error> {
+        let (options, arguments) = match language {
+            Language::Python => split_python(invocation.arguments()),
+            Language::Node => split_node(invocation.arguments()),
+        };
+        let runs_tests = options.iter().any(|option| option == "--test");
+        if !runs_tests && arguments.first().is_none_or(|first| first == "-") {
+            return Err(invocation.not_a_guest("it is given no script, module or code to run"));
+        }
+        let Invocation { variables, folder, .. } = invocation;
+        let mut launch = Self { language, variables, folder, interpreter, options, arguments };
+        if language == Language::Python {
+            launch.fix_string_hashes();
+        }
+        Ok(launch)
+    }
+
+    /// Python ignores `PYTHONHASHSEED` under `-E` and `-I`, so we ignore the others for it.
+    fn fix_string_hashes(&mut self) {
+        let has = |option: &str| self.options.iter().any(|given| given == option);
+        if has("-E") || has("-I") {
+            self.variables.retain(|name, _| !name.starts_with("PYTHON"));
+        }
+        if has("-I") {
+            self.variables.insert("PYTHONSAFEPATH".into(), "1".into());
+            self.options.push("-s".into());
+        }
+        self.options.retain(|option| !["-E", "-I", "-R"].contains(&option.as_str()));
+        let seed = self.variables.entry("PYTHONHASHSEED".into()).or_default();
+        if seed.parse::<u32>().is_err() {
+            *seed = "0".into();
+        }
+    }
+
+    /// The whole command line, given the folder that holds the shims.
+    pub(crate) fn words(&self, shims: &Path) -> Vec<String> {
+        let mut words = vec![text(&self.interpreter)];
+        match self.language {
+            Language::Python => {
+                words.extend(self.options.iter().cloned());
+                words.push(text(&shims.join("python/main.py")));
+            }
+            Language::Node => {
+                words.extend(["--expose-internals".into(), "--require".into()]);
+                words.push(text(&shims.join("node/main.cjs")));
+                words.extend(self.options.iter().filter(|option| *option != "--test").cloned());
+                // Node's own test runner loads the modules that we replace before it loads us.
+                if self.options.iter().any(|option| option == "--test") {
+                    words.push(text(&shims.join("node/test-runner.cjs")));
+                }
+            }
+        }
+        words.extend(self.arguments.iter().cloned());
+        words
+    }
+
+    /// A name for its node, which is the same on every machine.
+    pub(crate) fn name(&self) -> String {
+        match self.arguments.as_slice() {
+            [option, module, ..] if option == "-m" => module.clone(),
+            [script, ..] if !script.starts_with('-') => {
+                text(Path::new(script).file_stem().unwrap_or_default())
+            }
+            _ => format!("{:?}", self.language).to_lowercase(),
+        }
+    }
+
+    /// Fails if the program is a file that does not exist.
+    pub(crate) fn check_script(&self) -> Result<(), Error> {
+        let Some(script) = self.arguments.first() else { return Ok(()) };
+        let endings: &[&str] = if self.language == Language::Node { &["", ".js"] } else { &[""] };
+        let exists = |ending: &&str| self.folder.join(format!("{script}{ending}")).exists();
+        if script.starts_with('-') || script.contains('*') || endings.iter().any(exists) {
+            return Ok(());
+        }
+        Err(Error::FileNotFound { path: script.clone() })
+    }
+}
+
+/// Divides Node's arguments into its options, and the program with its arguments.
+fn split_node(words: &[String]) -> (Vec<String>, Vec<String>) {
+    let options = count_options(words, NODE_OPTIONS_WITH_VALUES);
+    let is_code = |word: &String| {
+        ["-e", "-p", "-pe", "--eval", "--print"].contains(&word.split('=').next().unwrap_or(word))
+    };
+    let (options, program) =
+        words.split_at(words[..options].iter().position(is_code).unwrap_or(options));
+    (options.to_vec(), program.to_vec())
+}
+
+/// Divides Python's arguments into its options, one to a word, and the program with its arguments.
+fn split_python(words: &[String]) -> (Vec<String>, Vec<String>) {
+    let mut options = Vec::new();
+    let mut words = words.iter().cloned().peekable();
+    while let Some(word) = words.next_if(|word| word.starts_with('-') && word != "-") {
+        if word.starts_with("--") {
+            options.extend((word != "--").then_some(word));
+            continue;
+        }
+        for (position, letter) in word.char_indices().skip(1) {
+            if !"cmWX".contains(letter) {
+                options.push(format!("-{letter}"));
+                continue;
+            }
+            let attached = Some(word[position + 1..].to_owned()).filter(|rest| !rest.is_empty());
+            let Some(value) = attached.or_else(|| words.next()) else { break };
+            let pair = [format!("-{letter}"), value];
+            if "cm".contains(letter) {
+                return (options, pair.into_iter().chain(words).collect());
+            }
+            options.extend(pair);
+            break;
+        }
+    }
+    (options, words.collect())
+}

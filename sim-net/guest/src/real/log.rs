@@ -1,0 +1,31 @@
+use std::fs::File;
+use std::io;
+use std::os::unix::fs::FileExt;
+
+/// How much of the newest text one look at a log returns.
+const MOST_BYTES: u64 = 64 * 1024;
+
+/// A nameless file that a real process writes to. Unlike a pipe, it never blocks the writer.
+pub(crate) struct Log {
+    file: File,
+    taken: u64,
+}
+
+impl Log {
+    pub(crate) fn new() -> io::Result<Self> {
+        Ok(Self { file: tempfile::tempfile()?, taken: 0 })
+    }
+
+    pub(crate) fn writer(&self) -> io::Result<File> {
+        self.file.try_clone()
+    }
+
+    /// What was written since the last call.
+    pub(crate) fn take(&mut self) -> Vec<u8> {
+        let end = self.file.metadata().map_or(0, |file| file.len());
+        let length = end.saturating_sub(self.taken).min(MOST_BYTES);
+        let mut text = vec![0; length as usize];
+        self.taken = end;
+        self.file.read_exact_at(&mut text, end - length).map(|()| text).unwrap_or_default()
+    }
+}

@@ -1,0 +1,113 @@
+//! A guest's real process and the channel to its shim.
+
+use std::io::{self, BufRead, BufReader, ErrorKind, Read, Write};
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream;
+use std::process::{Child, Command, ExitStatus};
+use std::thread;
+use std::time::Duration;
+
+use rustix::process::{Pid, Signal, kill_process};
+use serde::Serialize;
+
+use super::fork_server::Fork;
+use super::{Log, lifeline};
+use crate::launch::Launch;
+use crate::protocol::Request;
+
+/// A message carries 64 KiB of data at most; the rest is room for a child's environment.
+const LONGEST_LINE: u64 = 4 * 1024 * 1024;
+/// Moves the channel from descriptor 0 to 3, which safe Rust cannot do between fork and exec.
+const MOVE_CHANNEL: &str = r#"exec "$@" 3<&0 </dev/null"#;
+const TIME_TO_PRINT_STACKS: Duration = Duration::from_millis(500);
+
+pub(crate) struct RealProcess {
+    channel: BufReader<UnixStream>,
+    pub(crate) log: Log,
+    life: Life,
+    status: Option<ExitStatus>,
+}
+
+pub(super) enum Life {
+    Cold(Child),
+    Forked(Fork),
+}
+
+/// Why no request came.
+pub(crate) enum Broken {
+    Ended,
+    Stuck,
+    Garbled(String),
+}
+
+/// Starts the interpreter with `channel` as its descriptor 3.
+pub(super) fn spawn(
+    launch: &Launch,
+    channel: UnixStream,
+    log: &Log,
+    forks: bool,
+) -> io::Result<Child> {
+    let lifeline = lifeline()?;
+    let mut command = Command::new("/bin/sh");
+    command.args(["-c", MOVE_CHANNEL, "sim-guest"]).args(launch.words(lifeline.shims()));
+    command.env_clear().envs(&launch.variables).current_dir(&launch.folder);
+    command.env("SIM_GUEST_FD", "3").envs(forks.then_some(("SIM_GUEST_FORK", "1")));
+    command.stdin(OwnedFd::from(channel)).stdout(log.writer()?).stderr(log.writer()?);
+    lifeline.spawn(&mut command)
+}
+
+impl RealProcess {
+    /// Has `start` make the process, from its end of the channel and its log.
+    pub(super) fn new(
+        watchdog: Duration,
+        start: impl FnOnce(UnixStream, &Log) -> io::Result<Life>,
+    ) -> io::Result<Self> {
+        let (ours, theirs) = UnixStream::pair()?;
+        ours.set_read_timeout(Some(watchdog))?;
+        ours.set_write_timeout(Some(watchdog))?;
+        let log = Log::new()?;
+        let life = start(theirs, &log)?;
+        Ok(Self { channel: BufReader::with_capacity(1 << 17, ours), log, life, status: None })
+    }
+
+    /// A failure to send shows in the next `receive`.
+    pub(crate) fn send(&mut self, message: &impl Serialize) {
+        let mut line = serde_json::to_vec(message).expect("our messages are plain data");
+        line.push(b'\n');
+        let _ = self.channel.get_mut().write_all(&line);
+    }
+
+    pub(crate) fn receive(&mut self) -> Result<Request, Broken> {
+        let mut line = Vec::new();
+        match self.channel.by_ref().take(LONGEST_LINE).read_until(b'\n', &mut line) {
+            Ok(1..) => serde_json::from_slice(&line).map_err(|it| Broken::Garbled(it.to_string())),
+            Err(error) if error.kind() == ErrorKind::WouldBlock => Err(Broken::Stuck),
+            Ok(0) | Err(_) => Err(Broken::Ended),
+        }
+    }
+
+    /// Asks a stuck process to write where it is to its log.
+    pub(crate) fn print_stacks(&self) {
+        let pid = match &self.life {
+            Life::Cold(child) => Pid::from_child(child),
+            Life::Forked(fork) => fork.pid,
+        };
+        let _ = kill_process(pid, Signal::USR2);
+        thread::sleep(TIME_TO_PRINT_STACKS);
+    }
+
+    /// Kills the process unless it has ended, and says how it ended.
+    pub(crate) fn end(&mut self) -> Option<ExitStatus> {
+        self.status = self.status.or_else(|| match &mut self.life {
+            Life::Cold(child) => child.kill().and_then(|()| child.wait()).ok(),
+            Life::Forked(fork) => fork.end().ok(),
+        });
+        self.status
+    }
+}
+
+impl Drop for RealProcess {
+    fn drop(&mut self) {
+        self.end();
+    }
+}

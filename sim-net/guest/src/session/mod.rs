@@ -1,0 +1,228 @@
+//! One life of one guest: answers its shim from the simulation, turn by turn.
+
+mod children;
+mod handles;
+mod network;
+mod outside;
+mod pace;
+mod timers;
+
+use std::cell::RefCell;
+use std::future::{pending, poll_fn};
+use std::os::unix::process::ExitStatusExt;
+use std::pin::Pin;
+use std::rc::Rc;
+use std::task::Poll;
+
+use sim_core::choice::Kind;
+use sim_core::{Finding, Node, Rng, ext, time, yield_now};
+use sim_net::Stream;
+use sim_net::process::{ExitStatus, Process, Signals, scratch};
+
+use self::handles::{Handles, Resource};
+use self::pace::Pace;
+use self::timers::Timers;
+use crate::Guest;
+use crate::protocol::{self, Event, Reply, Request, Start, Time};
+use crate::real::{Broken, RealProcess};
+
+/// The wall clock when a run begins, in microseconds: the first moment of 2026.
+const EPOCH: u64 = 1_767_225_600_000_000;
+
+/// Something else than the longest-waiting thread, or source of events, goes first.
+static ORDER: Kind = Kind::timing("overtake");
+
+struct Session {
+    guest: Guest,
+    real: Rc<RefCell<RealProcess>>,
+    handles: Handles,
+    timers: Timers,
+    pace: Pace,
+    log: Rc<Stream>,
+    signals: Signals,
+}
+
+pub(crate) async fn run(guest: Guest, process: Process) -> ExitStatus {
+    let ended = async { Session::start(guest, process)?.serve().await };
+    match ended.await {
+        Ok(status) => status,
+        Err(problem) => give_up(&problem).await,
+    }
+}
+
+/// Ends the run, because the current node cannot be simulated.
+async fn give_up(problem: &str) -> ExitStatus {
+    let name = Node::current().name();
+    Finding::unsupported(format!("{name} cannot be simulated: {problem}")).with_party(name).fail();
+    pending().await
+}
+
+fn status_of(real: std::process::ExitStatus) -> ExitStatus {
+    real.code().map_or(ExitStatus::Signal(real.signal().unwrap_or_default()), ExitStatus::Code)
+}
+
+impl Session {
+    fn start(guest: Guest, process: Process) -> Result<Self, String> {
+        let launch = guest.launch_for(&process).map_err(|error| error.to_string())?;
+        let failed = |error| format!("its process did not start: {error}");
+        let scratch = scratch().map_err(failed)?.to_string_lossy().into_owned();
+        let mut real = guest.pool.start(&launch, guest.options).map_err(failed)?;
+        let node = Node::current();
+        let mut seed = [0; 32];
+        Rng::new("guest").fill(&mut seed);
+        real.send(&Start {
+            version: protocol::VERSION,
+            now: Time::now(),
+            epoch: EPOCH,
+            seed: seed.iter().map(|byte| format!("{byte:02x}")).collect(),
+            pid: process.id,
+            host: node.name().to_string(),
+            env: [("TMPDIR", scratch)].into(),
+        });
+        let real = Rc::new(RefCell::new(real));
+        let doomed = Rc::downgrade(&real);
+        ext::on_crash(move |crashed| {
+            if let Some(real) = doomed.upgrade().filter(|_| crashed == node) {
+                real.borrow_mut().end();
+            }
+        });
+        let Process { stdin, stdout, stderr, signals, .. } = process;
+        let (stdout, log) = (Rc::new(stdout), Rc::new(stderr));
+        let stderr = if guest.options.merges_output { &stdout } else { &log };
+        let mut handles = Handles::default();
+        handles.insert(0, Resource::Stream(Rc::new(stdin)));
+        handles.insert(2, Resource::Sink(Rc::clone(stderr)));
+        handles.insert(1, Resource::Sink(stdout));
+        signals.catch();
+        let (timers, pace) = (Timers::new(&launch.folder), Pace::default());
+        Ok(Self { guest, real, handles, timers, pace, log, signals })
+    }
+
+    async fn serve(mut self) -> Result<ExitStatus, String> {
+        let ended = loop {
+            let request = self.real.borrow_mut().receive();
+            let reply = match request {
+                Ok(Request::Wait { until }) => self.wait(until).await,
+                Ok(Request::Exit { signal: Some(name), .. }) => {
+                    break Ok(ExitStatus::Signal(protocol::signal_number(&name)));
+                }
+                Ok(Request::Exit { code, .. }) => break Ok(ExitStatus::Code(code.unwrap_or(0))),
+                Ok(request) => match self.answer(request) {
+                    Ok(Some(reply)) => reply,
+                    Ok(None) => continue,
+                    Err(problem) => break Err(problem),
+                },
+                Err(broken) => break self.explain(broken),
+            };
+            self.real.borrow_mut().send(&reply);
+        };
+        self.copy_real_output();
+        ended
+    }
+
+    /// Serves a request that takes no virtual time.
+    fn answer(&mut self, request: Request) -> Result<Option<Reply>, String> {
+        let handles = &mut self.handles;
+        match request {
+            Request::Write { id, data } => return Ok(Some(handles.write(id, &data.0))),
+            Request::Listen { id, host, port } => {
+                return Ok(Some(network::listen(handles, id, &host, port)));
+            }
+            Request::Spawn(spawn) => return children::spawn(&self.guest, handles, spawn).map(Some),
+            Request::Choose { among } => return Ok(Some(Reply::Index(choose(&among)))),
+            Request::Read { id } => handles.read(id),
+            Request::Accept { id, r#as } => network::accept(handles, id, r#as),
+            Request::Connect { id, host, port } => network::connect(handles, id, host, port),
+            Request::Resolve { id, host } => network::resolve(handles, id, host),
+            Request::Shutdown { id } => handles.stream(id).iter().for_each(|it| it.shutdown()),
+            Request::Close { id } => handles.close(id),
+            Request::Reset { id } => {
+                handles.stream(id).iter().for_each(|it| it.reset());
+                handles.close(id);
+            }
+            Request::Kill { id, signal } => children::kill(handles, id, &signal)?,
+            Request::Log { data } => self.write_log(&data.0),
+            Request::Timer { id, at, stack } => self.timers.set(id, at.instant(), &stack),
+            Request::Fired { id } => self.timers.fired(id),
+            Request::Cleared { id } => self.timers.cleared(id),
+            Request::Unsupported { what, advice } => return Err(format!("{what}; {advice}")),
+            Request::Wait { .. } | Request::Exit { .. } => unreachable!("`serve` takes these"),
+        }
+        Ok(None)
+    }
+
+    async fn wait(&mut self, until: Option<Time>) -> Reply {
+        let until = self.pace.end_of_wait(until.map(Time::instant), self.timers.next_deadline());
+        let began = time::Instant::now();
+        let mut events = Vec::new();
+        if until == Some(began) {
+            yield_now().await;
+        } else {
+            self.copy_real_output();
+        }
+        self.collect_until(until, &mut events).await;
+        let slept = !self.pace.is_busy() && time::Instant::now() > began;
+        if let Some(longest) = self.guest.options.longest_stall
+            && self.timers.offer_stall(longest, slept)
+        {
+            yield_now().await;
+            self.collect_until(Some(began), &mut events).await;
+        }
+        Reply::Turn { now: Time::now(), events }
+    }
+
+    /// Gathers events, until there are some or `until` has come.
+    async fn collect_until(&mut self, until: Option<time::Instant>, events: &mut Vec<Event>) {
+        let mut sleep = until.map(time::sleep_until);
+        poll_fn(|context| {
+            self.handles.collect(context, events);
+            while let Poll::Ready(signal) = self.signals.poll_recv(context) {
+                events.push(Event::Signal { signal: protocol::signal_name(signal.number()) });
+            }
+            let is_due = until.is_some_and(|until| until <= time::Instant::now());
+            match &mut sleep {
+                _ if is_due || !events.is_empty() => Poll::Ready(()),
+                Some(sleep) => Pin::new(sleep).poll(context),
+                None => Poll::Pending,
+            }
+        })
+        .await;
+    }
+
+    fn explain(&self, broken: Broken) -> Result<ExitStatus, String> {
+        let mut real = self.real.borrow_mut();
+        match broken {
+            Broken::Ended => real.end().map(status_of).ok_or("its fork server has gone".into()),
+            Broken::Garbled(error) => Err(format!(
+                "something else than its shim wrote to descriptor 3 ({error}); leave that one alone"
+            )),
+            Broken::Stuck => {
+                real.print_stacks();
+                Err(format!(
+                    "it is stuck: one turn took more than {:?} of real time. It loops for ever, \
+                     or blocks in native code on something that is not simulated",
+                    self.guest.options.watchdog
+                ))
+            }
+        }
+    }
+
+    /// Keeps what native code, or the interpreter itself, wrote to the real descriptors.
+    fn copy_real_output(&self) {
+        let text = self.real.borrow_mut().log.take();
+        self.write_log(&text);
+    }
+
+    fn write_log(&self, text: &[u8]) {
+        if !text.is_empty() {
+            // A log that nobody reads any more is no reason to stop.
+            let _ = self.log.try_write(text);
+        }
+    }
+}
+
+fn choose(among: &[String]) -> u64 {
+    let others = among.len().saturating_sub(1) as u64;
+    let target = || format!("{}: {}", Node::current().name(), among[0]);
+    ORDER.number(1..=others, target).unwrap_or(0)
+}
