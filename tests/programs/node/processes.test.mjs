@@ -43,8 +43,7 @@ test('a missing program is an error', async () => {
 test('a signal runs its handler, and kills once there is none', async () => {
   const child = start('trap');
   await once(child.stdout, 'data');
-  process.kill(child.pid, 'SIGWINCH');
-  child.kill();
+  process.kill(child.pid);
   assert.equal(`${await once(child.stdout, 'data')}`, 'SIGTERM');
   child.kill();
   assert.deepEqual(await once(child, 'exit'), [null, 'SIGTERM']);
@@ -52,6 +51,7 @@ test('a signal runs its handler, and kills once there is none', async () => {
 });
 
 test('a process signals itself, and sees its parent', async () => {
+  process.kill(process.pid, 'SIGWINCH');
   const timer = setTimeout(assert.fail, 1000);
   const received = once(process, 'SIGUSR2');
   process.kill(process.pid, 'SIGUSR2');

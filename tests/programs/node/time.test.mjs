@@ -77,12 +77,12 @@ test('an interval repeats, and a refresh postpones', async () => {
 
 test('a loop that spins on setImmediate lets time pass', async () => {
   let isDone = false;
-  setTimeout(() => (isDone = true), 50);
+  setTimeout(() => (isDone = true), 2);
   while (!isDone) await nextTurn();
 });
 
 test('a loop that spins on the clock lets time pass', () => {
-  const end = Date.now() + 20;
+  const end = Date.now() + 2;
   while (Date.now() < end);
 });
 

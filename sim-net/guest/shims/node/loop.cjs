@@ -23,7 +23,9 @@ const IMMEDIATES = 0;
 const REFERENCED_IMMEDIATES = 1;
 
 const timersBinding = binding('timers');
-const { immediateInfo, toggleImmediateRef: spinRealLoop } = timersBinding;
+const { immediateInfo } = timersBinding;
+// Once V8 has optimised a call to this, it aborts without the right receiver.
+const spinRealLoop = timersBinding.toggleImmediateRef.bind(timersBinding);
 const { triggerUncaughtException } = binding('errors');
 const runTicks = privateProcess._tickCallback;
 const { processImmediate, processTimers } = internal('timers').getTimerCallbacks(runTicks);
