@@ -1,5 +1,6 @@
 //! `sim-mcp serve`: the reference server on real sockets or real stdio.
 
+use std::hash::{BuildHasher, RandomState};
 use std::io::{self, Write};
 use std::net::{Ipv4Addr, SocketAddr};
 use std::process::ExitCode;
@@ -71,15 +72,18 @@ async fn over_stdio(server: Server, proxied: bool) -> io::Result<()> {
 }
 
 async fn over_http(server: Server, address: SocketAddr, proxied: bool) -> io::Result<()> {
-    Node::start("server", move || server.serve_http("0.0.0.0:8000"));
-    let mut front = "server:8000";
-    sim_net::listening(front).await?;
+    // Session ids follow from the node's name. Those of an earlier launch must not come again.
+    let name = format!("server-{:x}", RandomState::new().hash_one(()));
+    Node::start(&name, move || server.serve_http("0.0.0.0:8000"));
+    let mut front = format!("{name}:8000");
+    sim_net::listening(&front).await?;
     if proxied {
-        Node::start("proxy", || Proxy::new("http://server:8000/mcp").serve_http("0.0.0.0:8000"));
-        front = "proxy:8000";
-        sim_net::listening(front).await?;
+        let upstream = format!("http://{front}/mcp");
+        Node::start("proxy", move || Proxy::new(upstream.as_str()).serve_http("0.0.0.0:8000"));
+        front = "proxy:8000".into();
+        sim_net::listening(&front).await?;
     }
-    let bound = bridge::listen(address, front)?;
+    let bound = bridge::listen(address, &front)?;
     writeln!(io::stdout(), "http://{bound}/mcp")?;
     std::future::pending().await
 }

@@ -1,5 +1,8 @@
 //! Reply styles, resumption and polling.
 
+use std::cell::RefCell;
+use std::collections::BTreeSet;
+
 use serde_json::{Value, json};
 use sim_mcp::server::Replies;
 
@@ -110,4 +113,44 @@ fn a_batch_is_answered_on_one_stream_which_ends_when_nothing_is_owed() {
         assert_eq!(session.post(json!([cancel(1)])).await.status, 202);
         assert_eq!(reply.next().await, Value::Null);
     });
+}
+
+#[test]
+fn varied_replies_show_every_style_and_lose_a_response_only_when_they_say_so() {
+    let seen = RefCell::new(BTreeSet::new());
+    for seed in 0..200 {
+        let outcome = sim_core::run(seed, || async {
+            sim_net::allow(sim_net::Faults::none());
+            listen(stock().replies(Replies::Varied)).await;
+            let session = Session::open(D).await;
+            let mut reply = session.post(call(1, "silent", json!({"milliseconds": 10}))).await;
+            let style = if reply.headers.contains_key("sim-mcp-fault") {
+                assert_eq!(
+                    (reply.status, reply.event().await, reply.broken),
+                    (200, Value::Null, true)
+                );
+                "disconnect"
+            } else if reply.is_json() {
+                assert_eq!(text(&reply.next().await), "n");
+                "json"
+            } else {
+                let first = reply.event().await;
+                match (first["id"].is_string(), reply.next().await.is_null()) {
+                    (true, true) => {
+                        assert_eq!(text(&session.resume(&first).await.next().await), "n");
+                        "polling"
+                    }
+                    (true, false) => "resumable",
+                    (false, _) => "stream",
+                }
+            };
+            assert!(seed != 0 || style == "resumable");
+            seen.borrow_mut().insert(style);
+        });
+        assert_eq!(outcome.primary(), None, "seed {seed}");
+    }
+    assert_eq!(
+        Vec::from_iter(seen.take()),
+        ["disconnect", "json", "polling", "resumable", "stream"]
+    );
 }

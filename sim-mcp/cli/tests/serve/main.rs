@@ -29,14 +29,13 @@ impl Listening {
         server
     }
 
-    /// The whole response to a GET of HTTP+SSE's stream, up to its first event if it has one.
+    /// The first event of an HTTP+SSE stream, or the refusal.
     fn greeting(&self, host: &str) -> String {
         let address = self.url.strip_prefix("http://").unwrap().strip_suffix("/mcp").unwrap();
         let mut socket = TcpStream::connect(address).unwrap();
         write!(socket, "GET /sse HTTP/1.1\r\nhost: {host}\r\nconnection: close\r\n\r\n").unwrap();
-        let lines = BufReader::new(socket).lines().map(Result::unwrap);
-        let mut lines = lines.filter(|line| line.starts_with("data:") || line.starts_with('{'));
-        lines.next().unwrap()
+        let mut lines = BufReader::new(socket).lines().map(Result::unwrap);
+        lines.find(|line| line.starts_with("data:") || line.starts_with('{')).unwrap()
     }
 }
 
@@ -73,6 +72,12 @@ fn http_is_served_on_loopback_to_the_allowed_hosts() {
     assert!(server.url.starts_with("http://127.0.0.1:"), "{}", server.url);
     assert!(server.greeting("mcp.test").contains("sessionId="));
     assert!(server.greeting("other.test").contains("is not allowed"));
+}
+
+#[test]
+fn each_launch_has_session_ids_of_its_own() {
+    let [first, second] = [(); 2].map(|()| Listening::start(&[]).greeting("localhost"));
+    assert_ne!(first, second);
 }
 
 #[test]
