@@ -1,11 +1,12 @@
 //! Deterministic simulation testing for the Model Context Protocol.
 
+#[allow(dead_code, unused_imports)]
+pub mod check;
 pub mod client;
-#[allow(dead_code)]
 mod codec;
+pub mod fault;
 mod fixtures;
 mod http;
-
 pub mod message;
 mod peer;
 pub mod proxy;
@@ -13,6 +14,8 @@ mod revision;
 pub mod server;
 mod stdio;
 mod transport;
+#[allow(dead_code)]
+pub mod wire;
 
 pub use revision::{Revision, UnknownRevision};
 pub use transport::Transport;

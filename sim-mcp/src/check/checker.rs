@@ -1,0 +1,163 @@
+//! The checker's settings.
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use sim_core::{Finding, ext};
+use sim_net::process::ExitStatus;
+
+use super::rules;
+use crate::wire::{Message, Recorder};
+
+type Verdict = dyn Fn(&Message, &[Message]) -> Result<(), String> + Send + Sync;
+
+/// A user's rule.
+#[derive(Clone)]
+pub(super) struct Custom {
+    pub id: String,
+    pub judge: Arc<Verdict>,
+}
+
+impl fmt::Debug for Custom {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(&self.id)
+    }
+}
+
+/// Watches a run, and judges it when it ends.
+///
+/// A node that serves MCP on one hop and is a client on another is taken for a proxy, and its two
+/// sides are compared.
+///
+/// ```
+/// # sim_core::block_on(async {
+/// sim_mcp::check::Checker::new()
+///     .allow("delete-when-done")
+///     .rule("no-passwords", |message, _earlier| {
+///         match message.json().to_string().contains("hunter2") {
+///             true => Err("sent a password".into()),
+///             false => Ok(()),
+///         }
+///     })
+///     .start();
+/// // Start the servers and drive the clients.
+/// # }).unwrap();
+/// ```
+#[derive(Clone, Debug)]
+#[must_use = "a checker does nothing until it is started"]
+pub struct Checker {
+    pub(super) allowed: Vec<String>,
+    pub(super) denied: Vec<String>,
+    pub(super) deny_warnings: bool,
+    pub(super) custom: Vec<Custom>,
+    pub(super) trusted: Vec<String>,
+    pub(super) programs: Vec<(String, ExitStatus)>,
+    pub(super) patience: Duration,
+    pub(super) reaction_time: Duration,
+}
+
+impl Default for Checker {
+    fn default() -> Checker {
+        Checker::new()
+    }
+}
+
+impl Checker {
+    /// The default [`patience`](Self::patience), longer than the timers that programs commonly set.
+    pub const PATIENCE: Duration = Duration::from_secs(15 * 60);
+
+    /// A checker with every rule at its own level.
+    pub fn new() -> Checker {
+        Checker {
+            allowed: Vec::new(),
+            denied: Vec::new(),
+            deny_warnings: false,
+            custom: Vec::new(),
+            trusted: Vec::new(),
+            programs: Vec::new(),
+            patience: Checker::PATIENCE,
+            // Hosted programs spend a few virtual microseconds on each step.
+            reaction_time: Duration::from_millis(2),
+        }
+    }
+
+    /// Does not report this rule.
+    pub fn allow(mut self, rule: impl Into<String>) -> Checker {
+        self.allowed.push(rule.into());
+        self
+    }
+
+    /// Makes every breach of this rule an error.
+    pub fn deny(mut self, rule: impl Into<String>) -> Checker {
+        self.denied.push(rule.into());
+        self
+    }
+
+    /// Makes every warning an error, unless its rule is allowed.
+    pub fn deny_warnings(mut self) -> Checker {
+        self.deny_warnings = true;
+        self
+    }
+
+    /// Adds a rule of your own. It sees each message, in the order sent, with all those before it.
+    /// Its first `Err` is an error that blames the message's sender.
+    pub fn rule(
+        mut self,
+        id: impl Into<String>,
+        judge: impl Fn(&Message, &[Message]) -> Result<(), String> + Send + Sync + 'static,
+    ) -> Checker {
+        self.custom.push(Custom { id: id.into(), judge: Arc::new(judge) });
+        self
+    }
+
+    /// Declares a node part of the test rather than under test.
+    ///
+    /// Its breaches are not reported, a call that fails because it broke off a stream is excused,
+    /// and a caller that hangs on it is to blame itself. Its crashes are still reported.
+    pub fn trust(mut self, node: impl Into<String>) -> Checker {
+        self.trusted.push(node.into());
+        self
+    }
+
+    /// Declares a client process that notes no [`Call`](super::Call)s. Its whole life counts as
+    /// one call, which settles when it exits and completes if it exits with `status`.
+    pub fn expect_exit(mut self, node: impl Into<String>, status: ExitStatus) -> Checker {
+        self.programs.push((node.into(), status));
+        self
+    }
+
+    /// How long a party may stay silent, after the last fault is over, before that is a hang.
+    /// A run that ends sooner than this shows a hang only as a deadlock or a missed
+    /// [`deadline`](super::Call::deadline).
+    pub fn patience(mut self, patience: Duration) -> Checker {
+        self.patience = patience;
+        self
+    }
+
+    /// How long after reading something a party is held to know it: 2 ms unless set. Programs that
+    /// run in real time need far more.
+    pub fn reaction_time(mut self, time: Duration) -> Checker {
+        self.reaction_time = time;
+        self
+    }
+
+    /// Starts watching. Call it inside a run, before any connection is made.
+    ///
+    /// Allowing or denying a rule that does not exist ends the run as unsupported.
+    pub fn start(self) {
+        let ids =
+            rules().map(|rule| rule.id).chain(self.custom.iter().map(|rule| rule.id.as_str()));
+        let is_unknown = |id: &&String| ids.clone().all(|known| known != *id);
+        if let Some(unknown) = self.allowed.iter().chain(&self.denied).find(is_unknown) {
+            let nearest = ids.min_by_key(|id| strsim::levenshtein(id, unknown)).unwrap_or_default();
+            let message = format!("there is no rule {unknown:?}; the nearest is {nearest:?}");
+            Finding::unsupported(message).fail();
+        }
+        let recorder = Recorder::shared();
+        ext::at_end(move |findings| {
+            let history = recorder.borrow().history(self.reaction_time);
+            self.conclude(&history, findings);
+        });
+    }
+}

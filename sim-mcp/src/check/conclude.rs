@@ -1,0 +1,164 @@
+//! Applies the rules at the end of a run, and puts the most telling finding first.
+
+use std::collections::BTreeMap;
+
+use sim_core::{Finding, Level, Node, ext};
+
+use super::call::{self, Drivers};
+use super::judge::{Breach, Judge};
+use super::rule::{Check, Party, Rule, Source};
+use super::{Checker, outcome, rules};
+use crate::wire::{History, Subject};
+
+impl Checker {
+    pub(super) fn conclude(&self, history: &History, findings: &mut Vec<Finding>) {
+        let drivers = self.drivers(history, findings);
+        let mut found = Vec::new();
+        let mut breaches = Vec::new();
+        for rule in rules().filter(|rule| !self.allows(rule.id)) {
+            self.apply(rule, history, &drivers, &mut breaches);
+            found.extend(breaches.drain(..).map(|breach| finding(rule.id, breach)));
+        }
+        found.extend(self.apply_custom(history));
+        if ext::is_recording() {
+            let marks =
+                found.iter().rev().map(|(subject, finding)| (*subject, finding.rule.clone()));
+            history.annotate(&marks.collect::<BTreeMap<_, _>>());
+        }
+        history.report_order();
+        let mut found: Vec<_> = found.into_iter().map(|(_, finding)| finding).collect();
+        self.adopt(findings, &mut found);
+        findings.extend(found.into_iter().chain(undecodable(history)));
+        for finding in findings.iter_mut().filter(|finding| finding.level == Level::Warning) {
+            if self.deny_warnings || self.denied.contains(&finding.rule) {
+                finding.level = Level::Error;
+            }
+        }
+        findings.sort_by_cached_key(|finding| (std::cmp::Reverse(finding.level), rank(finding)));
+    }
+
+    fn allows(&self, rule: &str) -> bool {
+        self.allowed.iter().any(|allowed| allowed == rule)
+    }
+
+    fn drivers(&self, history: &History, findings: &[Finding]) -> Drivers {
+        let programs =
+            self.programs.iter().filter_map(|(name, status)| Some((Node::find(name)?, *status)));
+        let programs: Vec<_> = programs.collect();
+        let lives = programs.iter().map(|&(node, status)| outcome::life(history, node, status));
+        Drivers {
+            calls: lives.chain(call::calls().take()).collect(),
+            programs,
+            trusted: self.trusted.iter().filter_map(|name| Node::find(name)).collect(),
+            stuck: findings.iter().any(is_stuck),
+        }
+    }
+
+    fn apply(
+        &self,
+        rule: &'static Rule,
+        history: &History,
+        drivers: &Drivers,
+        breaches: &mut Vec<Breach>,
+    ) {
+        let Check::By(check) = rule.check else { return };
+        let mut judge =
+            Judge { history, patience: self.patience, drivers, rule, breaches, exercised: false };
+        check(&mut judge);
+        if judge.exercised {
+            ext::cover("rules", rule.id);
+        }
+        if rule.source == Source::Outcome {
+            return;
+        }
+        // A proxy that passes a breach on has not made one.
+        let culprits: Vec<_> =
+            breaches.iter().map(|breach| (breach.blame.party, breach.blame.stamp)).collect();
+        breaches.retain(|Breach { blame, .. }| {
+            let is_origin = |&(other, stamp): &(Node, _)| {
+                other != blame.party && (!history.is_proxy(other) || stamp < blame.stamp)
+            };
+            let relayed = rule.party != Party::Proxy
+                && history.is_proxy(blame.party)
+                && culprits.iter().any(is_origin);
+            !relayed && !drivers.trusted.contains(&blame.party)
+        });
+    }
+
+    fn apply_custom(&self, history: &History) -> impl Iterator<Item = (Subject, Finding)> {
+        self.custom.iter().filter(|rule| !self.allows(&rule.id)).filter_map(|rule| {
+            history.messages.iter().enumerate().find_map(|(index, seen)| {
+                let message = (rule.judge)(seen, &history.messages[..index]).err()?;
+                Some(finding(
+                    &rule.id,
+                    Breach { level: Level::Error, blame: seen.blame(), message },
+                ))
+            })
+        })
+    }
+
+    /// Restates the core's findings in the terms of our rules.
+    fn adopt(&self, core: &mut Vec<Finding>, found: &mut [Finding]) {
+        for finding in core.iter_mut() {
+            // The test's own panic is no program's death.
+            if finding.rule == "panic" && finding.party.as_deref() != Some("main") {
+                finding.rule = "no-crash".into();
+                finding.message.insert_str(0, "panicked: ");
+            }
+        }
+        // The recorder's way to end a flooded run. Allowed or not, half a run proves nothing.
+        let flooded = found.iter().any(|finding| finding.rule == "no-flood");
+        core.retain(|finding| !flooded || finding.level != Level::Unsupported);
+        core.retain(|finding| !self.allows(&finding.rule));
+        let Some(hang) = found.iter_mut().find(|finding| finding.rule == "call-settles") else {
+            return;
+        };
+        match core.iter().position(is_stuck).map(|index| core.remove(index)) {
+            Some(stuck) => hang.details.extend([stuck.message].into_iter().chain(stuck.details)),
+            None => hang.details = ext::waiting_tasks(),
+        }
+    }
+}
+
+fn is_stuck(finding: &Finding) -> bool {
+    matches!(finding.rule.as_str(), "deadlock" | "livelock")
+}
+
+fn finding(rule: &str, Breach { level, blame, message }: Breach) -> (Subject, Finding) {
+    let mut finding = Finding::error(rule, message).with_party(blame.party.name());
+    (finding.level, finding.at) = (level, blame.stamp.at);
+    finding.method = blame.method.as_deref().map(str::to_owned);
+    (blame.subject, finding)
+}
+
+/// Causes come before their consequences. The order is by rule and not by time, so that the primary
+/// finding stays the same while a case shrinks.
+fn rank(finding: &Finding) -> usize {
+    const FIRST: [&str; 10] = [
+        "no-flood",
+        "no-crash",
+        "proxy-isolates-clients",
+        "proxy-maps-ids",
+        "proxy-no-duplicate",
+        "proxy-no-loss",
+        "replay-complete",
+        "call-settles",
+        "call-completes",
+        "livelock",
+    ];
+    let ids = FIRST.into_iter().chain(rules().map(|rule| rule.id));
+    ids.into_iter().position(|id| id == finding.rule).unwrap_or(usize::MAX)
+}
+
+/// Compressed MCP cannot be judged, and must not pass as if it had been.
+fn undecodable(history: &History) -> Option<Finding> {
+    let mut exchanges = history.exchanges.iter().filter(|exchange| exchange.transport.is_some());
+    exchanges.find_map(|exchange| {
+        let encoding = exchange.encoding()?;
+        let (client, server) = (exchange.hop.client.name(), exchange.hop.server.name());
+        Some(Finding::unsupported(format!(
+            "MCP traffic between {client} and {server} has Content-Encoding {encoding:?}, which \
+             the checker does not decode; turn compression off for the test"
+        )))
+    })
+}

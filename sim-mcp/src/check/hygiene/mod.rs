@@ -1,0 +1,31 @@
+//! What the specification leaves unsaid and careful implementations do anyway.
+
+mod client;
+mod delivery;
+mod proxy;
+mod server;
+
+use std::ops::RangeInclusive;
+use std::time::Duration;
+
+use sim_core::Level;
+
+use super::judge::Judge;
+use super::rule::{Check, Party, Rule, Source};
+use crate::Revision;
+
+pub(super) static GROUPS: &[&[Rule]] =
+    &[delivery::RULES, proxy::RULES, server::RULES, client::RULES];
+
+/// How long a party with nothing in its way may take over what it should do at once.
+const PROMPT: Duration = Duration::from_secs(5);
+
+const fn rule(
+    id: &'static str,
+    (level, party): (Level, Party),
+    revisions: RangeInclusive<Revision>,
+    check: fn(&mut Judge<'_>),
+    reason: &'static str,
+) -> Rule {
+    Rule { id, level, revisions, party, source: Source::Hygiene, reason, check: Check::By(check) }
+}

@@ -1,0 +1,101 @@
+//! `no-crash`, for programs that exit, and `no-flood`.
+
+use crate::check::call::{Operation, Outcome};
+use crate::check::judge::{Blame, Judge};
+use crate::wire::{Exit, ExitCause, History, Session, Side};
+
+pub(super) fn no_crash(judge: &mut Judge<'_>) {
+    let history = judge.history;
+    for exit in &history.exits {
+        let is_judged_as_call = judge.drivers.programs.iter().any(|(node, _)| *node == exit.node);
+        let Some(status) = exit.status.filter(|_| !is_judged_as_call) else { continue };
+        let served = history.sessions.iter().filter(|session| session.hop.server == exit.node);
+        let crashed = match exit.cause {
+            ExitCause::Failed => matters(judge, exit),
+            ExitCause::Finished => served.clone().any(|session| is_busy(history, session, exit)),
+            ExitCause::Signalled | ExitCause::Injected => false,
+        };
+        let holds = !crashed
+            || served.clone().any(|session| was_dismissed(history, session, exit))
+            || follows_a_fault(history, exit);
+        judge.require(holds, Blame::node(exit.node, exit.stamp), || match exit.cause {
+            ExitCause::Finished => format!("left with {status} while requests were waiting"),
+            _ => format!("died with {status}"),
+        });
+    }
+}
+
+/// A helper that a program runs may fail as it likes. A server may not, even before its first word.
+fn matters(judge: &Judge<'_>, exit: &Exit) -> bool {
+    let speaks = judge
+        .history
+        .sessions
+        .iter()
+        .any(|session| [session.hop.client, session.hop.server].contains(&exit.node));
+    let never_connected = judge.drivers.calls.iter().any(|call| {
+        let failed = call
+            .end
+            .as_ref()
+            .is_some_and(|(end, outcome)| *end > exit.stamp && *outcome != Outcome::Succeeded);
+        call.operation == Operation::Connect
+            && Some(call.node) == exit.parent
+            && call.start < exit.stamp
+            && failed
+    });
+    speaks || never_connected || exit.parent.is_none()
+}
+
+fn is_busy(history: &History, session: &Session, exit: &Exit) -> bool {
+    history.all(&session.requests).any(|request| {
+        let read = history[request.message].passage.read.is_some_and(|read| read < exit.stamp);
+        let is_open = match history.exchange_of(request) {
+            Some(post) => post
+                .end
+                .is_none_or(|end| end.passage.sent.at >= exit.stamp.at && end.by == Side::Server),
+            None => true,
+        };
+        let is_waiting = request.responses.is_empty() && request.cancels.is_empty();
+        read && is_open
+            && is_waiting
+            && request.from == Side::Client
+            && &*request.method != "subscriptions/listen"
+    })
+}
+
+/// Its pipes had been closed, by its parent or by a fault.
+fn was_dismissed(history: &History, session: &Session, exit: &Exit) -> bool {
+    let closes = session.connection.into_iter().flat_map(|pipes| history[pipes].closed).flatten();
+    closes.into_iter().any(|end| {
+        (end.by == Side::Client || end.injected)
+            && end.passage.delivered.unwrap_or(end.passage.sent) < exit.stamp
+    })
+}
+
+/// A bridge lives no longer than what it is a bridge to. One that serves on a port may give up only
+/// with its own child.
+fn follows_a_fault(history: &History, exit: &Exit) -> bool {
+    let on_stdio = history
+        .sessions
+        .iter()
+        .any(|session| session.hop.server == exit.node && session.connection.is_some());
+    let upstream = history.sessions.iter().filter(|session| session.hop.client == exit.node);
+    let lost_child = upstream.clone().any(|session| {
+        session.connection.is_some()
+            && session.end.is_some_and(|end| end.injected && end.passage.sent < exit.stamp)
+    });
+    let is_client = upstream.count() > 0 && (on_stdio || !history.is_proxy(exit.node));
+    let broken = history
+        .obstacles
+        .iter()
+        .any(|obstacle| obstacle.destroys && obstacle.span.start <= exit.stamp.time());
+    lost_child || is_client && broken
+}
+
+pub(super) fn no_flood(judge: &mut Judge<'_>) {
+    let history = judge.history;
+    if let Some(party) = history.flood.or(history.hops.first().map(|hop| hop.client)) {
+        judge.require(history.flood.is_none(), Blame::node(party, history.end), || {
+            "wrote more than the checker can hold, and the run was ended".into()
+        });
+    }
+}

@@ -1,0 +1,5 @@
+//! The rules of the specification.
+
+use super::Rule;
+
+pub(super) static GROUPS: &[&[Rule]] = &[];

@@ -1,0 +1,122 @@
+//! Follows the decoded traffic, counts what fits, and turns actions into the network's verdicts.
+
+use std::cell::Cell;
+use std::rc::Rc;
+
+use sim_core::{Finding, Node, ext};
+use sim_net::tap::{self, Channel, Verdict};
+
+use super::{Action, Gate, When, session};
+use crate::wire::{Recorder, Sight, Watcher};
+
+/// What to do once a piece has arrived.
+pub(super) type Sequel = Box<dyn FnOnce()>;
+
+/// What happens to a picked piece.
+enum Effect {
+    Now(Verdict),
+    OnArrival(Sequel),
+    Nothing,
+}
+
+struct Aim<F> {
+    when: When,
+    acts_last: bool,
+    effect: F,
+    seen: usize,
+    /// The channels and senders on which a picked message is still being written.
+    unfinished: Vec<(u64, Node)>,
+    /// By channel, sender and the offset that must arrive.
+    awaited: Vec<((u64, Node), u64, Sequel)>,
+}
+
+fn aim(when: When, acts_last: bool, effect: impl FnMut(&Sight<'_>) -> Effect + 'static) {
+    let aim = Aim { when, acts_last, effect, seen: 0, unfinished: Vec::new(), awaited: Vec::new() };
+    Recorder::shared().borrow_mut().watch(aim);
+}
+
+impl<F: FnMut(&Sight<'_>) -> Effect> Watcher for Aim<F> {
+    fn see(&mut self, sight: &Sight<'_>) -> Option<Verdict> {
+        let flow = (sight.channel.id, sight.sender);
+        let continues =
+            sight.last && self.unfinished.extract_if(.., |other| *other == flow).count() > 0;
+        if !continues {
+            let fits = sight.first && self.when.fits(sight);
+            self.seen += usize::from(fits);
+            if !fits || !self.when.picks(self.seen) {
+                return None;
+            }
+            if self.acts_last && !sight.last {
+                self.unfinished.push(flow);
+                return None;
+            }
+        }
+        match (self.effect)(sight) {
+            Effect::Now(verdict) => return Some(verdict),
+            Effect::OnArrival(sequel) => self.awaited.push((flow, sight.end, sequel)),
+            Effect::Nothing => {}
+        }
+        None
+    }
+
+    fn delivered(&mut self, channel: Channel, sender: Node, offset: u64) {
+        let arrived = self
+            .awaited
+            .extract_if(.., |(flow, end, _)| *flow == (channel.id, sender) && *end <= offset);
+        for (_, _, sequel) in arrived {
+            // Not from within the network, which is in the middle of a delivery.
+            ext::call_at(sim_core::time::Instant::now(), sequel);
+        }
+    }
+}
+
+pub(super) fn open_on_arrival(when: When, gate: Gate) {
+    aim(when, true, move |_| {
+        let gate = gate.clone();
+        Effect::OnArrival(Box::new(move || gate.open()))
+    });
+}
+
+pub(super) fn strike(when: When, action: Action) {
+    let hold = tap::Gate::new();
+    if let Action::HoldUntil(until) = &action {
+        let hold = hold.clone();
+        aim(until.clone(), true, move |_| {
+            let hold = hold.clone();
+            Effect::OnArrival(Box::new(move || hold.release()))
+        });
+    }
+    let struck = Rc::new(Cell::new(false));
+    let (description, witness) = (when.to_string(), struck.clone());
+    ext::at_end(move |findings| {
+        let unused =
+            Finding::warning("fault-unused", format!("no {description} came for its fault"));
+        findings.extend((!witness.get()).then_some(unused));
+    });
+    aim(when, action.acts_last(), move |sight| {
+        struck.set(true);
+        effect(&action, sight, &hold).unwrap_or_else(|problem| {
+            Finding::unsupported(problem).fail();
+            Effect::Nothing
+        })
+    });
+}
+
+fn effect(action: &Action, sight: &Sight<'_>, hold: &tap::Gate) -> Result<Effect, String> {
+    let find = |name| {
+        Node::find(name)
+            .ok_or_else(|| format!("a fault names the node {name:?}, and there is none"))
+    };
+    Ok(Effect::Now(match *action {
+        Action::Delay(delay) => Verdict::Delay(delay),
+        Action::HoldUntil(_) | Action::Withhold => Verdict::Hold(hold.clone()),
+        Action::Split(gap) => Verdict::Split { at: sight.length / 2, gap },
+        Action::Merge(longest) => Verdict::Merge(longest),
+        Action::Cut(place) => Verdict::Reset { at: place.offset(sight.length) },
+        Action::Close(place) => Verdict::Close { at: place.offset(sight.length) },
+        Action::StopReading(duration) => Verdict::StopReading(duration),
+        Action::Stall { ref node, duration } => Verdict::Stall(find(node)?, duration),
+        Action::Crash { ref node, restart } => Verdict::Crash { node: find(node)?, restart },
+        Action::EndSession => return Ok(Effect::OnArrival(session::end(sight))),
+    }))
+}

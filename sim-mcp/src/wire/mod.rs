@@ -1,0 +1,28 @@
+//! The one decoding of the wire, shared by the checker, the faults and the reports.
+//!
+//! A tap frames and parses every write as it happens. At the end of the run its log becomes an
+//! indexed history, which is all that the rules ever see of a program.
+
+mod annotate;
+mod build;
+mod content;
+mod framing;
+mod history;
+mod label;
+mod log;
+mod model;
+mod recorder;
+mod trail;
+mod transcript;
+
+pub use model::Message;
+pub use transcript::Transcript;
+
+pub(crate) use annotate::Subject;
+pub(crate) use content::{fingerprint, nonce, shorten};
+pub(crate) use history::*;
+pub(crate) use label::{Label, Sight};
+pub(crate) use log::INJECTED_HEADER;
+pub(crate) use model::*;
+pub(crate) use recorder::{Recorder, Watcher};
+pub(crate) use trail::{Fate, Trail};
