@@ -88,6 +88,7 @@ impl Test {
         fs::create_dir_all(folder.join(self.target()))?;
         let write = |extension, text| fs::write(folder.join(self.file(extension)), text);
         write("json", report::json(summary))?;
+        write("html", report::html(&self.path(), summary))?;
         write("xml", report::junit(&self.path(), summary))?;
         summary
             .main_trace()

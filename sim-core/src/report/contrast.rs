@@ -6,7 +6,6 @@ use crate::Failure;
 use crate::trace::{Event, EventKind, Message};
 
 /// One way in which the two runs differ, with the events that show it, by index in each trace.
-#[expect(dead_code)]
 pub(crate) struct Difference {
     pub(crate) text: String,
     pub(crate) failing: Vec<usize>,

@@ -1,79 +1,31 @@
 //! A sequence diagram in plain text.
 
-use std::time::Duration;
-
 use super::printable;
+use super::timeline::{self, Kind, Row, rounded};
 use crate::Finding;
-use crate::time::Instant;
-use crate::trace::{Event, EventKind};
+use crate::trace::Event;
 
-/// A long diagram shows this many rows from the first departure on, and as many from its end.
+/// A long diagram shows this many rows from the first departure on, and as many up to the finding.
 const ROWS_PER_STRETCH: usize = 24;
-const ROWS_BEFORE_DEPARTURE: usize = 8;
-const TIME_WIDTH: usize = 11;
+const ROWS_OF_CONTEXT: usize = 8;
+const TIME_WIDTH: usize = 10;
 const NARROWEST_LABEL: usize = 30;
 
-struct Row<'a> {
-    at: Instant,
-    node: &'a str,
-    to: Option<&'a str>,
-    mark: char,
-    label: String,
-}
-
-fn row(event: &Event) -> Option<Row<'_>> {
-    let (mut to, mut label) = (None, event.kind.to_string());
-    let mark = match &event.kind {
-        EventKind::Message(message) => {
-            (to, label) = (Some(&*message.to), message.label.clone());
-            match message.arrived.map(|arrived| arrived - event.at) {
-                None => label += " (never arrives)",
-                Some(late) if late >= Duration::from_millis(2) => {
-                    label += &format!(" (takes {})", rounded(late));
-                }
-                Some(_) => {}
-            }
-            '|'
-        }
-        EventKind::Departure { .. } => '!',
-        EventKind::Stall { .. } | EventKind::Crash | EventKind::Restart => '#',
-        EventKind::Note { .. } | EventKind::Log { .. } => '*',
-        _ => return None,
-    };
-    Some(Row { at: event.at, node: &event.node, to, mark, label })
-}
-
-pub(super) fn rounded(duration: Duration) -> String {
-    let unit = if duration < Duration::from_secs(1) { 10_000 } else { 1_000_000 };
-    let nanos = crate::time::nanos(duration);
-    match nanos - nanos % unit {
-        0 => "0".into(),
-        nanos @ ..1_000_000 => format!("{}ms", nanos as f64 / 1e6),
-        nanos => format!("{:?}", Duration::from_nanos(nanos)),
-    }
-}
-
-/// The lines of the diagram; none if the trace shows no more than its departures.
+/// The lines of the diagram; none if the trace has no messages, notes, logs or outages.
 pub(super) fn diagram(trace: &[Event], finding: &Finding, width: usize) -> Vec<String> {
-    let mut rows: Vec<_> = trace.iter().filter_map(row).collect();
-    if rows.iter().all(|row| row.mark == '!') {
+    let mut rows = timeline::rows(trace, Some(finding));
+    rows.retain(|row| row.kind != Kind::Turn);
+    if rows.iter().all(|row| matches!(row.kind, Kind::Departure | Kind::Finding)) {
         return Vec::new();
     }
-    let node = finding.party.as_deref().unwrap_or(rows[0].node);
-    let label = format!("{}: {}", finding.rule, finding.message);
-    let place = rows.partition_point(|row| row.at <= finding.at);
-    rows.insert(place, Row { at: finding.at, node, to: None, mark: 'x', label });
-
-    let departure = rows.iter().position(|row| row.mark == '!').unwrap_or(0);
-    let start = departure.saturating_sub(ROWS_BEFORE_DEPARTURE);
-    let end = (place + ROWS_BEFORE_DEPARTURE).min(rows.len());
+    let place = |kind| rows.iter().position(|row| row.kind == kind).unwrap_or(0);
+    let (departure, end) = (place(Kind::Departure), place(Kind::Finding) + ROWS_OF_CONTEXT / 2);
     let is_shown = |index: usize| {
-        rows.len() <= 2 * ROWS_PER_STRETCH
-            || (start..departure + ROWS_PER_STRETCH).contains(&index)
+        (departure.saturating_sub(ROWS_OF_CONTEXT)..departure + ROWS_PER_STRETCH).contains(&index)
             || (end.saturating_sub(ROWS_PER_STRETCH)..end).contains(&index)
     };
     let shown = || rows.iter().enumerate().filter(|row| is_shown(row.0));
-    let lanes = Lanes::new(shown().map(|row| row.1), width);
+    let lanes = Lanes::new(timeline::lanes(shown().map(|row| row.1)), width);
     let mut lines = Vec::from_iter(lanes.header());
     let mut next = 0;
     for (index, row) in shown() {
@@ -96,16 +48,8 @@ struct Lanes<'a> {
 }
 
 impl<'a> Lanes<'a> {
-    fn new(rows: impl Iterator<Item = &'a Row<'a>> + Clone, width: usize) -> Self {
-        let mut nodes = Vec::new();
-        // Those that exchange messages come first, in the order in which they join in.
-        let talking = rows.clone().filter_map(|row| Some([row.node, row.to?])).flatten();
-        for node in talking.chain(rows.filter(|row| row.mark != '!').map(|row| row.node)) {
-            if !nodes.contains(&node) {
-                nodes.push(node);
-            }
-        }
-        let spacing = nodes.iter().map(|node| printable(node).len() + 2).fold(8, usize::max);
+    fn new(mut nodes: Vec<&'a str>, width: usize) -> Self {
+        let spacing = nodes.iter().map(|node| printable(node).len() + 2).fold(9, usize::max);
         if TIME_WIDTH + spacing * nodes.len() + NARROWEST_LABEL > width {
             nodes.clear();
         }
@@ -122,24 +66,45 @@ impl<'a> Lanes<'a> {
         let column = |node| Some(self.nodes.iter().position(|it| *it == node)? * self.spacing + 2);
         let mut cells = vec![' '; self.nodes.len() * self.spacing];
         cells.iter_mut().skip(2).step_by(self.spacing).for_each(|cell| *cell = '|');
-        let mut label = printable(&row.label);
-        match (column(row.node), row.to.and_then(column)) {
-            (Some(from), Some(to)) if from != to => {
-                cells[from.min(to) + 1..from.max(to)].fill('-');
-                if from < to { cells[to - 1] = '>' } else { cells[to + 1] = '<' }
-            }
-            (Some(own), _) => cells[own] = row.mark,
-            (None, _) if row.mark == '!' => {}
+        let (to, mut label) = (row.message.map(|message| &*message.to), printable(&row.label));
+        match (column(row.node), to.and_then(column)) {
+            (Some(from), Some(to)) if from != to => arrow(&mut cells, from, to, row.kind),
+            (Some(own), _) => cells[own] = mark(row.kind),
+            (None, _) if row.kind == Kind::Departure => {}
             (None, _) => {
-                let to = row.to.map(|to| format!(" -> {to}")).unwrap_or_default();
+                let to = to.map(|to| format!(" -> {to}")).unwrap_or_default();
                 label = format!("{}: {label}", printable(&format!("{}{to}", row.node)));
             }
         }
         let (time, cells) = (rounded(row.at.since_start()), String::from_iter(cells));
-        let line = format!("{time:TIME_WIDTH$}{cells}{label}");
+        let line = format!("{time:<0$} {cells}{label}", TIME_WIDTH - 1);
         match line.char_indices().nth(width.max(TIME_WIDTH + NARROWEST_LABEL) - 3) {
             Some((cut, _)) if line.len() > cut + 3 => format!("{}...", &line[..cut]),
             _ => line,
         }
+    }
+}
+
+/// A message that spends rows on its way is drawn in two halves.
+fn arrow(cells: &mut [char], from: usize, to: usize, kind: Kind) {
+    let length = from.abs_diff(to) - 1;
+    for step in 0..length {
+        let is_near = step < length / 2;
+        cells[if from < to { from + 1 + step } else { from - 1 - step }] = match kind {
+            Kind::Sending if !is_near => continue,
+            Kind::Arrival if is_near => continue,
+            _ if step + 1 < length => '-',
+            _ if from < to => '>',
+            _ => '<',
+        };
+    }
+}
+
+fn mark(kind: Kind) -> char {
+    match kind {
+        Kind::Departure => '!',
+        Kind::Outage => '#',
+        Kind::Finding => 'x',
+        _ => '*',
     }
 }

@@ -1,19 +1,22 @@
 //! Findings, for people and for programs.
 //!
-//! A [`Summary`](crate::Summary) can be written as [`text`], [`json`] or [`junit`] XML, and a
-//! trace as [`json_lines`]. Whatever came from the program under test stays text in each.
+//! A [`Summary`](crate::Summary) can be written as [`text()`], [`html()`], [`json()`] or
+//! [`junit()`] XML, and a trace as [`json_lines`]. Whatever came from the program under test stays text in each.
 
 mod contrast;
 mod diagram;
+mod html;
 mod json;
 mod junit;
 mod merge;
 pub(crate) mod seed;
 mod text;
+mod timeline;
 
 use std::io::Write;
 
 pub(crate) use contrast::contrast;
+pub use html::html;
 pub use json::{json, json_lines};
 pub use junit::junit;
 pub use merge::merge;

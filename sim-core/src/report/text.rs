@@ -58,13 +58,9 @@ impl Page {
         };
     }
 
-    fn list(&mut self, name: &str, most: usize, values: impl ExactSizeIterator<Item = String>) {
-        let more = values.len().saturating_sub(most);
-        for (index, value) in values.take(most).enumerate() {
-            self.field(if index == 0 { name } else { "" }, BOLD, &value);
-        }
-        if more > 0 {
-            self.field("", BOLD, &format!("and {more} more"));
+    fn list(&mut self, name: &str, values: &[String]) {
+        for (index, value) in values.iter().enumerate() {
+            self.field(if index == 0 { name } else { "" }, BOLD, value);
         }
     }
 }
@@ -103,27 +99,46 @@ fn listing(outcome: &Outcome) -> String {
     text
 }
 
+pub(super) fn heading(failure: &Failure) -> &'static str {
+    match failure.finding.level {
+        Level::Unsupported => "STOPPED",
+        _ if failure.expected => "EXPECTED",
+        Level::Warning => "WARNING",
+        Level::Error => "FAILED",
+    }
+}
+
+/// What there is to say of a failure, by name.
+pub(super) fn facts(failure: &Failure) -> Vec<(&'static str, Vec<String>)> {
+    fn first(items: &[impl ToString], most: usize) -> Vec<String> {
+        let more = (items.len() > most).then(|| format!("and {} more", items.len() - most));
+        items.iter().take(most).map(ToString::to_string).chain(more).collect()
+    }
+    let mut cause = first(&failure.departures, MOST_DEPARTURES);
+    if cause.is_empty() && !failure.trace.is_empty() {
+        cause.push("no delay or fault is needed: the calm run shows it".into());
+    }
+    let mut facts = vec![
+        ("at", Vec::from_iter(failure.finding.site.clone())),
+        ("cause", cause),
+        ("effect", failure.effects.clone()),
+        ("input", Vec::from_iter(failure.input.clone())),
+        ("detail", failure.finding.details.clone()),
+        ("also", first(&failure.consequences, MOST_CONSEQUENCES)),
+    ];
+    facts.retain(|fact| !fact.1.is_empty());
+    facts
+}
+
 pub(super) fn failure(failure: &Failure, seeds: u64, style: Style) -> String {
     let (mut page, finding) = (Page::new(style), &failure.finding);
-    let (heading, color) = match finding.level {
-        Level::Unsupported => ("STOPPED", RED),
-        _ if failure.expected => ("EXPECTED", YELLOW),
-        Level::Warning => ("WARNING", YELLOW),
-        Level::Error => ("FAILED", RED),
-    };
-    page.field(heading, color, &finding.to_string());
+    let color = if failure.expected || finding.level == Level::Warning { YELLOW } else { RED };
+    page.field(heading(failure), color, &finding.to_string());
     page.field("", color, &frequency(failure, seeds));
     page.text.push('\n');
-    page.list("  at", 1, finding.site.iter().cloned());
-    page.list("  input", 1, failure.input.iter().cloned());
-    page.list("  cause", MOST_DEPARTURES, failure.departures.iter().map(ToString::to_string));
-    if failure.departures.is_empty() && !failure.trace.is_empty() {
-        page.field("  cause", BOLD, "no delay or fault is needed: the calm run shows it");
+    for (name, values) in facts(failure) {
+        page.list(&format!("  {name}"), &values);
     }
-    page.list("  effect", usize::MAX, failure.effects.iter().cloned());
-    page.list("  detail", usize::MAX, finding.details.iter().cloned());
-    page.list("  also", MOST_CONSEQUENCES, failure.consequences.iter().map(ToString::to_string));
-
     let lines = diagram(&failure.trace, finding, style.width.saturating_sub(4));
     if finding.level == Level::Error && !lines.is_empty() {
         let _ = writeln!(page.text, "\n    {}\n", lines.join("\n    "));
@@ -134,11 +149,11 @@ pub(super) fn failure(failure: &Failure, seeds: u64, style: Style) -> String {
         let path = path.strip_prefix(here).unwrap_or(path);
         page.line("  saved", BOLD, &printable(&path.display().to_string()));
     }
-    page.list("  unsaved", 1, failure.unsaved.iter().cloned());
+    page.list("  unsaved", failure.unsaved.as_slice());
     page.text
 }
 
-fn frequency(failure: &Failure, seeds: u64) -> String {
+pub(super) fn frequency(failure: &Failure, seeds: u64) -> String {
     let mut text = match failure.count {
         0 if failure.saved.is_some() => "a saved case".to_owned(),
         count => format!("{count} of {}, first seed {}", counted(seeds, "seed"), failure.seed),
@@ -156,7 +171,7 @@ fn frequency(failure: &Failure, seeds: u64) -> String {
 /// What was covered, what else the user should know, and the verdict.
 pub(super) fn footer(summary: &Summary, style: Style) -> String {
     let mut page = Page::new(style);
-    page.list("covered", usize::MAX, coverage(summary).into_iter());
+    page.list("covered", &coverage(summary));
     for name in summary.exercised.never_held() {
         page.field("WARNING", YELLOW, &format!("sometimes \"{name}\" was reached and never held"));
     }
