@@ -7,4 +7,5 @@ mod negotiation;
 mod proxy;
 mod recovery;
 mod script;
+mod sweeps;
 mod world;

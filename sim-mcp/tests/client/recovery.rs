@@ -12,7 +12,7 @@ use sim_mcp::message::Notification;
 use sim_mcp::server::Replies;
 use sim_net::link;
 
-use crate::script::{self, Reply, Seen, status, stream, usual, whole_stream};
+use crate::script::{self, Reply, status, stream, usual, whole_stream};
 use crate::world::*;
 
 /// Makes a call that takes a second, and does `harm` in the middle of it.
@@ -166,18 +166,18 @@ fn the_standalone_stream_is_reopened_until_it_is_refused() {
 
 #[test]
 fn a_reply_without_a_response_fails_the_call_at_once() {
-    let replies: [(fn(&Seen) -> Reply, &str); 6] = [
-        (|_| status(202), "HTTP 202 Accepted but no response"),
-        (|_| script::json(200, "{"), "protocol error"),
-        (|_| script::json(500, "oops"), "HTTP status 500: oops"),
-        (|_| whole_stream("data: {\n\n"), "protocol error"),
-        (|_| whole_stream(":\n\n"), "ended before the response"),
-        (|_| Reply::Close("nonsense\r\n\r\n".into()), "protocol error"),
+    let replies: [(fn() -> Reply, &str); 6] = [
+        (|| status(202), "HTTP 202 Accepted but no response"),
+        (|| script::json(200, "{"), "protocol error"),
+        (|| script::json(500, "oops"), "HTTP status 500: oops"),
+        (|| whole_stream("data: {\n\n"), "protocol error"),
+        (|| whole_stream(":\n\n"), "ended before the response"),
+        (|| Reply::Close("nonsense\r\n\r\n".into()), "protocol error"),
     ];
     for (reply, cause) in replies {
         calm(async move {
             let log = script::serve(move |seen, _| match seen.name() {
-                "ping" => reply(seen),
+                "ping" => reply(),
                 _ => usual(seen),
             });
             let client = connect(SESSIONS, SERVER).await;

@@ -83,8 +83,10 @@ impl WebLink {
             drop(under_way);
             if let Some(step) = step {
                 step.raise();
-                if outcome.is_ok() {
-                    link.start_standalone_stream().await;
+                match &outcome {
+                    Ok(()) => link.start_standalone_stream().await,
+                    // A session whose handshake is unfinished is of no use.
+                    Err(error) => (link.sink)(Event::Lost(error.clone())),
                 }
             }
             sender.send(outcome)

@@ -141,7 +141,10 @@ impl WebLink {
         *request.uri_mut() = self.target.clone().into();
         *request.headers_mut() = self.headers.borrow().clone();
         prepare(&mut request);
-        let in_session = request.headers().contains_key(headers::SESSION);
+        let in_session = match self.transport {
+            Transport::HttpSse => request.method() == Method::POST,
+            Transport::StreamableHttp => request.headers().contains_key(headers::SESSION),
+        };
         let response = connection.send(request).await.map_err(Error::io)?;
         if in_session && response.status() == StatusCode::NOT_FOUND {
             self.expired.raise();
