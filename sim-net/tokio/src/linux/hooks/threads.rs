@@ -1,0 +1,86 @@
+//! Starting threads, and what they wait on.
+
+use std::ffi::{c_int, c_long, c_void};
+use std::sync::atomic::AtomicU32;
+
+use libc::{FUTEX_WAIT, FUTEX_WAIT_BITSET, FUTEX_WAKE, FUTEX_WAKE_BITSET};
+use libc::{pthread_attr_t, pthread_t, timespec};
+
+use super::system::{to_duration, to_timespec};
+use super::{finish, hosted};
+use crate::linux::kernel::thread::{self, Routine, Start};
+use crate::linux::kernel::{self, clock, futex};
+use crate::linux::role::outside;
+
+hooks! {
+    fn pthread_create(id: *mut pthread_t, attributes: *const pthread_attr_t, routine: Routine, argument: *mut c_void) -> c_int {
+        hosted()?;
+        let start: &Start = Box::leak(Box::new(Start::new(routine, argument)));
+        let argument = std::ptr::from_ref(start).cast_mut().cast();
+        // SAFETY: the caller's pointers are passed on, and `begin` gets the `Start` that it expects.
+        let error = outside(|| unsafe { libc::pthread_create(id, attributes, begin, argument) });
+        if error == 0 {
+            // SAFETY: the call has stored the id.
+            let id = unsafe { *id };
+            kernel::call("pthread_create", async { thread::adopt(id, start.baton()) });
+        }
+        Some(error)
+    }
+
+    fn pthread_join(id: pthread_t, result: *mut *mut c_void) -> c_int {
+        hosted()?;
+        let value = kernel::call("joining a thread", thread::join(id))?;
+        // SAFETY: the caller gives a place for the result, or null.
+        if let Some(result) = unsafe { result.as_mut() } {
+            *result = value as *mut c_void;
+        }
+        Some(0)
+    }
+
+    fn sched_getaffinity(_id: libc::pid_t, length: usize, set: *mut libc::cpu_set_t) -> c_int {
+        hosted().filter(|()| length > 0)?;
+        // One processor on every machine, since pools are sized by this and a quota can only lower it.
+        // SAFETY: the caller gives room for `length` bytes.
+        unsafe {
+            set.cast::<u8>().write_bytes(0, length);
+            set.cast::<u8>().write(1);
+        }
+        Some(0)
+    }
+}
+
+extern "C" fn begin(start: *mut c_void) -> *mut c_void {
+    // SAFETY: `pthread_create` above passes a leaked `Start`.
+    unsafe { &*start.cast::<Start>() }.run()
+}
+
+/// # Safety
+///
+/// The arguments are those of the `futex` system call.
+pub(super) unsafe fn futex(
+    word: *mut u32,
+    operation: c_int,
+    value: u32,
+    time: *const timespec,
+) -> Option<c_long> {
+    let command = operation & libc::FUTEX_CMD_MASK;
+    if matches!(command, FUTEX_WAKE | FUTEX_WAKE_BITSET) {
+        let woken = kernel::call("futex", async { futex::wake(word.addr(), value as usize) });
+        // Otherwise the waiter, if there is one, is a thread that a native task started.
+        return (woken > 0).then_some(woken as c_long);
+    }
+    matches!(command, FUTEX_WAIT | FUTEX_WAIT_BITSET).then_some(())?;
+    // SAFETY: for a wait, the caller gives an aligned word, and a time or null.
+    let (atomic, time) = unsafe { (AtomicU32::from_ptr(word), time.as_ref().map(to_duration)) };
+    let now = || clock::read(operation & libc::FUTEX_CLOCK_REALTIME != 0);
+    let timeout = time.map(|time| if command == FUTEX_WAIT { time } else { time.saturating_sub(now()) });
+    if kernel::is_hosted() {
+        let name = "waiting on a lock, channel or condition variable";
+        return finish(kernel::call(name, futex::wait(atomic, value, timeout)).map(|()| 0));
+    }
+    // A native task really waits, but its deadline is on our clock, which Linux does not know.
+    let timeout = to_timespec(timeout?);
+    let operation = FUTEX_WAIT | (operation & libc::FUTEX_PRIVATE_FLAG);
+    // SAFETY: the same wait, with a relative timeout that outlives the call.
+    Some(outside(|| unsafe { libc::syscall(libc::SYS_futex, word, operation, value, &timeout) }))
+}

@@ -1,0 +1,108 @@
+//! The life of a tokio program, from its first poll to its exit.
+
+use std::ffi::CString;
+use std::future::poll_fn;
+use std::pin::{Pin, pin};
+use std::process::{ExitCode, Termination};
+use std::rc::Rc;
+use std::task::Poll;
+
+use futures::future::select;
+use sim_core::Finding;
+use sim_net::process::{ExitStatus, Process, Signals};
+
+use super::kernel::host::{Host, Launch};
+use super::kernel::stdio::Stdio;
+use super::kernel::{self, unsupported_finding};
+use super::lanes::Lanes;
+use super::role::Role;
+use crate::give_up;
+
+/// Stops the program however its future ends.
+struct Running<F> {
+    main: Option<Pin<Box<F>>>,
+    lanes: Rc<Lanes>,
+}
+
+impl<F> Drop for Running<F> {
+    fn drop(&mut self) {
+        self.lanes.stop(self.main.take());
+    }
+}
+
+pub(crate) async fn with_runtime<T>(main: impl Future<Output = T>) -> T {
+    require_isolation().await;
+    run(&Host::new(Launch::default()), main).await
+}
+
+pub(crate) async fn run_process(
+    process: Process,
+    main: impl Future<Output: Termination>,
+) -> ExitStatus {
+    require_isolation().await;
+    let stdio = match Stdio::new(process.stdin, process.stdout, process.stderr) {
+        Ok(stdio) => Some(stdio),
+        Err(finding) => return give_up(*finding).await,
+    };
+    let c_string = |text: String| CString::new(text).ok();
+    let env = process.env.into_iter().filter_map(|(name, value)| c_string(name).zip(c_string(value)));
+    let (id, args, env_clear) = (process.id, process.args, process.env_clear);
+    let host = Host::new(Launch { id, args, env: env.collect(), env_clear, stdio });
+    let pump = host.clone();
+    let pump = async move { pump.launch.stdio.as_ref().expect("set above").pump(&pump).await };
+    let _pump = sim_core::spawn(pump).named("standard output").abort_on_drop();
+    process.signals.catch();
+    let (killed, exited) = (signalled(&host, &process.signals), exit_status(host.clone(), main));
+    select(pin!(killed), pin!(exited)).await.factor_first().0
+}
+
+pub(crate) fn args() -> Option<Vec<String>> {
+    kernel::is_hosted().then(|| kernel::call("args", async { Host::current().launch.args.clone() }))
+}
+
+async fn require_isolation() {
+    if !matches!(Role::current(), Role::Simulation) {
+        give_up(Finding::unsupported(
+            "a tokio node needs a process of its own for each run: mark the test \
+             `#[sim_tokio::test]`, or start the sweep with `sim_tokio::sweep()`",
+        ))
+        .await
+    }
+}
+
+async fn run<T>(host: &Rc<Host>, main: impl Future<Output = T>) -> T {
+    let mut running = Running { main: Some(Box::pin(main)), lanes: Lanes::start(host) };
+    let value = loop {
+        host.caught_up().await;
+        let main = running.main.as_mut().expect("taken only on drop");
+        let poll = poll_fn(|context| Poll::Ready(running.lanes.poll_main(main.as_mut(), context)));
+        match poll.await {
+            Poll::Ready(value) => break value,
+            Poll::Pending => futures::pending!(),
+        }
+    };
+    host.caught_up().await;
+    value
+}
+
+async fn exit_status(host: Rc<Host>, main: impl Future<Output: Termination>) -> ExitStatus {
+    let code = run(&host, async { main.await.report() }).await;
+    let stdio = host.launch.stdio.as_ref().expect("a process has standard streams");
+    stdio.flush_line();
+    stdio.drained().await;
+    let number = (0..=u8::MAX).find(|number| ExitCode::from(*number) == code);
+    ExitStatus::Code(number.unwrap_or(1).into())
+}
+
+async fn signalled(host: &Host, signals: &Signals) -> ExitStatus {
+    let number = signals.recv().await.number();
+    if host.handled_signals.borrow().contains(&number) {
+        let message = format_args!(
+            "signal {number} cannot be delivered to its handler, because tokio would pass it to \
+             the listeners of every node: stop the program by closing its input, or by a channel"
+        );
+        unsupported_finding(message).fail();
+    }
+    host.die();
+    ExitStatus::Signal(number)
+}

@@ -1,0 +1,152 @@
+use std::io;
+use std::os::unix::process::ExitStatusExt;
+use std::process::{ExitCode, Stdio};
+
+use futures::{AsyncReadExt as _, AsyncWriteExt as _};
+use sim_net::process::{self, Command, ExitStatus};
+use sim_tokio::Tokio;
+use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
+
+use crate::{Fallible, SECOND};
+
+/// Answers each line in capitals, in two writes.
+async fn shout() -> io::Result<()> {
+    let (mut lines, mut stdout) =
+        (BufReader::with_capacity(3, tokio::io::stdin()).lines(), tokio::io::stdout());
+    while let Some(line) = lines.next_line().await? {
+        stdout.write_all(line.to_uppercase().as_bytes()).await?;
+        stdout.write_all(b"\n").await?;
+    }
+    stdout.flush().await
+}
+
+async fn output_of(mut child: process::Child) -> Fallible<(String, ExitStatus)> {
+    let mut output = String::new();
+    child.stdin = None;
+    child.stdout.take().ok_or("no stdout")?.read_to_string(&mut output).await?;
+    Ok((output, child.wait().await))
+}
+
+#[sim_tokio::test(seeds = 30)]
+async fn stdio_servers_do_not_share_std_buffers_or_locks() -> Fallible {
+    let command = Command::new(Tokio::new(shout));
+    let [killed, mut first, mut second] = [(); 3].map(|()| command.spawn());
+    sim_core::time::sleep(SECOND).await;
+    killed.kill();
+    first.stdin.as_mut().ok_or("no stdin")?.write_all(b"first one\nfirst two\n").await?;
+    second.stdin.as_mut().ok_or("no stdin")?.write_all(b"second one\nsecond two\n").await?;
+    let (first, second) = futures::future::try_join(output_of(first), output_of(second)).await?;
+    assert_eq!(first, ("FIRST ONE\nFIRST TWO\n".into(), ExitStatus::SUCCESS));
+    assert_eq!(second, ("SECOND ONE\nSECOND TWO\n".into(), ExitStatus::SUCCESS));
+    Ok(())
+}
+
+#[sim_tokio::test(seeds = 5)]
+async fn a_full_stdout_holds_up_its_writer_until_it_breaks() -> Fallible {
+    let flood = Tokio::new(|| async {
+        let error = tokio::io::copy(&mut tokio::io::repeat(b'\n'), &mut tokio::io::stdout()).await;
+        ExitCode::from(if error.unwrap_err().kind() == io::ErrorKind::BrokenPipe { 7 } else { 1 })
+    });
+    let mut child = Command::new(flood).spawn();
+    sim_core::time::sleep(60 * SECOND).await;
+    assert_eq!(child.try_wait(), None);
+    child.stdout = None;
+    assert_eq!(child.wait().await, ExitStatus::Code(7));
+    Ok(())
+}
+
+#[sim_tokio::test(seeds = 5)]
+async fn a_process_has_its_own_arguments_environment_and_output() -> Fallible {
+    let report = Tokio::new(|| async {
+        let has_path = std::env::var_os("PATH").is_some();
+        print!("{:?} {:?} {has_path}", sim_tokio::args(), std::env::var("COLOUR"));
+        Err::<(), _>("gave up")
+    });
+    let command = Command::new(report).arg("-v");
+    let child = command.clone().env("COLOUR", "red").spawn();
+    let node = child.node();
+    assert_eq!(output_of(child).await?, (r#"["-v"] Ok("red") true"#.into(), ExitStatus::Code(1)));
+    assert!(process::output(node).contains("gave up"));
+    assert_eq!(output_of(command.env_clear().spawn()).await?.0, r#"["-v"] Err(NotPresent) false"#);
+    assert!(sim_tokio::args().is_empty());
+    Ok(())
+}
+
+#[sim_tokio::test(seeds = 20)]
+async fn a_tokio_node_talks_to_its_child() -> Fallible {
+    process::install("shout", Tokio::new(shout));
+    sim_tokio::spawn("parent", async {
+        let mut command = tokio::process::Command::new("shout");
+        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
+        child.stdin.as_mut().ok_or("no stdin")?.write_all(b"hello\n").await?;
+        let mut answer = [0; 6];
+        child.stdout.as_mut().ok_or("no stdout")?.read_exact(&mut answer).await?;
+        assert_eq!(&answer, b"HELLO\n");
+        assert_eq!(child.try_wait()?, None);
+        assert!(child.wait().await?.success());
+        assert_eq!(tokio::io::stdin().read(&mut answer).await?, 0);
+        Ok(())
+    })
+    .await?
+}
+
+#[sim_tokio::test(seeds = 10)]
+async fn a_child_gets_arguments_and_gives_output_and_status() -> Fallible {
+    let tool = Tokio::new(|| async {
+        println!("{} {}", sim_tokio::args().join("+"), std::env::var("NAME").unwrap());
+        eprintln!("{}", std::process::id());
+        ExitCode::from(3)
+    });
+    process::install("tool", tool);
+    let command = || {
+        let mut command = std::process::Command::new("/usr/bin/tool");
+        command.args(["a", "b"]).env("NAME", "value");
+        command
+    };
+    sim_tokio::spawn("parent", async move {
+        let mut piped = tokio::process::Command::from(command());
+        let child = piped.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
+        let id = child.id().ok_or("no id")?;
+        let output = child.wait_with_output().await?;
+        assert_eq!(String::from_utf8(output.stderr)?, format!("{id}\n"));
+        let blocking = tokio::task::spawn_blocking(move || command().output()).await??;
+        assert_eq!((&blocking.stdout, blocking.status), (&output.stdout, output.status));
+        assert_eq!((&output.stdout[..], output.status.code()), (&b"a+b value\n"[..], Some(3)));
+        let mut silenced = tokio::process::Command::from(command());
+        assert_eq!(silenced.stdout(Stdio::null()).status().await?.code(), Some(3));
+        Ok(())
+    })
+    .await?
+}
+
+#[sim_tokio::test(seeds = 10)]
+async fn a_child_inherits_the_pipes_of_a_wrapper() -> Fallible {
+    process::install("shout", Tokio::new(shout));
+    let wrapper =
+        Tokio::new(|| async { tokio::process::Command::new("shout").status().await.map(drop) });
+    let mut child = Command::new(wrapper).spawn();
+    child.stdin.as_mut().ok_or("no stdin")?.write_all(b"through\n").await?;
+    assert_eq!(output_of(child).await?, ("THROUGH\n".into(), ExitStatus::SUCCESS));
+    Ok(())
+}
+
+#[sim_tokio::test(seeds = 10)]
+async fn signals_end_a_child() -> Fallible {
+    process::install("idle", Tokio::new(std::future::pending::<()>));
+    sim_tokio::spawn("parent", async {
+        let mut killed = tokio::process::Command::new("idle").spawn()?;
+        killed.kill().await?;
+        assert_eq!(killed.wait().await?.signal(), Some(libc::SIGKILL));
+
+        let mut terminated = tokio::process::Command::new("idle").process_group(0).spawn()?;
+        let id = terminated.id().ok_or("no id")?.cast_signed();
+        tokio::time::sleep(60 * SECOND).await;
+        // SAFETY: these calls take no pointers.
+        assert_eq!(unsafe { (libc::kill(id, 0), libc::killpg(id, libc::SIGTERM)) }, (0, 0));
+        assert_eq!(terminated.wait().await?.signal(), Some(libc::SIGTERM));
+        // SAFETY: as above.
+        assert_eq!(unsafe { libc::kill(id, 0) }, -1);
+        Ok(())
+    })
+    .await?
+}
