@@ -1,5 +1,37 @@
-//! The rules of the specification.
+//! The rules that the specification states, a file for each group.
+//!
+//! A rule judges only what the wire proves. Where a correct party could have produced the same
+//! bytes through a race, a queue or a fault, the rule stays silent.
 
-use super::Rule;
+mod cancellation;
+mod evidence;
+mod http;
+mod lifecycle;
+mod logging;
+mod messages;
+mod mirroring;
+mod progress;
+mod resumption;
+mod round_trips;
+mod routing;
+mod sessions;
+mod stateless;
+mod subscriptions;
 
-pub(super) static GROUPS: &[&[Rule]] = &[];
+use super::rule::Rule;
+
+pub(super) static GROUPS: &[&[Rule]] = &[
+    messages::RULES,
+    lifecycle::RULES,
+    progress::RULES,
+    cancellation::RULES,
+    http::RULES,
+    routing::RULES,
+    sessions::RULES,
+    resumption::RULES,
+    stateless::RULES,
+    mirroring::RULES,
+    round_trips::RULES,
+    subscriptions::RULES,
+    logging::RULES,
+];

@@ -1,0 +1,414 @@
+//! Cancellation, and the races that come with it.
+
+use std::collections::BTreeSet;
+
+use sim_core::Level;
+
+use super::evidence::{
+    CANCELLED, LISTEN, LOOK_BACK, MOMENT, carrier, error_code, given_up_in_silence, id_of,
+    is_ending, is_posted, is_stateful, is_task, meta_of, name, outlasted, quote, resumes,
+    sender_knew, stateless_servers, subject, succeeded,
+};
+use crate::check::call::Outcome;
+use crate::check::judge::Judge;
+use crate::check::rule::{A, B, Check, D, E, Party, Rule, Source};
+use crate::message::{Id, meta};
+use crate::wire::{ExitCause, History, Message, Request, Session, Side, Stamp, Transport};
+
+const PAGE: Source = Source::Spec("basic/utilities/cancellation");
+
+pub(super) const RULES: &[Rule] = &[
+    Rule {
+        id: "cancel-own-request",
+        level: Level::Error,
+        revisions: A..=E,
+        party: Party::Any,
+        source: PAGE,
+        reason: "A cancel names a request that its sender issued. With any other id the work goes \
+                 on, or unrelated work stops.",
+        check: Check::By(own_request),
+    },
+    Rule {
+        id: "cancel-in-flight",
+        level: Level::Error,
+        revisions: A..=E,
+        party: Party::Any,
+        source: PAGE,
+        reason: "A sender cancels only what it believes to be running, so not once it knows the \
+                 response. A cancel and a response may cross.",
+        check: Check::By(in_flight),
+    },
+    Rule {
+        id: "cancel-not-initialize",
+        level: Level::Error,
+        revisions: A..=D,
+        party: Party::Client,
+        source: PAGE,
+        reason: "`initialize` is never cancelled. A client that gives up on it closes the \
+                 connection.",
+        check: Check::By(not_initialize),
+    },
+    Rule {
+        id: "cancel-no-response",
+        level: Level::Warning,
+        revisions: A..=D,
+        party: Party::Any,
+        source: PAGE,
+        reason: "A receiver that knows of a cancel stops the work and sends no response. Work that \
+                 cannot be stopped is a fair reason to allow this rule.",
+        check: Check::By(no_response),
+    },
+    Rule {
+        id: "cancel-race-survived",
+        level: Level::Error,
+        revisions: A..=E,
+        party: Party::Any,
+        source: PAGE,
+        reason: "Latency alone produces cancels for finished requests and responses to cancelled \
+                 ones. They are ignored, and cause no error and no exit.",
+        check: Check::By(race_survived),
+    },
+    Rule {
+        id: "disconnect-is-not-cancel",
+        level: Level::Warning,
+        revisions: B..=D,
+        party: Party::Server,
+        source: Source::Spec("basic/transports"),
+        reason: "A dropped connection does not cancel its request, since the client may resume. We \
+                 see a breach when the resumed stream reports the request as cancelled.",
+        check: Check::By(disconnect_is_not_cancel),
+    },
+    Rule {
+        id: "silent-after-cancel",
+        level: Level::Error,
+        revisions: E..=E,
+        party: Party::Server,
+        source: Source::Spec("basic/transports"),
+        reason: "A server that knows of a cancel, or of the closed stream, sends nothing more for \
+                 that request. On stdio it is a warning unless the server had answered a later \
+                 request, which proves that it had got to the cancel.",
+        check: Check::By(silent_after_cancel),
+    },
+    Rule {
+        id: "cancel-by-transport",
+        level: Level::Error,
+        revisions: E..=E,
+        party: Party::Client,
+        source: PAGE,
+        reason: "Over HTTP a client cancels by closing the response stream, and on stdio by a \
+                 notification. A notification on top of the close is a warning.",
+        check: Check::By(by_transport),
+    },
+    Rule {
+        id: "server-cancels-only-listen",
+        level: Level::Error,
+        revisions: E..=E,
+        party: Party::Server,
+        source: PAGE,
+        reason: "A stateless server has no requests of its own. Its only cancel names the client's \
+                 `subscriptions/listen`, to end that subscription.",
+        check: Check::By(only_listen),
+    },
+];
+
+fn cancels<'a>(judge: &Judge<'a>) -> impl Iterator<Item = &'a Message> + use<'a> {
+    judge.messages().filter(|message| message.is(CANCELLED))
+}
+
+fn target(cancel: &Message) -> String {
+    quote(&cancel.params()["requestId"])
+}
+
+fn own_request(judge: &mut Judge<'_>) {
+    let history = judge.history;
+    let mut issued = None;
+    for cancel in cancels(judge).filter(|it| it.revision != Some(E) || it.from == Side::Client) {
+        let holds = cancel.request.is_some() || {
+            let issued = issued.get_or_insert_with(|| issued_ids(history));
+            may_be_unseen(history, cancel, issued)
+        };
+        judge.require(holds, cancel.blame(), || {
+            format!("a cancel names the request {}, which it never sent", target(cancel))
+        });
+    }
+}
+
+/// Every request id by sender and role, whatever the session.
+fn issued_ids(history: &History) -> BTreeSet<(usize, Side, Id)> {
+    let requests = history.requests.iter().map(|request| &history[request.message]);
+    requests.filter_map(|it| Some((it.sender().index(), it.from, id_of(it)?))).collect()
+}
+
+/// Whether the request of a cancel that matches none may yet have been issued.
+fn may_be_unseen(
+    history: &History,
+    cancel: &Message,
+    issued: &BTreeSet<(usize, Side, Id)>,
+) -> bool {
+    let session = &history[cancel.session];
+    let named = &cancel.params()["requestId"];
+    // From 2025-11-25 the schema makes the id optional.
+    let Some(id) = Id::from_value(named) else { return cancel.revision >= Some(D) };
+    if let Some(source) = cancel.source {
+        // A proxy is at fault only if it gave this peer the request under another id.
+        let original = subject(history, &history[source]).map(|it| &history[it.message]);
+        let mut copies = original.into_iter().flat_map(|it| history.all(&it.onward));
+        return !copies.any(|copy| copy.session == cancel.session);
+    }
+    let was_issued = |id| issued.contains(&(cancel.sender().index(), cancel.from, id));
+    let retyped = match &id {
+        Id::Number(number) => Some(Id::String(number.to_string())),
+        Id::String(text) => text.parse().ok().map(Id::Number),
+    };
+    if session.ambiguous || was_issued(id) {
+        true
+    } else if is_posted(cancel) {
+        // A POST may be given up before its first byte, so only a mangled id proves anything.
+        !retyped.is_some_and(was_issued)
+    } else {
+        // The request may have been meant for a stream that had lost its connection.
+        let mut exchanges = history.all(&session.exchanges).rev().take(LOOK_BACK);
+        exchanges.any(|it| {
+            it.end.is_some_and(|end| !end.complete && end.passage.sent < cancel.passage.sent)
+        })
+    }
+}
+
+/// The requester's first cancel, unless another client of the session may have sent it.
+fn first_cancel<'a>(history: &'a History, request: &'a Request) -> Option<&'a Message> {
+    let own = history.all(&request.cancels).filter(|cancel| cancel.from == request.from);
+    own.min_by_key(|cancel| cancel.passage.decided).filter(|_| !history[request.session].ambiguous)
+}
+
+fn in_flight(judge: &mut Judge<'_>) {
+    let history = judge.history;
+    for request in judge.requests() {
+        let Some(cancel) = first_cancel(history, request) else { continue };
+        let knew = history.response(request).is_some_and(|response| {
+            !is_task(history, request) && sender_knew(history, &history.arrival(response), cancel)
+        });
+        judge.require(!knew, cancel.blame(), || {
+            format!("{} was cancelled after its response was read", name(&history[request.message]))
+        });
+    }
+}
+
+fn not_initialize(judge: &mut Judge<'_>) {
+    let history = judge.history;
+    for request in judge.requests() {
+        if let Some(cancel) = first_cancel(history, request) {
+            judge.require(&*request.method != "initialize", cancel.blame(), || {
+                format!("{} was cancelled", name(&history[request.message]))
+            });
+        }
+    }
+}
+
+/// The cancel of `request`, if its receiver accepted it when it already had the request.
+fn effective_cancel<'a>(history: &'a History, request: &'a Request) -> Option<&'a Message> {
+    let received = history.arrival(&history[request.message]).read?;
+    first_cancel(history, request).filter(|cancel| {
+        history.arrival(cancel).read > Some(received)
+            && carrier(history, cancel).is_none_or(succeeded)
+    })
+}
+
+fn no_response(judge: &mut Judge<'_>) {
+    let history = judge.history;
+    for request in judge.requests().filter(|it| is_stateful(&history[it.session])) {
+        let Some(cancel) = effective_cancel(history, request) else { continue };
+        // A POST that is answered with plain JSON has to be answered with something.
+        let response = history.response(request).filter(|response| {
+            let is_body = response.exchange.is_some() && response.event.is_none();
+            (is_posted(response) || !is_body)
+                && sender_knew(history, &history.arrival(cancel), response)
+        });
+        let blame = response.map_or(cancel.blame_side(request.from.other()), Message::blame);
+        judge.require(response.is_none(), blame, || {
+            format!("{} was answered after its cancel was read", name(&history[request.message]))
+        });
+    }
+}
+
+/// Whether it is a cancel or a response that found its request already over.
+fn is_stray(history: &History, message: &Message) -> bool {
+    let Some(read) = message.passage.read else { return false };
+    let request = subject(history, message);
+    let before = |other: &Message| other.passage.sent < read;
+    if message.is(CANCELLED) {
+        request.is_none_or(|request| history.response(request).is_some_and(before))
+    } else {
+        message.is_response() && request.is_some_and(|it| history.all(&it.cancels).any(before))
+    }
+}
+
+/// The stray message that `side` read just before `stamp`, if it read nothing else just then.
+fn stray_before<'a>(
+    history: &'a History,
+    session: &'a Session,
+    side: Side,
+    stamp: Stamp,
+) -> Option<&'a Message> {
+    let is_recent = |read: Stamp| {
+        read < stamp && history.running_time(session.hop.node(side), read.at..stamp.at) < MOMENT
+    };
+    let sent = session.messages.partition_point(|id| history[*id].passage.sent < stamp);
+    let earlier = history.all(&session.messages[..sent]).rev().take(LOOK_BACK);
+    let mut recent = earlier.filter(|it| it.from != side && it.passage.read.is_some_and(is_recent));
+    recent.next().filter(|message| recent.next().is_none() && is_stray(history, message))
+}
+
+fn race_survived(judge: &mut Judge<'_>) {
+    let history = judge.history;
+    for message in judge.messages().filter(|message| is_stray(history, message)) {
+        // A refusal counts only if the session turns out to have been in order.
+        let session = &history[message.session];
+        let refused = carrier(history, message).is_some_and(|post| {
+            let mut later = history.all(&session.exchanges).rev().take(LOOK_BACK);
+            message.is(CANCELLED)
+                && matches!(post.status, Some(400 | 500))
+                && is_stateful(session)
+                && !history.is_proxy(post.hop.server)
+                && !is_ending(history, session)
+                && later.any(|it| it.id > post.id && succeeded(it))
+        });
+        judge.require(!refused, message.blame_side(message.from.other()), || {
+            format!("the cancel of {}, which was over, got an HTTP error", target(message))
+        });
+    }
+    let errors = judge.messages().filter(|it| error_code(it).is_some() && it.json["id"].is_null());
+    for error in errors.filter(|error| error.transport == Transport::Stdio) {
+        let stray = stray_before(history, &history[error.session], error.from, error.passage.sent);
+        if let Some(stray) = stray {
+            judge.require(false, stray.blame_side(error.from), || {
+                format!("{} came late and drew the error {}", name(stray), name(error))
+            });
+        }
+    }
+    for exit in history.exits.iter().filter(|exit| exit.cause == ExitCause::Failed) {
+        for session in judge.sessions() {
+            let side = if session.hop.client == exit.node { Side::Client } else { Side::Server };
+            let is_cause = session.hop.node(side) == exit.node
+                && session.end.is_none_or(|end| end.by == side || end.passage.sent > exit.stamp);
+            if let Some(stray) =
+                stray_before(history, session, side, exit.stamp).filter(|_| is_cause)
+            {
+                judge.require(false, stray.blame_side(side), || {
+                    format!("{} came late, and it died of that", name(stray))
+                });
+            }
+        }
+    }
+}
+
+fn disconnect_is_not_cancel(judge: &mut Judge<'_>) {
+    /// The code for a cancelled request that SDKs borrow from the Language Server Protocol.
+    const REQUEST_CANCELLED: i64 = -32800;
+    let history = judge.history;
+    for request in judge.requests().filter(|request| request.cancels.is_empty()) {
+        let dropped = history.exchange_of(request).and_then(|post| post.end);
+        let Some(response) = history.response(request) else { continue };
+        if dropped.is_some_and(|end| !end.complete)
+            && carrier(history, response).is_some_and(resumes)
+        {
+            let text = response.json["error"]["message"].as_str().unwrap_or_default();
+            let cancelled = error_code(response) == Some(REQUEST_CANCELLED)
+                || text.eq_ignore_ascii_case("request cancelled");
+            let holds = !cancelled || history[request.session].ambiguous;
+            judge.require(holds, response.blame(), || {
+                format!("{} ended as cancelled after a disconnect", name(&history[request.message]))
+            });
+        }
+    }
+}
+
+fn silent_after_cancel(judge: &mut Judge<'_>) {
+    let history = judge.history;
+    let modern = stateless_servers(judge);
+    for request in judge.requests().filter(|request| modern.contains(&request.session)) {
+        let message = &history[request.message];
+        let (signal, last) = match carrier(history, message) {
+            Some(post) => {
+                let close = post.end.filter(|end| end.by == Side::Client && !end.complete);
+                (close.map(|end| end.passage), history.all(&post.replies).next_back())
+            }
+            None => {
+                let cancel = effective_cancel(history, request);
+                (cancel.map(|it| it.passage), cancel.and_then(|_| last_word(history, request)))
+            }
+        };
+        let Some(signal) = signal else { continue };
+        let late = last.filter(|last| sender_knew(history, &signal, last));
+        let proven = message.exchange.is_some()
+            || late.is_some_and(|late| answered_since(history, request, signal.sent, late));
+        let level = if proven { Level::Error } else { Level::Warning };
+        let blame = late.map_or(message.blame_side(Side::Server), Message::blame);
+        judge.require_at(level, late.is_none(), blame, || {
+            let late = late.map(name).unwrap_or_default();
+            format!("{late} was sent after it knew that {} was cancelled", name(message))
+        });
+    }
+}
+
+/// The last message for a request on stdio, as long as no later request took its id.
+fn last_word<'a>(history: &'a History, request: &'a Request) -> Option<&'a Message> {
+    let id = &history[request.message].json["id"];
+    let messages = &history[request.session].messages;
+    let later = &messages[messages.partition_point(|other| *other <= request.message)..];
+    let window = history.all(later).take(LOOK_BACK);
+    let until_reuse = window.take_while(|it| it.from == Side::Server || it.json["id"] != *id);
+    let own = until_reuse.filter(|message| {
+        message.from == Side::Server
+            && (message.request == Some(request.id)
+                || meta_of(message, meta::SUBSCRIPTION_ID) == id)
+    });
+    own.last()
+}
+
+/// Whether, well before `late`, the server answered a request that was sent after `cancel`.
+fn answered_since(history: &History, request: &Request, cancel: Stamp, late: &Message) -> bool {
+    let requests = &history[request.session].requests;
+    let earlier =
+        requests.partition_point(|id| history[history[*id].message].passage.sent < cancel);
+    let mut answers =
+        history.all(&requests[earlier..]).take(LOOK_BACK).filter_map(|it| history.response(it));
+    answers.any(|answer| answer.passage.sent < late.passage.decided)
+}
+
+fn by_transport(judge: &mut Judge<'_>) {
+    let history = judge.history;
+    for request in given_up_in_silence(judge, &Outcome::Cancelled) {
+        let message = &history[request.message];
+        let closed = history.exchange_of(request).is_some_and(|post| post.end.is_some());
+        judge.require(closed, message.blame(), || {
+            format!("its caller cancelled {}, and the server was never told", name(message))
+        });
+    }
+    for cancel in cancels(judge).filter(|cancel| is_posted(cancel)) {
+        let client = cancel.sender();
+        let post = subject(history, cancel).and_then(|request| history.exchange_of(request));
+        let receipt = carrier(history, cancel).and_then(|it| it.response.as_ref()?.passage.read);
+        let left_open = post.zip(receipt).is_some_and(|(post, receipt)| {
+            !history.is_proxy(client) && outlasted(history, client, receipt, post.end)
+        });
+        let (level, flaw) = match left_open {
+            true => (Level::Error, "and its stream was left open"),
+            false => (Level::Warning, "though closing its stream is enough"),
+        };
+        judge.require_at(level, false, cancel.blame(), || {
+            format!("the request {} was cancelled by a notification, {flaw}", target(cancel))
+        });
+    }
+}
+
+fn only_listen(judge: &mut Judge<'_>) {
+    let history = judge.history;
+    let modern = stateless_servers(judge);
+    let from_servers = cancels(judge).filter(|cancel| cancel.from == Side::Server);
+    for cancel in from_servers.filter(|cancel| modern.contains(&cancel.session)) {
+        let holds = subject(history, cancel).is_some_and(|request| &*request.method == LISTEN);
+        judge.require(holds, cancel.blame(), || {
+            format!("it cancelled the request {}, which is no {LISTEN}", target(cancel))
+        });
+    }
+}

@@ -1,0 +1,260 @@
+//! The handshake, and what it agrees on.
+
+use std::collections::BTreeSet;
+
+use serde_json::Value;
+use sim_core::Level;
+
+use super::evidence::{
+    DISCOVER, INITIALIZED, SESSION_HEADER, carrier, could_not_dial, is_stateful, lacking_in_client,
+    meta_of, name, quote, welcome,
+};
+use crate::Revision;
+use crate::check::judge::Judge;
+use crate::check::rule::{A, B, C, Check, D, E, Party, Rule, Source};
+use crate::message::meta;
+use crate::wire::{History, Kind, Message, Session, Side, Transport};
+
+pub(super) const RULES: &[Rule] = &[
+    Rule {
+        id: "initialize-first",
+        level: Level::Error,
+        revisions: A..=D,
+        party: Party::Client,
+        source: Source::Spec("basic/lifecycle"),
+        reason: "A session opens with `initialize`, alone and not in a batch. Until then the two \
+                 sides have agreed on no version.",
+        check: Check::By(initialize_first),
+    },
+    Rule {
+        id: "client-waits-for-init",
+        level: Level::Warning,
+        revisions: A..=D,
+        party: Party::Client,
+        source: Source::Spec("basic/lifecycle"),
+        reason: "Until `initialize` is answered, a client sends no request but pings: it does not \
+                 yet know what the server can do.",
+        check: Check::By(client_waits),
+    },
+    Rule {
+        id: "initialized-sent",
+        level: Level::Error,
+        revisions: A..=D,
+        party: Party::Client,
+        source: Source::Spec("basic/lifecycle"),
+        reason: "A client that uses a session has sent `notifications/initialized`. Servers hold \
+                 back their own requests, or refuse the client's, until it comes.",
+        check: Check::By(initialized_sent),
+    },
+    Rule {
+        id: "server-waits-for-initialized",
+        level: Level::Warning,
+        revisions: A..=D,
+        party: Party::Server,
+        source: Source::Spec("basic/lifecycle"),
+        reason: "Until `notifications/initialized` arrives, a server sends no request but pings: \
+                 the client may not be ready for one.",
+        check: Check::By(server_waits),
+    },
+    Rule {
+        id: "version-negotiated",
+        level: Level::Error,
+        revisions: A..=D,
+        party: Party::Server,
+        source: Source::Spec("basic/lifecycle"),
+        reason: "A server answers `initialize` with a version, and with the offered one if it \
+                 speaks that. We know that it does when it agrees to it in another session.",
+        check: Check::By(version_negotiated),
+    },
+    Rule {
+        id: "capability-respected",
+        level: Level::Error,
+        revisions: A..=D,
+        party: Party::Any,
+        source: Source::Spec("basic/lifecycle"),
+        reason: "Each side uses only the features and elicitation modes that the handshake \
+                 declared. A warning before 2025-06-18.",
+        check: Check::By(capability_respected),
+    },
+];
+
+/// The requests of one side that must wait for the handshake.
+fn ordinary_requests<'a>(
+    history: &'a History,
+    session: &'a Session,
+    from: Side,
+) -> impl Iterator<Item = &'a Message> {
+    let requests = history.all(&session.requests).filter(move |request| request.from == from);
+    requests
+        .filter(|request| !matches!(&*request.method, "initialize" | "ping" | DISCOVER))
+        .map(|request| &history[request.message])
+        .filter(|message| meta_of(message, meta::VERSION).is_null())
+}
+
+fn initialize_first(judge: &mut Judge<'_>) {
+    let history = judge.history;
+    let handshakes = history.sessions.iter().filter(|session| session.initialize.is_some());
+    let greeters: BTreeSet<_> = handshakes.map(|session| session.hop.client.index()).collect();
+    // A session with no handshake has no revision, so the judge would not offer it.
+    for session in history.sessions.iter().filter(|session| session.revision != Some(E)) {
+        let initialize = session.initialize.map(|id| &history[history[id].message]);
+        if let Some(initialize) = initialize {
+            judge.require(!initialize.batched, initialize.blame(), || {
+                "initialize was sent in a batch".to_owned()
+            });
+        }
+        let Some(first) = ordinary_requests(history, session, Side::Client).next() else {
+            continue;
+        };
+        // Over HTTP the handshake may have gone to another replica, or predate the run.
+        let client = session.hop.client;
+        let elsewhere = session.transport == Transport::Streamable
+            && (greeters.contains(&client.index())
+                || history.is_proxy(client)
+                || carrier(history, first)
+                    .is_some_and(|post| post.request.headers.contains_key(SESSION_HEADER)));
+        let holds = elsewhere
+            || (session.transport == Transport::Sse && session.ambiguous)
+            || initialize.is_some_and(|it| it.passage.decided < first.passage.sent);
+        judge.require(holds, first.blame(), || {
+            format!("{} was sent before any initialize", name(first))
+        });
+    }
+}
+
+fn client_waits(judge: &mut Judge<'_>) {
+    let history = judge.history;
+    for session in judge.sessions().filter(|session| !session.ambiguous) {
+        let Some(initialize) = session.initialize.map(|id| &history[id]) else { continue };
+        let mut requests = ordinary_requests(history, session, Side::Client);
+        let Some(first) = requests.find(|it| it.id > initialize.message) else { continue };
+        let answered = history.response(initialize).and_then(|it| history.arrival(it).delivered);
+        let holds = answered.is_some_and(|stamp| stamp < first.passage.sent);
+        judge.require(holds, first.blame(), || {
+            format!("{} was sent before initialize had been answered", name(first))
+        });
+    }
+}
+
+fn initialized<'a>(history: &'a History, session: &'a Session) -> Option<&'a Message> {
+    history.all(&session.messages).find(|message| message.is(INITIALIZED))
+}
+
+fn initialized_sent(judge: &mut Judge<'_>) {
+    let history = judge.history;
+    for session in judge.sessions().filter(|session| !session.ambiguous) {
+        let (Some(id), Some(welcome)) = (session.initialize, welcome(history, session)) else {
+            continue;
+        };
+        // A proxy that passes on its client's handshake can only pass on what comes next.
+        let initialize = &history[history[id].message];
+        let original = initialize.source.map(|source| &history[source]);
+        if original.is_some_and(|original| original.onward.first() == Some(&initialize.id)) {
+            continue;
+        }
+        let mut requests = ordinary_requests(history, session, Side::Client);
+        let Some(used) = requests.find(|request| request.id > welcome.id) else { continue };
+        let holds = initialized(history, session).is_some()
+            || could_not_dial(history, session.hop.client, welcome.passage.sent);
+        judge.require(holds, initialize.blame(), || {
+            format!("{} was sent in a session that never got {INITIALIZED}", name(used))
+        });
+    }
+}
+
+fn server_waits(judge: &mut Judge<'_>) {
+    let history = judge.history;
+    for session in judge.sessions().filter(|session| is_stateful(session)) {
+        let Some(first) = ordinary_requests(history, session, Side::Server).next() else {
+            continue;
+        };
+        let holds = match initialized(history, session) {
+            Some(it) => it.passage.delivered.is_some_and(|stamp| stamp < first.passage.sent),
+            // A balancer may have taken it to a replica that shares the session.
+            None => session.transport != Transport::Stdio && history.is_proxy(session.hop.client),
+        };
+        judge.require(holds, first.blame(), || {
+            format!("{} was sent before {INITIALIZED} had arrived", name(first))
+        });
+    }
+}
+
+fn version_negotiated(judge: &mut Judge<'_>) {
+    let history = judge.history;
+    // One node may serve each transport with a different program.
+    let key = |session: &Session, version| {
+        (session.hop.server.index(), session.transport as usize, version)
+    };
+    let handshakes = history.sessions.iter().filter_map(|session| {
+        let offer = history[history[session.initialize?].message].params();
+        let welcome = welcome(history, session)?;
+        let agreed = welcome.json["result"]["protocolVersion"].as_str();
+        Some((session, welcome, offer["protocolVersion"].as_str(), agreed))
+    });
+    let spoken: BTreeSet<_> =
+        handshakes.clone().map(|(session, _, _, agreed)| key(session, agreed)).collect();
+    for (session, welcome, offered, agreed) in handshakes {
+        // The replicas behind a proxy may differ.
+        let speaks_it =
+            spoken.contains(&key(session, offered)) && !history.is_proxy(session.hop.server);
+        judge.require(
+            agreed.is_some() && (agreed == offered || !speaks_it),
+            welcome.blame(),
+            || {
+                let (offered, answer) = (quote(offered), quote(agreed));
+                match agreed {
+                    Some(_) => {
+                        format!("it speaks {offered}, yet answered that offer with {answer}")
+                    }
+                    None => "the result of initialize names no version".to_owned(),
+                }
+            },
+        );
+    }
+}
+
+fn capability_respected(judge: &mut Judge<'_>) {
+    let history = judge.history;
+    for session in judge.sessions().filter(|session| !session.ambiguous) {
+        let (Some(id), Some(welcome)) = (session.initialize, welcome(history, session)) else {
+            continue;
+        };
+        let client = &history[history[id].message].params()["capabilities"];
+        let server = &welcome.json["result"]["capabilities"];
+        let level = if session.revision >= Some(C) { Level::Error } else { Level::Warning };
+        let agreed = history.all(&session.messages).filter(|message| message.id > welcome.id);
+        for message in agreed.filter(|it| !it.is_response() && it.revision != Some(E)) {
+            let method = message.method().unwrap_or_default();
+            let lacking = match (message.from, message.kind) {
+                (Side::Server, Kind::Request) => {
+                    lacking_in_client(client, method, message.params())
+                }
+                (Side::Client, Kind::Notification) => lacking(client, method, session.revision),
+                _ => lacking(server, method, session.revision),
+            };
+            judge.require_at(level, lacking.is_none(), message.blame(), || {
+                let capability = lacking.unwrap_or_default();
+                format!("{} needs the capability {capability}, which is undeclared", name(message))
+            });
+        }
+    }
+}
+
+/// The capability that a client's request, or a notification, needs and `declared` lacks.
+fn lacking(declared: &Value, method: &str, revision: Option<Revision>) -> Option<&'static str> {
+    let needed = match method {
+        "tools/list" | "tools/call" => "tools",
+        "prompts/list" | "prompts/get" => "prompts",
+        "resources/list" | "resources/templates/list" | "resources/read" => "resources",
+        "resources/subscribe" | "resources/unsubscribe" => "resources.subscribe",
+        "logging/setLevel" | "notifications/message" => "logging",
+        "completion/complete" if revision >= Some(B) => "completions",
+        "notifications/tools/list_changed" => "tools.listChanged",
+        "notifications/prompts/list_changed" => "prompts.listChanged",
+        "notifications/resources/list_changed" => "resources.listChanged",
+        "notifications/roots/list_changed" => "roots.listChanged",
+        _ => return None,
+    };
+    let value = needed.split('.').fold(declared, |value, key| &value[key]);
+    matches!(value, Value::Null | Value::Bool(false)).then_some(needed)
+}

@@ -1,0 +1,369 @@
+//! Messages and ids: the envelope, and the pairing of requests with responses.
+
+use std::collections::BTreeMap;
+
+use serde_json::Value;
+use sim_core::Level;
+
+use super::evidence::{
+    DISCOVER, GRACE, carrier, could_not_dial, error_code, given_up_in_silence, has_one_client,
+    id_of, is_long_lived, is_refusal, is_stateful, may_refer_elsewhere, name, quote, resumes,
+    succeeded, was_open,
+};
+use crate::check::call::Outcome;
+use crate::check::judge::{Blame, Judge};
+use crate::check::rule::{A, B, C, Check, D, E, Party, Rule, Source};
+use crate::message::RpcError;
+use crate::wire::{History, Kind, Message, Request, Side, Stamp, Transport};
+
+pub(super) const RULES: &[Rule] = &[
+    Rule {
+        id: "message-well-formed",
+        level: Level::Error,
+        revisions: A..=E,
+        party: Party::Any,
+        source: Source::Spec("basic/index"),
+        reason: "Each message is a JSON-RPC 2.0 request, notification or response, with a string \
+                 or integer id, objects for parameters and results, and an integer error code. \
+                 Strict peers drop anything else, and its caller then waits in vain.",
+        check: Check::By(well_formed),
+    },
+    Rule {
+        id: "stdio-only-messages",
+        level: Level::Error,
+        revisions: A..=E,
+        party: Party::Any,
+        source: Source::Spec("basic/transports"),
+        reason: "Each line on stdin and stdout is one message. Banners and logs go to stderr, \
+                 because the peer parses whatever the pipe holds.",
+        check: Check::By(only_messages),
+    },
+    Rule {
+        id: "batch-only-in-b",
+        level: Level::Error,
+        revisions: C..=E,
+        party: Party::Any,
+        source: Source::Spec("basic/transports"),
+        reason: "Only 2025-03-26 has batches. A peer of a later revision need not read an array.",
+        check: Check::By(no_batches),
+    },
+    Rule {
+        id: "id-never-reused",
+        level: Level::Error,
+        revisions: A..=D,
+        party: Party::Any,
+        source: Source::Spec("basic/index"),
+        reason: "A sender uses each request id once in a session, so that a late response or \
+                 cancel cannot hit a newer request.",
+        check: Check::By(id_never_reused),
+    },
+    Rule {
+        id: "id-unique-in-flight",
+        level: Level::Error,
+        revisions: E..=E,
+        party: Party::Client,
+        source: Source::Spec("basic/index"),
+        reason: "No two unanswered requests of a client share an id. Taking the id of a cancelled \
+                 request is a warning, since its response may still come.",
+        check: Check::By(id_unique_in_flight),
+    },
+    Rule {
+        id: "response-matches-request",
+        level: Level::Error,
+        revisions: A..=E,
+        party: Party::Any,
+        source: Source::Spec("basic/index"),
+        reason: "A response repeats the id of a request that its sender received, with the same \
+                 JSON type. Otherwise it reaches no caller, or the wrong one.",
+        check: Check::By(response_matches),
+    },
+    Rule {
+        id: "response-once",
+        level: Level::Error,
+        revisions: A..=E,
+        party: Party::Any,
+        source: Source::Spec("basic/index"),
+        reason: "A request has one outcome, so it gets one response. A resumed stream may replay \
+                 that response.",
+        check: Check::By(response_once),
+    },
+    Rule {
+        id: "request-answered",
+        level: Level::Error,
+        revisions: A..=E,
+        party: Party::Any,
+        source: Source::Spec("basic/index"),
+        reason: "A request that was received is answered in the end, unless it was cancelled, was \
+                 lost to a fault or waits on the requester.",
+        check: Check::By(request_answered),
+    },
+    Rule {
+        id: "ping-answered",
+        level: Level::Error,
+        revisions: A..=D,
+        party: Party::Any,
+        source: Source::Spec("basic/utilities/ping"),
+        reason: "A ping gets an empty result promptly, also while other requests run. Peers take \
+                 anything else for a dead connection.",
+        check: Check::By(ping_answered),
+    },
+    Rule {
+        id: "timeout-then-cancel",
+        level: Level::Warning,
+        revisions: B..=E,
+        party: Party::Any,
+        source: Source::Spec("basic/lifecycle"),
+        reason: "A sender cancels a request that has gone silent for long, so that neither side \
+                 holds it for ever.",
+        check: Check::By(timeout_then_cancel),
+    },
+];
+
+fn well_formed(judge: &mut Judge<'_>) {
+    let history = judge.history;
+    for message in judge.messages().filter(|it| !is_refusal(history, it) && !is_noise(it)) {
+        let flaw = flaw(message);
+        judge.require(flaw.is_none(), message.blame(), || {
+            format!("{} is malformed: {}", name(message), flaw.unwrap_or_default())
+        });
+    }
+    for garbage in &history.garbage {
+        let Some(exchange) = garbage.exchange.map(|id| &history[id]) else { continue };
+        let is_message = garbage.from == Side::Client
+            || (exchange.status == Some(200)
+                && (exchange.stream.is_some() || exchange.transport != Some(Transport::Sse)));
+        if exchange.transport.is_some() && is_message {
+            judge.require(false, exchange.blame(garbage.from), || {
+                format!("{} is no message: {}", quote(&*garbage.text), garbage.reason)
+            });
+        }
+    }
+}
+
+/// A line that happens to be JSON, such as a structured log.
+fn is_noise(message: &Message) -> bool {
+    message.transport == Transport::Stdio
+        && message.kind == Kind::Invalid
+        && message.json.get("jsonrpc").is_none()
+}
+
+fn flaw(message: &Message) -> Option<&'static str> {
+    let json = &message.json;
+    let is_integer = |value: &Value| value.as_f64().is_some_and(|number| number.fract() == 0.0);
+    let has_id = json["id"].is_string() || is_integer(&json["id"]);
+    let bad_id = "its id is neither a string nor an integer";
+    Some(match (json.get("method"), json.get("result"), json.get("error")) {
+        _ if json["jsonrpc"] != "2.0" => "\"jsonrpc\" is not \"2.0\"",
+        (None, None, None) => "it has no method, result or error",
+        (None, Some(_), Some(_)) => "it has both a result and an error",
+        (Some(method), ..) if !method.is_string() => "its method is not a string",
+        (Some(_), ..) if json.get("id").is_some() && !has_id => bad_id,
+        (Some(_), ..) if !json["params"].is_object() && !json["params"].is_null() => {
+            "its params are not an object"
+        }
+        (None, Some(_), None) if !has_id => bad_id,
+        (None, Some(result), None) if !result.is_object() => "its result is not an object",
+        (None, None, Some(_)) if !has_id && !json["id"].is_null() => bad_id,
+        (None, None, Some(error)) if !is_integer(&error["code"]) => "its code is not an integer",
+        (None, None, Some(error)) if !error["message"].is_string() => "its error has no message",
+        _ => return None,
+    })
+}
+
+fn only_messages(judge: &mut Judge<'_>) {
+    for message in judge.messages().filter(|it| it.transport == Transport::Stdio) {
+        judge.require(!is_noise(message), message.blame(), || {
+            format!("the line {} is JSON but no message", name(message))
+        });
+    }
+    for garbage in judge.history.garbage.iter().filter(|it| it.exchange.is_none()) {
+        let blame = Blame::node(garbage.hop.node(garbage.from), garbage.passage.sent);
+        judge.require(false, blame, || {
+            format!("the line {} is no message: {}", quote(&*garbage.text), garbage.reason)
+        });
+    }
+}
+
+fn no_batches(judge: &mut Judge<'_>) {
+    let history = judge.history;
+    for message in judge.messages().filter(|it| !is_refusal(history, it)) {
+        judge.require(!message.batched, message.blame(), || {
+            format!("{} was sent in a batch", name(message))
+        });
+    }
+}
+
+fn id_never_reused(judge: &mut Judge<'_>) {
+    let history = judge.history;
+    for session in judge.sessions().filter(|it| !it.ambiguous) {
+        let mut used = BTreeMap::new();
+        for request in history.all(&session.requests).filter(|it| &*it.method != DISCOVER) {
+            let message = &history[request.message];
+            // Without a session id, a server has no session to count in.
+            if request.from == Side::Server && !is_stateful(session) {
+                continue;
+            }
+            let Some(id) = id_of(message) else { continue };
+            let earlier = used.insert((request.from, id), message);
+            let holds = earlier.is_none_or(|earlier| is_resent(history, earlier, message));
+            judge.require(holds, message.blame(), || {
+                format!("{} takes an id that this session has already seen", name(message))
+            });
+        }
+    }
+}
+
+/// Whether `again` is the same request, sent anew over HTTP because it may not have got through.
+fn is_resent(history: &History, first: &Message, again: &Message) -> bool {
+    carrier(history, first).is_some_and(|exchange| {
+        let heard = exchange.response.as_ref().is_some_and(|head| head.passage.read.is_some());
+        let whole = exchange.end.is_none_or(|end| end.complete);
+        let unsure = match first.from {
+            Side::Client => !(succeeded(exchange) && heard && whole),
+            Side::Server => first.exchange != again.exchange,
+        };
+        unsure && first.json == again.json
+    })
+}
+
+fn id_unique_in_flight(judge: &mut Judge<'_>) {
+    let history = judge.history;
+    for session in judge.sessions().filter(|it| has_one_client(history, it)) {
+        let mut latest = BTreeMap::new();
+        for request in history.all(&session.requests).filter(|it| it.from == Side::Client) {
+            let message = &history[request.message];
+            let earlier = id_of(message).and_then(|id| latest.insert(id, request));
+            let rival = earlier.filter(|it| was_open(history, it, message.passage.sent));
+            let (level, state) = match rival {
+                Some(rival) if !rival.cancels.is_empty() => (Level::Warning, "cancelled"),
+                _ => (Level::Error, "unanswered"),
+            };
+            judge.require_at(level, rival.is_none(), message.blame(), || {
+                format!("{} takes the id of a request that is {state}", name(message))
+            });
+        }
+    }
+}
+
+fn response_matches(judge: &mut Judge<'_>) {
+    let history = judge.history;
+    for message in judge.messages().filter(|it| it.is_response() && !is_refusal(history, it)) {
+        // These errors answer something too broken to count as a request.
+        let unreadable = [RpcError::PARSE_ERROR, RpcError::INVALID_REQUEST];
+        let holds = message.request.is_some()
+            || id_of(message).is_none()
+            || error_code(message).is_some_and(|code| unreadable.contains(&code))
+            || may_refer_elsewhere(history, message);
+        judge.require(holds, message.blame(), || {
+            let id = quote(&message.json["id"]);
+            format!("a response has the id {id}, which no request to it had")
+        });
+    }
+}
+
+fn response_once(judge: &mut Judge<'_>) {
+    let history = judge.history;
+    for request in judge.requests() {
+        let mut responses = history.all(&request.responses);
+        let Some(first) = responses.next() else { continue };
+        let mut repeats = responses.filter(|again| {
+            // A server may replay under a new event id, and a client may POST again.
+            let replayed = first.json == again.json && carrier(history, again).is_some_and(resumes);
+            let posted_again = first.from == Side::Client && is_resent(history, first, again);
+            let same_client =
+                !history[request.session].ambiguous || first.exchange == again.exchange;
+            same_client && !replayed && !posted_again
+        });
+        let repeat = repeats.next();
+        judge.require(repeat.is_none(), repeat.unwrap_or(first).blame(), || {
+            format!("{} was answered twice", name(&history[request.message]))
+        });
+    }
+}
+
+/// The last sign of life of a request that its receiver has read.
+fn last_activity(history: &History, request: &Request) -> Option<Stamp> {
+    let progress = history.all(&request.progress).next_back().map(|it| it.passage.sent);
+    Some(history.arrival(&history[request.message]).read?).max(progress)
+}
+
+fn require_answer(judge: &mut Judge<'_>, request: &Request) {
+    let history = judge.history;
+    let message = &history[request.message];
+    let Some(since) = last_activity(history, request) else { return };
+    let holds = !request.responses.is_empty()
+        || !judge.overdue(message.receiver(), since)
+        || history.excused(request);
+    judge.require(holds, message.blame_side(request.from.other()), || {
+        format!("{} was received and never answered", name(message))
+    });
+}
+
+fn request_answered(judge: &mut Judge<'_>) {
+    for request in judge.requests().filter(|request| !is_long_lived(request)) {
+        // Pings have their own rule, and an older server may ignore the probe for the stateless era.
+        if !matches!(&*request.method, "ping" | DISCOVER) {
+            require_answer(judge, request);
+        }
+    }
+}
+
+fn ping_answered(judge: &mut Judge<'_>) {
+    let history = judge.history;
+    for request in judge.requests().filter(|it| &*it.method == "ping") {
+        require_answer(judge, request);
+        let Some(response) = history.response(request) else { continue };
+        let members = response.json["result"].as_object().into_iter().flatten();
+        let is_empty = members.into_iter().all(|(key, _)| key == "_meta" || key == "resultType");
+        let holds = is_empty && error_code(response) != Some(RpcError::METHOD_NOT_FOUND);
+        judge.require(holds, response.blame(), || {
+            format!("a ping was answered with {}", quote(&response.json))
+        });
+
+        // A client's answer may wait for a connection, and a proxy's for the next hop.
+        let (ping, server) = (&history[request.message], request.hop.server);
+        let is_direct = response.sender() == server
+            && !history.is_proxy(server)
+            && !carrier(history, response).is_some_and(resumes);
+        if let Some(read) = ping.passage.read.filter(|_| is_direct) {
+            let taken = history.running_time(server, read.at..response.passage.decided.at);
+            judge.require(taken < GRACE, response.blame(), || {
+                format!("{} was answered only after {taken:?}", name(ping))
+            });
+        }
+    }
+}
+
+/// Whether the way on which a request went out is still there for its response.
+fn has_way_back(history: &History, request: &Request) -> bool {
+    history.exchange_of(request).is_none_or(|it| it.end.is_none() || it.status == Some(202))
+}
+
+fn timeout_then_cancel(judge: &mut Judge<'_>) {
+    let history = judge.history;
+    for request in given_up_in_silence(judge, &Outcome::TimedOut) {
+        // Only in the stateless era does closing the stream cancel the request.
+        let dropped = history.exchange_of(request).and_then(|post| post.end);
+        let is_mere_close = request.revision != Some(E)
+            && dropped.is_some_and(|end| end.by == Side::Client && !end.injected);
+        let message = &history[request.message];
+        judge.require(!has_way_back(history, request) && !is_mere_close, message.blame(), || {
+            format!("{} timed out and was never cancelled", name(message))
+        });
+    }
+    for request in judge.requests().filter(|it| !is_long_lived(it)) {
+        let message = &history[request.message];
+        let sender = message.sender();
+        let Some(since) = last_activity(history, request) else { continue };
+        if matches!(&*request.method, "initialize" | DISCOVER) || history.is_proxy(sender) {
+            continue;
+        }
+        let is_alive = history[request.session].end.is_none() && has_way_back(history, request);
+        let is_stuck = request.responses.is_empty() && is_alive && judge.overdue(sender, since);
+        let holds =
+            !is_stuck || !request.cancels.is_empty() || could_not_dial(history, sender, since);
+        judge.require(holds, message.blame(), || {
+            format!("{} got no answer and was never cancelled", name(message))
+        });
+    }
+}

@@ -1,0 +1,174 @@
+//! Cancellation.
+
+use sim_mcp::Revision;
+
+use crate::messages::*;
+
+fn running(revision: Revision) -> Script {
+    Script::stdio(revision).handshake().client(tracked(1, "t"))
+}
+
+#[test]
+fn a_cancel_names_a_request_of_its_sender() {
+    running(D).client(cancel(2)).breaks("cancel-own-request", "client");
+    running(D).server(cancel(1)).breaks("cancel-own-request", "server");
+    running(C).client(cancel(Value::Null)).breaks("cancel-own-request", "client");
+    let script = Script::http(D).ignoring("server-request-reachable").handshake();
+    script.clone().post("a", call(1)).client(cancel("1")).breaks("cancel-own-request", "client");
+    script.get("g").stream("g").event("g", cancel(1)).breaks("cancel-own-request", "server");
+}
+
+#[test]
+fn a_cancel_may_overtake_its_request_or_outlive_it() {
+    let script = Script::http(D).ignoring("server-request-reachable").handshake();
+    script.clone().client(cancel(1)).post("a", call(1)).json("a", result(1)).is_legal();
+    script.clone().client(cancel(1)).is_legal();
+    script
+        .post("a", call(1))
+        .stream("a")
+        .cut()
+        .get("g")
+        .stream("g")
+        .event("g", cancel(7))
+        .is_legal();
+}
+
+#[test]
+fn a_bridge_maps_the_id_in_a_cancel() {
+    let script = Script::new()
+        .over_http("client", "proxy", D)
+        .handshake()
+        .over_stdio("proxy", "server", D)
+        .handshake();
+    let script = script.hop("client", "proxy").post("a", call(1)).stream("a");
+    let script = script.hop("proxy", "server").client(call(1).with("/id", "s1:1"));
+    let script = script.hop("client", "proxy").client(cancel(1)).hop("proxy", "server");
+    script.clone().client(cancel("s1:1")).is_legal();
+    script.ignoring("proxy-maps-ids").client(cancel(1)).breaks("cancel-own-request", "proxy");
+}
+
+#[test]
+fn a_cancel_may_cross_the_response_but_not_follow_it() {
+    running(D).server(result(1)).client(cancel(1)).breaks("cancel-in-flight", "client");
+    running(D).server(result(1)).at_once().client(cancel(1)).client(cancel(1)).is_legal();
+    running(D)
+        .stall("client", SECOND)
+        .at_once()
+        .server(result(1))
+        .wait(SECOND)
+        .client(cancel(1))
+        .is_legal();
+}
+
+#[test]
+fn a_cancel_may_have_waited_behind_another_post() {
+    let script = Script::http(D).handshake().post("a", call(1)).stream("a").post("b", call(2));
+    let script = script.event("a", result(1)).end("a").json("b", result(2));
+    script.clone().wait(SECOND / 1000).client(cancel(1)).is_legal();
+    script.client(cancel(1)).breaks("cancel-in-flight", "client");
+}
+
+#[test]
+fn initialize_is_dropped_and_not_cancelled() {
+    Script::stdio(D)
+        .client(initialize(D))
+        .client(cancel(0))
+        .breaks("cancel-not-initialize", "client");
+    Script::http(D).post("a", initialize(D)).hang_up("a").is_legal();
+}
+
+#[test]
+fn a_cancelled_request_gets_no_response() {
+    running(D).client(cancel(1)).server(result(1)).warns("cancel-no-response", "server");
+    running(D).client(cancel(1)).at_once().server(result(1)).is_legal();
+    let script = Script::http(D).handshake();
+    script
+        .clone()
+        .client(cancel(1))
+        .post("a", call(1))
+        .stream("a")
+        .event("a", result(1))
+        .is_legal();
+    script.post("a", call(1)).client(cancel(1)).json("a", error(1, -32603)).is_legal();
+}
+
+#[test]
+fn a_late_cancel_or_response_is_survived() {
+    let crossed = running(D).server(result(1)).at_once().client(cancel(1)).wait(SECOND / 1000);
+    crossed.clone().server(error(Value::Null, -32602)).breaks("cancel-race-survived", "server");
+    let crossed = crossed.ignoring("no-crash");
+    crossed.clone().exit("server", 1).breaks("cancel-race-survived", "server");
+    crossed.clone().exit("client", 1).breaks("cancel-race-survived", "client");
+    crossed.wait(SECOND).exit("server", 1).is_legal();
+}
+
+#[test]
+fn a_late_cancel_is_not_refused() {
+    let script = Script::http(D).handshake().post("a", call(1)).json("a", result(1));
+    let script = script.at_once().post("b", cancel(1)).status("b", 500).post("c", call(2));
+    script.clone().json("c", result(2)).breaks("cancel-race-survived", "server");
+    script.status("c", 500).is_legal();
+}
+
+#[test]
+fn work_survives_a_dropped_connection() {
+    let script = Script::http(D).handshake().post("a", call(1)).stream("a").prime("a", "e1");
+    let script = script.cut().resume("r", "e1").stream("r");
+    script.clone().event("r", error(1, -32800)).warns("disconnect-is-not-cancel", "server");
+    script.event("r", error(1, -32603)).is_legal();
+}
+
+#[test]
+fn a_stateless_server_falls_silent_once_it_knows_of_the_cancel() {
+    let cancelled = running(E).client(cancel(1));
+    cancelled.clone().at_once().server(result(1)).is_legal();
+    cancelled.clone().server(result(1)).warns("silent-after-cancel", "server");
+    let script = cancelled.client(call(2)).server(result(2));
+    script.server(progress("t", 1)).breaks("silent-after-cancel", "server");
+}
+
+#[test]
+fn a_stateless_server_falls_silent_once_it_has_seen_the_close() {
+    let script = Script::http(E).handshake().post("a", call(1)).stream("a");
+    script.clone().hang_up("a").event("a", result(1)).breaks("silent-after-cancel", "server");
+    script.clone().hang_up("a").at_once().event("a", result(1)).is_legal();
+    script.stop_reading("server").hang_up("a").event("a", result(1)).is_legal();
+}
+
+#[test]
+fn over_stateless_http_closing_the_stream_is_the_cancel() {
+    let script = Script::http(E).handshake().post("a", call(1)).stream("a");
+    let left_open = script.clone().ignoring("streams-released").client(cancel(1));
+    left_open.wait(MINUTE).breaks("cancel-by-transport", "client");
+    script
+        .clone()
+        .client(cancel(1))
+        .hang_up("a")
+        .wait(MINUTE)
+        .warns("cancel-by-transport", "client");
+    script.hang_up("a").abort("a").wait(HOUR).is_legal();
+}
+
+#[test]
+fn a_stateless_server_cancels_only_a_listen() {
+    running(E).server(cancel(1)).breaks("server-cancels-only-listen", "server");
+    running(E).client(listen(2)).server(acknowledged(2)).server(cancel(2)).is_legal();
+}
+
+#[test]
+fn a_stateless_server_is_told_that_the_caller_has_cancelled() {
+    let piped = Script::stdio(E)
+        .handshake()
+        .calls(noted)
+        .client(call_with_nonce())
+        .returns(Call::cancelled);
+    piped.clone().wait(MINUTE).breaks("cancel-by-transport", "client");
+    piped.client(cancel(1)).wait(MINUTE).is_legal();
+    let posted = Script::http(E)
+        .handshake()
+        .calls(noted)
+        .post("a", call_with_nonce())
+        .returns(Call::cancelled);
+    posted.clone().wait(MINUTE).breaks("cancel-by-transport", "client");
+    posted.hang_up("a").wait(MINUTE).is_legal();
+}

@@ -1,0 +1,121 @@
+//! The handshake.
+
+use crate::messages::*;
+
+#[test]
+fn initialize_comes_first_and_alone() {
+    Script::stdio(D)
+        .client(call(1))
+        .server(error(1, -32600))
+        .handshake()
+        .breaks("initialize-first", "client");
+    Script::http(D).post("a", call(1)).status("a", 400).breaks("initialize-first", "client");
+    Script::stdio(B).client(json!([initialize(B)])).breaks("initialize-first", "client");
+}
+
+#[test]
+fn pings_and_probes_may_precede_initialize() {
+    Script::stdio(D).client(ping(1)).server(result(1)).handshake().is_legal();
+    Script::stdio(D).client(discover(0)).server(error(0, -32601)).handshake().is_legal();
+    Script::http(D)
+        .post("a", discover(0))
+        .body("a", 400, error(Value::Null, -32000))
+        .handshake()
+        .is_legal();
+    Script::sse(A).post("a", initialize(A)).target("/sse").status("a", 405).handshake().is_legal();
+}
+
+#[test]
+fn a_client_waits_for_the_result_of_initialize() {
+    let script = Script::stdio(D).client(initialize(D));
+    script.clone().client(call(1)).warns("client-waits-for-init", "client");
+    script.client(ping(1)).is_legal();
+}
+
+#[test]
+fn a_request_may_overtake_initialized() {
+    Script::http(D)
+        .greet(initialize(D), welcome(D))
+        .post("a", call(1))
+        .client(initialized())
+        .is_legal();
+}
+
+#[test]
+fn a_session_in_use_has_had_initialized() {
+    let script = Script::stdio(D).greet(initialize(D), welcome(D));
+    script.clone().client(call(1)).server(result(1)).breaks("initialized-sent", "client");
+    script.hang_up("server").exit("server", 0).wait(HOUR).is_legal();
+    Script::http(D).post("a", initialize(D)).cut().wait(HOUR).is_legal();
+}
+
+#[test]
+fn a_server_waits_for_initialized() {
+    let script = Script::stdio(D).greet(initialize(D), welcome(D));
+    script.clone().server(sample(1)).warns("server-waits-for-initialized", "server");
+    script
+        .clone()
+        .client(initialized())
+        .at_once()
+        .server(sample(1))
+        .warns("server-waits-for-initialized", "server");
+    script.server(ping(1)).server(log("info")).is_legal();
+}
+
+#[test]
+fn a_server_request_may_overtake_the_202_for_initialized() {
+    let script = Script::sse(A).greet(initialize(A), welcome(A)).post("a", initialized());
+    script.server(sample(1)).status("a", 202).is_legal();
+}
+
+#[test]
+fn a_version_that_the_server_speaks_is_echoed() {
+    let script = Script::http(C).greet(initialize(D), welcome(C)).client(initialized());
+    script.is_legal();
+    script.over_http("other", "server", D).handshake().breaks("version-negotiated", "server");
+    let nameless = welcome(D).with("/result/protocolVersion", Value::Null);
+    Script::stdio(D).greet(initialize(D), nameless).breaks("version-negotiated", "server");
+    Script::stdio(D).greet(initialize(D), error(0, -32602)).is_legal();
+}
+
+fn declaring(revision: sim_mcp::Revision, client: Value, server: Value) -> Script {
+    let request = initialize(revision).with("/params/capabilities", client);
+    let response = welcome(revision).with("/result/capabilities", server);
+    Script::stdio(revision).greet(request, response).client(initialized())
+}
+
+#[test]
+fn only_declared_features_are_used() {
+    let bare =
+        |revision| declaring(revision, json!({}), json!({"resources": {"subscribe": false}}));
+    for method in [
+        "tools/list",
+        "prompts/get",
+        "resources/subscribe",
+        "logging/setLevel",
+        "completion/complete",
+    ] {
+        bare(D).client(request(1, method, json!({}))).breaks("capability-respected", "client");
+    }
+    for kind in ["tools", "prompts", "resources"] {
+        let notice = notification(&format!("{kind}/list_changed"), json!({}));
+        bare(D).server(notice).breaks("capability-respected", "server");
+    }
+    bare(D)
+        .client(notification("roots/list_changed", json!({})))
+        .breaks("capability-respected", "client");
+    bare(D).server(sample(1)).breaks("capability-respected", "server");
+    bare(B).server(request(1, "roots/list", json!({}))).warns("capability-respected", "server");
+    bare(D).client(request(1, "resources/read", json!({}))).is_legal();
+    bare(A).client(request(1, "completion/complete", json!({}))).is_legal();
+}
+
+#[test]
+fn only_declared_elicitation_modes_are_used() {
+    let offering = |modes| declaring(D, json!({"elicitation": modes}), json!({}));
+    let elicit = |mode| request(1, "elicitation/create", json!({"mode": mode}));
+    offering(json!({})).server(elicit("form")).is_legal();
+    offering(json!({})).server(elicit("url")).breaks("capability-respected", "server");
+    offering(json!({"url": {}})).server(elicit("url")).is_legal();
+    offering(json!({"url": {}})).server(elicit("form")).breaks("capability-respected", "server");
+}
