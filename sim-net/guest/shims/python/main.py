@@ -23,6 +23,8 @@ def main() -> None:
         refuse("it is too old, or not CPython")
     if getattr(sys.flags, "safe_path", False):
         sys.path.insert(0, os.path.dirname(__file__))
+    # The shim's folder is ours, and every start after the first gains from its bytecode.
+    wish, sys.dont_write_bytecode = sys.dont_write_bytecode, False
     try:
         import _sim_guest
 
@@ -30,6 +32,7 @@ def main() -> None:
         from _sim_guest import program
     except Exception as error:
         refuse(repr(error))
+    sys.dont_write_bytecode = wish
     del sys.path[0]
     program.run(sys.argv[1:])
 

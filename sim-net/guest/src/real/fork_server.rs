@@ -50,6 +50,7 @@ impl ForkServer {
         attached.push(SendAncillaryMessage::ScmRights(&descriptors));
         // One byte is sent whole, so threads need no lock.
         sendmsg(&self.control, &[IoSlice::new(b"f")], &mut attached, SendFlags::empty())?;
+        drop(theirs);
         let mut status = BufReader::new(status);
         let pid = Pid::from_raw(read_number(&mut status)?).ok_or(io::ErrorKind::InvalidData)?;
         Ok(Fork { pid, status, _server: self })

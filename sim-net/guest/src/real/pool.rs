@@ -1,9 +1,11 @@
 use std::collections::VecDeque;
 use std::io;
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::os::unix::net::UnixStream;
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::Duration;
 
-use super::fork_server::ForkServer;
+use super::Log;
+use super::fork_server::{Fork, ForkServer};
 use super::process::{self, Life, RealProcess};
 use crate::guest::Options;
 use crate::launch::{Language, Launch};
@@ -20,20 +22,37 @@ pub(crate) struct Pool(Mutex<VecDeque<(Launch, Slot)>>);
 impl Pool {
     pub(crate) fn start(&self, launch: &Launch, options: Options) -> io::Result<RealProcess> {
         let forks = launch.language == Language::Python && !options.cold_start;
-        let server = forks.then(|| self.server(launch, options.watchdog)).flatten();
-        RealProcess::new(options.watchdog, |channel, log| match server {
-            Some(server) => server.fork(&channel, log).map(Life::Forked),
-            None => process::spawn(launch, channel, log, false).map(Life::Cold),
+        RealProcess::new(options.watchdog, |channel, log| {
+            match forks.then(|| self.fork(launch, options.watchdog, &channel, log)).flatten() {
+                Some(fork) => Ok(Life::Forked(fork)),
+                None => process::spawn(launch, channel, log, false).map(Life::Cold),
+            }
         })
     }
 
-    fn server(&self, launch: &Launch, watchdog: Duration) -> Option<Arc<ForkServer>> {
+    fn fork(
+        &self,
+        launch: &Launch,
+        watchdog: Duration,
+        channel: &UnixStream,
+        log: &Log,
+    ) -> Option<Fork> {
         let slot = self.slot(launch);
-        slot.get_or_init(|| ForkServer::start(launch, watchdog).ok().map(Arc::new)).clone()
+        let server = slot.get_or_init(|| ForkServer::start(launch, watchdog).ok().map(Arc::new));
+        let fork = server.clone()?.fork(channel, log);
+        if fork.is_err() {
+            // A file that it had read has changed. The next start makes a new server.
+            self.slots().retain(|(_, known)| !Arc::ptr_eq(known, &slot));
+        }
+        fork.ok()
+    }
+
+    fn slots(&self) -> MutexGuard<'_, VecDeque<(Launch, Slot)>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn slot(&self, launch: &Launch) -> Slot {
-        let mut slots = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut slots = self.slots();
         let known = slots.iter().position(|(known, _)| known == launch);
         let entry = known.and_then(|position| slots.remove(position));
         let (launch, slot) = entry.unwrap_or_else(|| (launch.clone(), Slot::default()));

@@ -3,8 +3,10 @@
 import multiprocessing
 import os
 import random
+import sys
 import uuid
 from collections.abc import Callable
+from types import FrameType
 from typing import Any
 
 from . import host
@@ -14,8 +16,19 @@ _source = random.Random(0)
 _seed = random.Random.seed
 
 
+def _is_loading_library() -> bool:
+    """Libraries make private keys as they load. Were those seeded, no import could be shared."""
+    frame: FrameType | None = sys._getframe(1)
+    while frame is not None and frame.f_code.co_name != "<module>":
+        frame = frame.f_back
+    if frame is None or frame.f_globals.get("__name__") == "__main__":
+        return False
+    return "-packages/" in frame.f_code.co_filename
+
+
 def _urandom(size: int, flags: int = 0) -> bytes:
-    host.start()
+    if not (host.is_waiting() and _is_loading_library()):
+        host.start()
     return _source.randbytes(size)
 
 

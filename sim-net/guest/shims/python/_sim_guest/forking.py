@@ -3,13 +3,34 @@
 import _socket
 import struct
 from contextlib import suppress
-from os import _exit, close, dup2, fork, fstat, kill, waitpid, write
+from os import PathLike, _exit, close, dup2, fork, fsdecode, fstat, kill, stat, waitpid, write
+from os.path import abspath
 from select import POLLIN, poll
 from signal import SIGKILL
+from stat import S_ISDIR
 
 _REQUEST = struct.Struct("3i")
 # Descriptors are handed out lowest first, so a program with any open has one below this.
 _DESCRIPTORS_CHECKED = 64
+
+_seen: dict[tuple[str, bool], object] = {}
+
+
+def depend_on(path: str | bytes | int | PathLike[str], *, listed: bool) -> None:
+    """Notes that the program has looked at a file, or has `listed` a folder."""
+    if not isinstance(path, int):
+        look = (abspath(fsdecode(path)), listed)
+        _seen.setdefault(look, _state(*look))
+
+
+def _state(path: str, listed: bool) -> object:
+    try:
+        status = stat(path)
+    except (OSError, ValueError):
+        return None
+    if S_ISDIR(status.st_mode) and not listed:
+        return status.st_mode
+    return status.st_ino, status.st_size, status.st_ctime_ns
 
 
 def serve(channel: int) -> None:
@@ -30,7 +51,8 @@ def serve(channel: int) -> None:
                 _reap(ready, forks.pop(ready))
                 continue
             own_channel, log, status = _next_request(control, forks)
-            pid = fork()
+            is_current = all(_state(*look) == state for look, state in _seen.items())
+            pid = fork() if is_current else -1
             if pid == 0:
                 control.detach()
                 for source, target in ((own_channel, channel), (log, 1), (log, 2)):
@@ -40,9 +62,12 @@ def serve(channel: int) -> None:
                 return
             close(own_channel)
             close(log)
-            forks[status] = pid
-            watched.register(status, POLLIN)
-            _tell(status, pid)
+            _tell(status, max(pid, 0))
+            if is_current:
+                forks[status] = pid
+                watched.register(status, POLLIN)
+            else:
+                close(status)
 
 
 def _is_open(descriptor: int) -> bool:

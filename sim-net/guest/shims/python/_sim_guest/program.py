@@ -13,7 +13,7 @@ from contextlib import suppress
 from types import ModuleType
 from typing import Any, NoReturn
 
-from . import host, threads, timers, triggers
+from . import host, threads, timers
 from .patching import replace_function
 
 _early_files: list[weakref.ref[Any]] = []
@@ -53,11 +53,10 @@ def _execute(arguments: list[str]) -> None:
     elif first == "-c":
         exec(compile(rest[0], "<string>", "exec"), vars(_prepare([first, *rest[1:]], "")))
     else:
-        with triggers.ignored():
-            script = os.path.abspath(first)
-            is_archive = pkgutil.get_importer(script) is not None
-            source = b"" if is_archive else pathlib.Path(script).read_bytes()
-            folder = script if is_archive else os.path.dirname(os.path.realpath(script))
+        script = os.path.abspath(first)
+        is_archive = pkgutil.get_importer(script) is not None
+        source = b"" if is_archive else pathlib.Path(script).read_bytes()
+        folder = script if is_archive else os.path.dirname(os.path.realpath(script))
         module = _prepare(arguments, folder)
         if is_archive:
             vars(runpy)["_run_module_as_main"]("__main__", alter_argv=False)

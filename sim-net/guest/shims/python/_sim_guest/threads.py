@@ -127,7 +127,9 @@ def install() -> None:
     # The collector runs finalisers at moments that depend on caches; the scheduler calls it.
     gc.set_threshold(0)
     replace_function(os, "register_at_fork", lambda **_: None)
-    reentrant = vars(threading)["_PyRLock"]
+    # Like the C one it stands for: trio refuses a reentrant lock from any other module.
+    likeness = {"__module__": "_thread", "_at_fork_reinit": Lock._at_fork_reinit}
+    reentrant = type("RLock", (vars(threading)["_PyRLock"],), likeness)
     for owner, name, value in (
         (_thread, "allocate_lock", Lock),
         (_thread, "RLock", reentrant),
@@ -135,7 +137,7 @@ def install() -> None:
         (functools, "RLock", reentrant),
         (threading, "Lock", Lock),
         (threading, "_allocate_lock", Lock),
-        (threading, "_CRLock", None),
+        (threading, "_CRLock", reentrant),
         (threading.Thread, "start", _start_scheduled),
         (threading.Thread, "_bootstrap", _bootstrap_scheduled),
         (threading.Thread, "join", _join_scheduled),

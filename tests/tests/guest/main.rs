@@ -1,0 +1,8 @@
+//! Real Python and Node programs as guests.
+
+mod determinism;
+mod launch;
+mod life;
+mod python;
+mod python_sdk;
+mod support;
