@@ -116,7 +116,7 @@ fn drop_tasks() {
     tasks.sort_by_key(|task| task.metadata().serial);
     for task in tasks {
         world::with(|world| world.node = world.tasks[task.metadata().slot()].node);
-        panic::catch(|| drop(task));
+        drop(task);
     }
     world::with(|world| world.node = Node::MAIN);
 }

@@ -12,7 +12,7 @@ use pin_project_lite::pin_project;
 
 use crate::schedule::TaskId;
 use crate::trace::EventKind;
-use crate::{Node, wake, world};
+use crate::{Node, panic, wake, world};
 
 /// Starts a task on the current node. The future need not be `Send`.
 ///
@@ -38,7 +38,7 @@ pub(crate) fn spawn_on<F: Future + 'static>(
         });
         TaskId { run: world.id, slot: slot as u32, serial: world.tasks[slot].serial }
     });
-    let future = Tracked { future, entry: Entry(id) };
+    let future = Tracked { future: Some(future), entry: Entry(id) };
     let (runnable, task) =
         async_task::Builder::new().metadata(id).spawn_local(|_| future, wake::schedule);
     world::with(|world| {
@@ -48,19 +48,36 @@ pub(crate) fn spawn_on<F: Future + 'static>(
     JoinHandle { task: Some(task.fallible()), id }
 }
 
+// `async-task` aborts the process if a future or an output panics while it drops them, so both are
+// dropped here, where a panic becomes a finding.
 pin_project! {
     struct Tracked<F> {
         #[pin]
-        future: F,
+        future: Option<F>,
         entry: Entry,
+    }
+
+    impl<F> PinnedDrop for Tracked<F> {
+        fn drop(this: Pin<&mut Self>) {
+            panic::catch(|| this.project().future.set(None));
+        }
+    }
+}
+
+struct Output<T>(Option<T>);
+
+impl<T> Drop for Output<T> {
+    fn drop(&mut self) {
+        panic::catch(|| self.0 = None);
     }
 }
 
 impl<F: Future> Future for Tracked<F> {
-    type Output = F::Output;
+    type Output = Output<F::Output>;
 
-    fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<F::Output> {
-        self.project().future.poll(context)
+    fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
+        let future = self.project().future.as_pin_mut().expect("the future is present until drop");
+        future.poll(context).map(|output| Output(Some(output)))
     }
 }
 
@@ -80,7 +97,7 @@ impl Drop for Entry {
 /// Awaits a task's result. Dropping it lets the task run on.
 pub struct JoinHandle<T> {
     /// `None` only during `drop`.
-    task: Option<FallibleTask<T, TaskId>>,
+    task: Option<FallibleTask<Output<T>, TaskId>>,
     id: TaskId,
 }
 
@@ -140,7 +157,7 @@ impl<T> Future for JoinHandle<T> {
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
         let task = self.task.as_mut().expect("the task is present until drop");
         if let Poll::Ready(output) = Pin::new(task).poll(context) {
-            return Poll::Ready(output.ok_or(JoinError::Aborted));
+            return Poll::Ready(output.and_then(|mut it| it.0.take()).ok_or(JoinError::Aborted));
         }
         let mut joiner = Some(context.waker().clone());
         let crashed = self.entry(|task| {

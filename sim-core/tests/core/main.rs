@@ -1,3 +1,15 @@
 //! The simulator, through its public API.
 
 mod attribute;
+mod clock;
+mod determinism;
+mod findings;
+mod kit;
+mod nodes;
+mod regressions;
+mod reports;
+mod seams;
+mod search;
+mod settings;
+mod shrinking;
+mod tasks;

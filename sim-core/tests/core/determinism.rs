@@ -1,0 +1,112 @@
+//! The same seed gives the same run, and a test for which it does not is told so.
+
+use std::collections::BTreeSet;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+
+use proptest::collection::vec;
+use sim_core::time::sleep;
+use sim_core::{Node, Rng, Search, Sweep, Verdict, note, spawn, yield_now};
+
+use crate::kit::{DELAY, fail_if_cut, lost_update, millis, only_failure};
+
+async fn busy(naps: Vec<u64>) {
+    Node::current().allow_stalls(millis(100));
+    let tasks = naps.into_iter().map(|nap| {
+        spawn(async move {
+            sleep(DELAY.duration(millis(1)..=millis(9), || "nap".into()).unwrap_or(millis(nap)))
+                .await;
+            yield_now().await;
+            note(Rng::new("id").below(1000));
+        })
+    });
+    futures::future::join_all(tasks).await;
+    fail_if_cut("link");
+}
+
+#[test]
+fn a_seed_has_one_digest_alone_in_a_sweep_and_on_any_number_of_jobs() {
+    let run = |sweep: Sweep| sweep.run_with(|| vec(0..3_u64, 1..6), busy);
+    let whole = run(Sweep::new().seeds(0..100));
+    let alone = (0..100).rev().map(|seed| run(Sweep::new().seed(seed)).digest);
+    assert_eq!(alone.fold(0, u64::wrapping_add), whole.digest);
+    for sweep in [Sweep::new().jobs(3), Sweep::new().twice()] {
+        assert_eq!(run(sweep.seeds(0..100)).to_string(), whole.to_string());
+    }
+}
+
+#[test]
+fn stopping_early_gives_the_lowest_seed_on_any_number_of_jobs() {
+    let run = |jobs| Sweep::new().seeds(1..500).stop_early().jobs(jobs).run(lost_update);
+    let summary = run(1);
+    assert_eq!((summary.failed, summary.seeds), (1, only_failure(&summary).seed));
+    assert_eq!(run(4).to_string(), summary.to_string());
+}
+
+/// A change here changes what users' seeds mean. Their regression files must still replay.
+#[test]
+fn golden_digests() {
+    let digest = |search| Sweep::new().search(search).run(|| busy(vec![1, 1, 2])).digest;
+    let digests = [Search::Mixed, Search::Aimed, Search::Uniform].map(digest);
+    assert_eq!(
+        digests.map(|digest| format!("{digest:016x}")),
+        ["3cb081d80d2635ca", "bec33c2ab56ae457", "5b4e51e93038f5d3"]
+    );
+}
+
+#[test]
+fn entropy_varies_by_seed_and_stream_and_not_by_what_other_nodes_draw() {
+    let draw = |seed, others: usize| {
+        let outcome = sim_core::run(seed, || async move {
+            (0..others).for_each(|_| drop(Rng::new("id")));
+            let draw = async {
+                let mut bytes = [0; 8];
+                Rng::new("id").fill(&mut bytes);
+                assert_ne!(u64::from_le_bytes(bytes), Rng::new("id").next_u64());
+                sim_core::Finding::warning("drawn", format!("{bytes:?}")).report();
+            };
+            Node::new("server").spawn(draw).await
+        });
+        assert_eq!(outcome.findings.len(), 1);
+        outcome.findings[0].message.clone()
+    };
+    assert_eq!(draw(3, 0), draw(3, 5));
+    assert_eq!((0..20).map(|seed| draw(seed, 0)).collect::<BTreeSet<_>>().len(), 20);
+}
+
+#[test]
+fn twice_shows_the_first_event_that_differs() {
+    let runs = AtomicU32::new(0);
+    let summary = Sweep::new().twice().run(|| async {
+        note("same");
+        note(format!("run {}", runs.fetch_add(1, Relaxed)));
+    });
+    let finding = &only_failure(&summary).finding;
+    assert_eq!((&*finding.rule, summary.verdict()), ("nondeterminism", Verdict::Unsupported));
+    assert!(finding.details[0].ends_with("run 0") && finding.details[1].ends_with("run 1"));
+}
+
+#[test]
+fn a_failure_that_does_not_replay_is_nondeterminism() {
+    for modulus in [2, u32::MAX] {
+        let runs = AtomicU32::new(0);
+        let summary = Sweep::new().seeds(0..1).run(|| async {
+            assert!(!runs.fetch_add(1, Relaxed).is_multiple_of(modulus));
+        });
+        assert_eq!(only_failure(&summary).finding.rule, "nondeterminism");
+    }
+}
+
+#[test]
+fn a_live_failure_is_confirmed_by_repetition() {
+    let sweep = |shows: fn(u32) -> bool| {
+        let runs = AtomicU32::new(0);
+        Sweep::new()
+            .seeds(0..1)
+            .live(4)
+            .run(|| async { assert!(!shows(runs.fetch_add(1, Relaxed))) })
+    };
+    assert_eq!(only_failure(&sweep(|run| run % 2 == 0)).reproduced, Some((2, 4)));
+    let fluke = sweep(|run| run == 0);
+    assert_eq!((fluke.verdict(), fluke.warnings[0].reproduced), (Verdict::Passed, Some((0, 4))));
+    assert!(fluke.to_string().contains("reproduced 0 of 4"));
+}

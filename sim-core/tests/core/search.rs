@@ -1,0 +1,138 @@
+//! What seeds try, and what a sweep makes of the failures.
+
+use std::collections::BTreeSet;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use sim_core::choice::{self, Kind};
+use sim_core::time::{sleep, timeout};
+use sim_core::{Finding, Progress, Search, Sweep, Verdict, ext, spawn, yield_now};
+
+use crate::kit::{CUT, Log, fail_if_cut, millis, only_failure};
+
+#[test]
+fn consecutive_seeds_try_every_single_fault_before_repeating_one() {
+    for (search, seeds) in [(Search::Mixed, 41), (Search::Aimed, 28)] {
+        let hits = Mutex::new(BTreeSet::new());
+        let summary = Sweep::new().search(search).seeds(0..seeds).run(|| async {
+            let cuts: Vec<_> = (0..20).filter(|_| CUT.happens(|| "link".into())).collect();
+            assert_eq!(cuts.len(), ext::departures_taken());
+            hits.lock().unwrap().insert(cuts);
+        });
+        let hits = hits.into_inner().unwrap();
+        assert!((0..20).all(|step| hits.contains(&vec![step])), "{hits:?}");
+        assert_eq!((summary.failed, summary.exercised.singles), (0, Some((20, 20))));
+    }
+}
+
+#[test]
+fn a_delay_is_aimed_at_the_very_instant_of_a_timer() {
+    static HOLD: Kind = Kind::fault("hold");
+    let summary = Sweep::new().seeds(0..20).run(|| async {
+        spawn(sleep(millis(73_124)));
+        timeout(millis(40_001), sleep(Duration::from_micros(1))).await.unwrap();
+        sleep(Duration::from_micros(999)).await;
+        let hold = HOLD.duration(millis(1)..=millis(600_000), || "reply".into());
+        assert_ne!(hold, Some(millis(73_123)));
+        assert_ne!(hold, Some(millis(40_000)), "that timer was cancelled");
+    });
+    assert!(only_failure(&summary).departures[0].to_string().starts_with("hold 73.123s"));
+}
+
+#[test]
+fn one_task_can_run_far_ahead_of_another() {
+    let failed = |search| {
+        let summary = Sweep::new().search(search).run(|| async {
+            let log = Log::default();
+            let task = |name, turns| {
+                let log = log.clone();
+                spawn(async move {
+                    for _ in 0..turns {
+                        yield_now().await;
+                    }
+                    log.push(name);
+                })
+            };
+            futures::future::join(task("short", 1), task("long", 40)).await.0.unwrap();
+            assert_eq!(log.text(), "short long");
+        });
+        summary.failed
+    };
+    assert!(failed(Search::Mixed) > 10 && failed(Search::Uniform) == 0);
+}
+
+#[sim_core::test(seeds = 50)]
+async fn nothing_departs_during_a_pause_or_after_healing() {
+    let pause = choice::pause();
+    fail_if_cut("paused");
+    drop(pause);
+    choice::heal();
+    fail_if_cut("healed");
+}
+
+#[test]
+fn failures_are_grouped_by_cause_and_the_calm_runs_error_hides_none() {
+    let summary = Sweep::new().seeds(0..40).run(|| async {
+        Finding::error("banner", "in every run").report();
+        ["a", "b"].into_iter().for_each(fail_if_cut);
+    });
+    let causes = summary.failures.iter().map(|it| (&*it.finding.rule, it.finding.party.as_deref()));
+    let expected = [("banner", None), ("lost", Some("a")), ("lost", Some("b"))];
+    assert_eq!(BTreeSet::from_iter(causes), expected.into());
+    assert_eq!(summary.failures.iter().map(|failure| failure.count).sum::<u64>(), 40);
+}
+
+#[test]
+fn a_warning_is_counted_and_shrunk_but_fails_nothing() {
+    let summary = Sweep::new().seeds(0..20).run(|| async {
+        if CUT.happens(|| "link".into()) {
+            (0..2).for_each(|_| Finding::warning("untidy", "left open").report());
+        }
+    });
+    assert_eq!((summary.verdict(), summary.failed), (Verdict::Passed, 0));
+    assert_eq!(summary.warnings[0].count, summary.exercised.runs["faults"]["cut"]);
+    assert_eq!(summary.warnings[0].departures.len(), 1);
+}
+
+#[test]
+fn an_expected_bug_must_show_and_nothing_else_may() {
+    let verdict = |sweep: Sweep, links: &'static [&str]| {
+        let sweep = sweep.stop_early().expect("lost:a".parse().unwrap());
+        sweep.run(|| async { links.iter().copied().for_each(fail_if_cut) }).verdict()
+    };
+    assert_eq!(verdict(Sweep::new(), &["a"]), Verdict::Passed);
+    assert_eq!(verdict(Sweep::new(), &["a", "b"]), Verdict::Failed);
+    assert_eq!(verdict(Sweep::new(), &[]), Verdict::Failed);
+    assert_eq!(verdict(Sweep::new().seed(1), &[]), Verdict::Passed);
+    assert_eq!(verdict(Sweep::new().live(1), &[]), Verdict::Passed);
+}
+
+#[test]
+fn an_expectation_matches_by_rule_party_and_method() {
+    let finding = Finding::error("lost", "").with_party("server").with_method("a:b");
+    let matches = |text: &str| text.parse::<sim_core::Expectation>().map(|it| it.matches(&finding));
+    for text in ["lost", "lost:server", "lost::a:b", "lost: server :a:b"] {
+        assert_eq!(matches(text), Ok(true), "{text}");
+    }
+    assert_eq!((matches("lost:client"), matches("found")), (Ok(false), Ok(false)));
+    assert!(matches(":server").is_err());
+    assert_eq!("lost:server".parse::<sim_core::Expectation>().unwrap().rule(), "lost");
+}
+
+#[test]
+fn what_cannot_be_simulated_stops_the_sweep() {
+    let summary = Sweep::new().run(|| async { Finding::unsupported("UDP").fail() });
+    assert_eq!((summary.seeds, summary.verdict()), (1, Verdict::Unsupported));
+}
+
+#[test]
+fn an_interrupted_sweep_sums_up_the_seeds_so_far() {
+    let flag = Arc::new(AtomicBool::new(false));
+    let sweep = Sweep::default().interrupt(flag.clone()).on_progress(move |progress| {
+        flag.store(matches!(progress, Progress::Seeds { done: 7, total: Some(200), .. }), Relaxed);
+    });
+    let summary = sweep.run(|| async { fail_if_cut("a") });
+    assert!(summary.interrupted && summary.seeds == 7 && summary.failed > 0);
+    assert!(summary.to_string().contains("PARTIAL") && format!("{sweep:?}").contains("0..200"));
+}
