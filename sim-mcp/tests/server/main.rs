@@ -1,6 +1,7 @@
 //! The reference server, driven by hand-made messages so that no client hides what it says.
 
 mod catalog;
+mod faults;
 mod handshake;
 mod http;
 mod kit;
