@@ -84,6 +84,23 @@ fn forks_see_what_earlier_runs_wrote_and_share_no_open_file() {
 }
 
 #[test]
+fn start_up_is_paid_for_once() {
+    // The real process id, which nothing simulates, shows who did the imports.
+    let Some(program) = python(
+        "import asyncio, os, posix, random, uuid
+importer = posix.getpid()
+os.path.exists('.env')
+asyncio.run(asyncio.sleep(1))
+print(importer)",
+    ) else {
+        return;
+    };
+    assert_eq!(output_of(&program), output_of(&program));
+    let cold = program.cold_start();
+    assert_ne!(output_of(&cold), output_of(&cold));
+}
+
+#[test]
 fn reaching_outside_is_a_warning() {
     let Some(program) = python(
         "import socket, subprocess

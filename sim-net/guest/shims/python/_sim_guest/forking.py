@@ -13,6 +13,17 @@ _REQUEST = struct.Struct("3i")
 # Descriptors are handed out lowest first, so a program with any open has one below this.
 _DESCRIPTORS_CHECKED = 64
 
+
+def _open_descriptors() -> set[int]:
+    found = set()
+    for descriptor in range(_DESCRIPTORS_CHECKED):
+        with suppress(OSError):
+            fstat(descriptor)
+            found.add(descriptor)
+    return found
+
+
+_INHERITED = _open_descriptors()
 _seen: dict[tuple[str, bool], object] = {}
 
 
@@ -35,7 +46,7 @@ def _state(path: str, listed: bool) -> object:
 
 def serve(channel: int) -> None:
     """Serves requests until the host goes. Returns only in a fork, with its own `channel`."""
-    if any(_is_open(number) for number in range(channel + 1, _DESCRIPTORS_CHECKED)):
+    if _open_descriptors() - _INHERITED:
         # Forks would share the position in that file.
         write(channel, b"n")
         _exit(0)
@@ -68,14 +79,6 @@ def serve(channel: int) -> None:
                 watched.register(status, POLLIN)
             else:
                 close(status)
-
-
-def _is_open(descriptor: int) -> bool:
-    try:
-        fstat(descriptor)
-    except OSError:
-        return False
-    return True
 
 
 def _next_request(control: _socket.socket, forks: dict[int, int]) -> tuple[int, ...]:

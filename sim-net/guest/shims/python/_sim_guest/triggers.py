@@ -5,6 +5,7 @@ outside world joins the run. A look at it is only noted, so that the server can 
 start would see something else. Time, entropy, threads and simulated I/O join by themselves.
 """
 
+import _socket
 import os
 import sys
 from collections.abc import Callable
@@ -65,4 +66,5 @@ def install() -> None:
     for name in ("stat", "lstat", "access"):
         replace_function(os, name, _noting_path(getattr(os, name)))
     replace_function(os, "pipe", _joining(os.pipe))
+    replace_function(_socket, "socketpair", _joining(_socket.socketpair))
     sys.addaudithook(_audit)
