@@ -145,7 +145,8 @@ async fn signals_end_a_child() -> Fallible {
         assert_eq!(unsafe { (libc::kill(id, 0), libc::killpg(id, libc::SIGTERM)) }, (0, 0));
         assert_eq!(terminated.wait().await?.signal(), Some(libc::SIGTERM));
         // SAFETY: as above.
-        assert_eq!(unsafe { libc::kill(id, 0) }, -1);
+        let reaped = unsafe { (libc::kill(id, 0), libc::waitpid(-id, &mut 0, libc::WNOHANG)) };
+        assert_eq!(reaped, (-1, -1));
         Ok(())
     })
     .await?

@@ -25,6 +25,7 @@ pub(crate) enum Redirection {
 }
 
 thread_local! {
+    /// Those that have not been waited for.
     static CHILDREN: RefCell<BTreeMap<pid_t, Rc<Child>>> = RefCell::default();
     /// No thread runs between the file actions of a spawn and the spawn itself.
     static REDIRECTIONS: RefCell<BTreeMap<c_int, Redirection>> = RefCell::default();
@@ -117,6 +118,9 @@ pub(crate) async fn wait(id: pid_t, may_block: bool) -> Answer<Option<c_int>> {
         true => clock::wait(None, true, |context| child.poll_wait(context)).await,
         false => child.try_wait(),
     };
+    if status.is_some() {
+        CHILDREN.with_borrow_mut(|children| children.remove(&id.saturating_abs()));
+    }
     Ok(status.map(|status| match status {
         ExitStatus::Code(code) => (code & 0xff) << 8,
         ExitStatus::Signal(signal) => signal,
@@ -124,15 +128,15 @@ pub(crate) async fn wait(id: pid_t, may_block: bool) -> Answer<Option<c_int>> {
 }
 
 pub(crate) fn kill(id: pid_t, number: c_int) -> Answer<()> {
-    match (get(id), Signal::from_number(number)) {
-        (Some(child), Some(signal)) => child.signal(signal),
-        (Some(child), None) if number == 0 => return child.try_wait().map_or(Ok(()), |_| Err(libc::ESRCH)),
-        _ => {
-            return unsupported(format_args!(
-                "sending signal {number} to this process is not simulated: a node can send \
-                 SIGHUP, SIGINT, SIGTERM and SIGKILL, to its simulated children"
-            ));
-        }
+    let signal = Signal::from_number(number);
+    let is_caller = Host::try_current().is_some_and(|host| process_id(host.launch.id) == id);
+    if !is_simulated(id) || is_caller || (signal.is_none() && number != 0) {
+        return unsupported(format_args!(
+            "sending signal {number} to this process is not simulated: a node can send SIGHUP, \
+             SIGINT, SIGTERM and SIGKILL, to its simulated children"
+        ));
     }
+    let child = get(id).ok_or(libc::ESRCH)?;
+    signal.into_iter().for_each(|signal| child.signal(signal));
     Ok(())
 }
