@@ -49,7 +49,7 @@ fn a_bridge_maps_the_id_in_a_cancel() {
 
 #[test]
 fn a_cancel_may_cross_the_response_but_not_follow_it() {
-    running(D).server(result(1)).client(cancel(1)).breaks("cancel-in-flight", "client");
+    running(D).server(result(1)).client(cancel(1)).warns("cancel-in-flight", "client");
     running(D).server(result(1)).at_once().client(cancel(1)).client(cancel(1)).is_legal();
     running(D)
         .stall("client", SECOND)
@@ -65,7 +65,7 @@ fn a_cancel_may_have_waited_behind_another_post() {
     let script = Script::http(D).handshake().post("a", call(1)).stream("a").post("b", call(2));
     let script = script.event("a", result(1)).end("a").json("b", result(2));
     script.clone().wait(SECOND / 1000).client(cancel(1)).is_legal();
-    script.client(cancel(1)).breaks("cancel-in-flight", "client");
+    script.client(cancel(1)).warns("cancel-in-flight", "client");
 }
 
 #[test]
@@ -171,4 +171,12 @@ fn a_stateless_server_is_told_that_the_caller_has_cancelled() {
         .returns(Call::cancelled);
     posted.clone().wait(MINUTE).breaks("cancel-by-transport", "client");
     posted.hang_up("a").wait(MINUTE).is_legal();
+}
+
+#[test]
+fn the_outcome_of_the_call_tells_whether_a_response_that_was_read_was_known() {
+    let read =
+        Script::stdio(D).handshake().calls(noted).client(call_with_nonce()).server(result(1));
+    read.clone().returns(Call::succeeded).client(cancel(1)).breaks("cancel-in-flight", "client");
+    read.returns(Call::cancelled).client(cancel(1)).is_legal();
 }

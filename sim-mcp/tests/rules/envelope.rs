@@ -205,3 +205,9 @@ fn a_timeout_is_followed_by_a_cancel() {
     timed_out(D).client(cancel(1)).wait(MINUTE).is_legal();
     timed_out(E).wait(MINUTE).is_legal();
 }
+
+#[test]
+fn a_refusal_that_never_arrives_is_still_an_answer() {
+    let script = Script::sse(A).handshake().post("a", call(1)).end("server to client");
+    script.hang_up("a").status("a", 404).wait(HOUR).is_legal();
+}

@@ -106,3 +106,9 @@ fn a_broken_stateless_request_is_sent_again_under_a_new_id() {
     broken.clone().post("b", call(2)).wait(MINUTE).warns("reissue-with-new-id", "client");
     broken.handshake().post("b", call(1)).is_legal();
 }
+
+#[test]
+fn a_stream_that_never_reached_the_client_did_not_break() {
+    let script = Script::http(E).handshake().post("a", call(1)).stream("a").at_once().cut();
+    script.post("b", call(2)).wait(MINUTE).is_legal();
+}

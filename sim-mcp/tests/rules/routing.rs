@@ -86,3 +86,9 @@ fn a_stream_ends_after_its_last_response() {
     let script = Script::http(B).handshake().post("a", json!([call(1), call(2)])).stream("a");
     script.event("a", result(1)).wait(MINUTE).event("a", result(2)).end("a").is_legal();
 }
+
+#[test]
+fn the_refusal_of_a_resuming_get_is_not_on_its_stream() {
+    let script = call_and_get().event_with_id("g", "e1", log("info")).end("g").resume("r", "e1");
+    script.body("r", 404, error(Value::Null, -32600)).is_legal();
+}

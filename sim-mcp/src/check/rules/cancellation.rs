@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use sim_core::Level;
 
 use super::evidence::{
-    CANCELLED, LISTEN, LOOK_BACK, MOMENT, carrier, error_code, given_up_in_silence, id_of,
-    is_ending, is_posted, is_stateful, is_task, meta_of, name, outlasted, quote, resumes,
+    CANCELLED, LISTEN, LOOK_BACK, MOMENT, call_endings, carrier, error_code, given_up_in_silence,
+    id_of, is_ending, is_posted, is_stateful, is_task, meta_of, name, outlasted, quote, resumes,
     sender_knew, stateless_servers, subject, succeeded,
 };
 use crate::check::call::Outcome;
@@ -35,7 +35,8 @@ pub(super) const RULES: &[Rule] = &[
         party: Party::Any,
         source: PAGE,
         reason: "A sender cancels only what it believes to be running, so not once it knows the \
-                 response. A cancel and a response may cross.",
+                 response. A cancel and a response may cross. It is a warning unless the caller \
+                 was seen to get the result, as a slow reader may still hold what it has read.",
         check: Check::By(in_flight),
     },
     Rule {
@@ -182,13 +183,25 @@ fn first_cancel<'a>(history: &'a History, request: &'a Request) -> Option<&'a Me
 
 fn in_flight(judge: &mut Judge<'_>) {
     let history = judge.history;
+    let outcomes = call_endings(judge);
     for request in judge.requests() {
         let Some(cancel) = first_cancel(history, request) else { continue };
-        let knew = history.response(request).is_some_and(|response| {
+        let message = &history[request.message];
+        let read = history.response(request).filter(|response| {
             !is_task(history, request) && sender_knew(history, &history.arrival(response), cancel)
         });
-        judge.require(!knew, cancel.blame(), || {
-            format!("{} was cancelled after its response was read", name(&history[request.message]))
+        // A slow reader may hold what it has read, so only the caller's outcome settles it.
+        let nonce = message.nonce.as_ref().filter(|_| request.from == Side::Client);
+        let (level, holds) = match nonce.and_then(|it| outcomes.get(&(cancel.sender().index(), it)))
+        {
+            Some((end, Outcome::Succeeded)) if *end < cancel.passage.decided => {
+                (Level::Error, false)
+            }
+            Some(_) => (Level::Error, true),
+            None => (Level::Warning, false),
+        };
+        judge.require_at(level, holds || read.is_none(), cancel.blame(), || {
+            format!("{} was cancelled after its response was read", name(message))
         });
     }
 }

@@ -1,6 +1,7 @@
 //! What several rules need to establish before they blame anyone.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 use std::time::Duration;
 
 use http::Method;
@@ -224,19 +225,26 @@ pub(super) fn outlasted(history: &History, party: Node, since: Stamp, end: Optio
     history.lingered(party, since, end.map(|end| end.passage.decided), GRACE)
 }
 
+/// When and how each call with a nonce ended, by its node and nonce.
+pub(super) fn call_endings<'a>(
+    judge: &Judge<'a>,
+) -> BTreeMap<(usize, &'a Arc<str>), &'a (Stamp, Outcome)> {
+    let calls = judge.drivers.calls.iter();
+    calls
+        .filter_map(|call| Some(((call.node.index(), call.nonce.as_ref()?), call.end.as_ref()?)))
+        .collect()
+}
+
 /// The requests whose callers returned with `outcome` and then kept that from the server, which
 /// had the request and was still there to be told.
 pub(super) fn given_up_in_silence<'a>(judge: &Judge<'a>, outcome: &Outcome) -> Vec<&'a Request> {
     let history = judge.history;
-    let calls = judge.drivers.calls.iter().filter_map(|call| {
-        let (end, _) = call.end.as_ref().filter(|(_, actual)| actual == outcome)?;
-        Some(((call.node.index(), call.nonce.as_ref()?), *end))
-    });
-    let ends: BTreeMap<_, _> = calls.collect();
+    let ends = call_endings(judge);
     let untold = judge.requests().filter(|request| {
         let (message, client) = (&history[request.message], request.hop.client);
         let end = message.nonce.as_ref().and_then(|nonce| ends.get(&(client.index(), nonce)));
-        let Some(&end) = end.filter(|_| request.from == Side::Client) else { return false };
+        let end = end.filter(|(_, actual)| actual == outcome && request.from == Side::Client);
+        let Some(&&(end, _)) = end else { return false };
         let answered = history.response(request).map(|response| response.passage.sent);
         request.cancels.is_empty()
             && message.passage.read.is_some_and(|read| read < end)

@@ -291,7 +291,10 @@ fn require_answer(judge: &mut Judge<'_>, request: &Request) {
     let history = judge.history;
     let message = &history[request.message];
     let Some(since) = last_activity(history, request) else { return };
+    // An HTTP error is an answer, whether or not it arrives.
+    let refused = carrier(history, message).is_some_and(|post| post.status >= Some(300));
     let holds = !request.responses.is_empty()
+        || refused
         || !judge.overdue(message.receiver(), since)
         || history.excused(request);
     judge.require(holds, message.blame_side(request.from.other()), || {

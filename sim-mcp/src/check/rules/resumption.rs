@@ -321,7 +321,10 @@ fn reissue(judge: &mut Judge<'_>) {
     for session in sessions.filter(|session| has_one_client(history, session)) {
         let client = session.hop.client;
         for (index, request) in history.all(&session.requests).enumerate() {
-            let post = history.exchange_of(request).filter(|post| succeeded(post));
+            let post = history.exchange_of(request).filter(|post| {
+                succeeded(post)
+                    && post.response.as_ref().is_some_and(|it| it.passage.read.is_some())
+            });
             let end =
                 post.and_then(|post| post.end).filter(|it| it.by == Side::Server || it.injected);
             let answered = history.response(request).is_some_and(|it| it.passage.read.is_some());

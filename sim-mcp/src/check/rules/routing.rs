@@ -93,7 +93,7 @@ fn sent_on<'a>(
     kind: StreamKind,
 ) -> impl Iterator<Item = (&'a Message, &'a Stream)> + use<'a> {
     let history = judge.history;
-    let from_servers = judge.messages().filter(|message| message.from == Side::Server);
+    let from_servers = judge.messages().filter(|message| message.event.is_some());
     from_servers
         .filter_map(move |message| Some((message, &history[message.stream?])))
         .filter(move |(_, stream)| stream.kind == kind)
