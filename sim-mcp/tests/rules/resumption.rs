@@ -66,7 +66,7 @@ fn a_client_resumes_from_the_last_id_that_it_received() {
 
 #[test]
 fn a_client_comes_back_after_a_polling_close() {
-    polled().ignoring("request-answered").wait(HOUR).warns("resume-with-last-id", "client");
+    polled().wait(HOUR).warns("resume-with-last-id", "client");
     polled().client(cancel(1)).wait(HOUR).is_legal();
 }
 
@@ -111,4 +111,10 @@ fn a_broken_stateless_request_is_sent_again_under_a_new_id() {
 fn a_stream_that_never_reached_the_client_did_not_break() {
     let script = Script::http(E).handshake().post("a", call(1)).stream("a").at_once().cut();
     script.post("b", call(2)).wait(MINUTE).is_legal();
+}
+
+#[test]
+fn a_client_that_keeps_coming_back_is_owed_its_response() {
+    let script = polled().wait(MINUTE).resume("r", "e1").stream("r").end("r");
+    script.wait(HOUR).breaks("request-answered", "server");
 }

@@ -10,6 +10,7 @@ use super::evidence::{
     id_of, is_long_lived, is_refusal, is_stateful, may_refer_elsewhere, name, quote, resumes,
     succeeded, was_open,
 };
+use super::routing::is_resumable;
 use crate::check::call::Outcome;
 use crate::check::judge::{Blame, Judge};
 use crate::check::rule::{A, B, C, Check, D, E, Party, Rule, Source};
@@ -287,6 +288,22 @@ fn last_activity(history: &History, request: &Request) -> Option<Stamp> {
     Some(history.arrival(&history[request.message]).read?).max(progress)
 }
 
+/// Whether the response has no connection to travel on, because the server closed a resumable
+/// stream and the client did not, or could not, come back to it.
+fn awaits_resumption(history: &History, request: &Request) -> bool {
+    let post = history.exchange_of(request).filter(|_| request.from == Side::Client);
+    let Some(stream) = post.and_then(|post| post.stream) else { return false };
+    let last = history.all(&history[stream].exchanges).next_back();
+    last.filter(|last| is_resumable(history, last)).is_some_and(|last| {
+        last.end.is_some_and(|end| {
+            let stayed_away = !resumes(last)
+                || !end.complete
+                || could_not_dial(history, request.hop.client, end.passage.sent);
+            stayed_away && history[request.session].end.is_none()
+        })
+    })
+}
+
 fn require_answer(judge: &mut Judge<'_>, request: &Request) {
     let history = judge.history;
     let message = &history[request.message];
@@ -296,7 +313,8 @@ fn require_answer(judge: &mut Judge<'_>, request: &Request) {
     let holds = !request.responses.is_empty()
         || refused
         || !judge.overdue(message.receiver(), since)
-        || history.excused(request);
+        || history.excused(request)
+        || awaits_resumption(history, request);
     judge.require(holds, message.blame_side(request.from.other()), || {
         format!("{} was received and never answered", name(message))
     });
