@@ -6,10 +6,10 @@ mod workload;
 
 use serde_json::{Value, json};
 
-pub(crate) use workload::any_tool;
+pub(crate) use workload::{STEP, any_tool};
 
 const SAMPLING: &str = "sampling/createMessage";
-const ELICITATION: &str = "elicitation/create";
+pub(crate) const ELICITATION: &str = "elicitation/create";
 const ROOTS: &str = "roots/list";
 
 /// The listing of a tool without side effects whose arguments are all required.

@@ -6,6 +6,7 @@ pub mod client;
 mod codec;
 pub mod fault;
 mod fixtures;
+pub mod harness;
 mod http;
 pub mod message;
 mod peer;
@@ -16,6 +17,7 @@ mod stdio;
 mod transport;
 #[allow(dead_code)]
 pub mod wire;
+pub mod workload;
 
 pub use revision::{Revision, UnknownRevision};
 pub use transport::Transport;

@@ -20,7 +20,7 @@ mod tests;
 use std::fmt;
 
 use serde::ser::SerializeMap;
-use serde::{Serialize, Serializer};
+use serde::{Deserialize, Serialize, Serializer};
 use serde_json::Value;
 
 pub use error::RpcError;
@@ -30,8 +30,8 @@ pub use parse::Malformed;
 pub const MAX_SIZE: usize = 64 << 20;
 
 /// A request id or a progress token. `1` and `"1"` differ.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
-#[serde(untagged)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(untagged, expecting = "an id is an integer or a string")]
 pub enum Id {
     /// An integer.
     Number(i64),

@@ -66,6 +66,20 @@ impl Call {
         self
     }
 
+    /// Its client has just connected, long after the last fault, so that even a node further back
+    /// cannot plead an earlier one.
+    pub(crate) fn afresh(self) -> Call {
+        self.amend(|record| record.is_afresh = true);
+        self
+    }
+
+    /// It returned a result that it should not have, for this reason.
+    pub fn wrong(self, result: &Value, flaw: impl fmt::Display) {
+        let flaw = shorten(&flaw.to_string(), 500).to_owned();
+        self.amend(|record| record.wrong = Some((result.clone(), flaw)));
+        self.succeeded();
+    }
+
     /// It returned what was expected of it, which may be an error.
     pub fn succeeded(self) {
         self.settle(Outcome::Succeeded);
@@ -132,6 +146,9 @@ pub(crate) struct Record {
     pub start: Stamp,
     pub deadline: Option<Duration>,
     pub work: Duration,
+    pub is_afresh: bool,
+    /// A result that it should not have had, and what is wrong with that.
+    pub wrong: Option<(Value, String)>,
     pub end: Option<(Stamp, Outcome)>,
 }
 
@@ -147,6 +164,8 @@ impl Record {
             start,
             deadline: None,
             work,
+            is_afresh: false,
+            wrong: None,
             end: None,
         }
     }

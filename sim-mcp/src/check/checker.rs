@@ -142,6 +142,16 @@ impl Checker {
         self
     }
 
+    /// How long a silence must last for `call-settles` to call it a hang.
+    pub(crate) fn bound(&self) -> Duration {
+        self.patience
+    }
+
+    /// How long a run must go on after its last close for `back-to-baseline` to judge it.
+    pub(crate) fn linger(&self) -> Duration {
+        super::outcome::RELEASE.min(self.patience) + Duration::from_millis(10)
+    }
+
     /// Starts watching. Call it inside a run, before any connection is made.
     ///
     /// Allowing or denying a rule that does not exist ends the run as unsupported.

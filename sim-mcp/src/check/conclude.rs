@@ -134,7 +134,7 @@ fn finding(rule: &str, Breach { level, blame, message }: Breach) -> (Subject, Fi
 /// Causes come before their consequences. The order is by rule and not by time, so that the primary
 /// finding stays the same while a case shrinks.
 fn rank(finding: &Finding) -> usize {
-    const FIRST: [&str; 10] = [
+    const FIRST: [&str; 11] = [
         "no-flood",
         "no-crash",
         "proxy-isolates-clients",
@@ -142,6 +142,7 @@ fn rank(finding: &Finding) -> usize {
         "proxy-no-duplicate",
         "proxy-no-loss",
         "replay-complete",
+        "right-answer",
         "call-settles",
         "call-completes",
         "livelock",

@@ -19,7 +19,7 @@ impl Builder {
     }
 
     /// Answers a request of the server, or one of the inputs that a result asks for.
-    pub(super) async fn answer(&self, method: &str, params: Value) -> Result<Value, RpcError> {
+    pub(crate) async fn answer(&self, method: &str, params: Value) -> Result<Value, RpcError> {
         if let Some(handler) = self.handlers.get(method) {
             return handler(params).await;
         }

@@ -22,15 +22,16 @@ use crate::tap::{Channel, Kind, Side};
 const STREAMS: [Kind; 3] = [Kind::Stdin, Kind::Stdout, Kind::Stderr];
 
 #[derive(Default)]
-struct Path(RefCell<BTreeMap<String, Rc<dyn Program>>>);
+struct Path(RefCell<BTreeMap<String, Command>>);
 
 /// How many processes have asked for each name.
 #[derive(Default)]
 struct Names(RefCell<BTreeMap<Rc<str>, u32>>);
 
 /// Puts a program on the simulated PATH of every node, for [`Command::find`] and hosted programs.
-pub fn install(name: &str, program: impl Program) {
-    ext::local::<Path>().0.borrow_mut().insert(name.to_owned(), Rc::new(program));
+/// A [`Command`] brings its arguments and variables with it.
+pub fn install(name: &str, program: impl Into<Command>) {
+    ext::local::<Path>().0.borrow_mut().insert(name.to_owned(), program.into());
 }
 
 /// A [`Program`] and how to start it. One command can start any number of processes.
@@ -77,7 +78,7 @@ impl Command {
         let program = programs.get(name).or(programs.get(file)).ok_or_else(|| {
             io::Error::new(ErrorKind::NotFound, format!("{name:?} is not on the simulated PATH"))
         })?;
-        Ok(Self::new(Rc::clone(program)).name(file))
+        Ok(program.clone().name(file))
     }
 
     /// Names the node. If the name is taken, a number is added: `server`, `server-2`, `server-3`.
@@ -227,6 +228,12 @@ fn collected(network: &Rc<Network>, node: Node, kind: Kind) -> Stream {
     let channel = Channel { id: network.next_channel(), kind, client: node, server: node };
     let medium = Medium::Collected(Output::of(node));
     Stream::new(&Connection::new(Rc::clone(network), channel, medium), Side::Server, node)
+}
+
+impl<P: Program> From<P> for Command {
+    fn from(program: P) -> Self {
+        Self::new(program)
+    }
 }
 
 impl fmt::Debug for Command {

@@ -10,7 +10,7 @@ use crate::check::judge::{Blame, Judge};
 use crate::wire::{History, Session, Stamp};
 
 /// How long releasing may take.
-const RELEASE: Duration = Duration::from_secs(60);
+pub(in crate::check) const RELEASE: Duration = Duration::from_secs(60);
 
 pub(super) fn back_to_baseline(judge: &mut Judge<'_>) {
     let history = judge.history;

@@ -109,6 +109,27 @@ pub(super) fn completes(judge: &mut Judge<'_>) {
     }
 }
 
+pub(super) fn answers(judge: &mut Judge<'_>) {
+    let history = judge.history;
+    let mut finder = Finder::new(history);
+    for call in &judge.drivers.calls {
+        let Some((end, _)) = call.end else { continue };
+        let Some((result, flaw)) = &call.wrong else {
+            judge.require(true, Blame::node(call.node, end), String::new);
+            continue;
+        };
+        let story = finder.story(call, end);
+        // Whoever passed the result on as it came did not make it wrong.
+        let response = story.request.and_then(|request| history.response(request));
+        let relayed = std::iter::successors(response, |it| Some(&history[it.source?]));
+        let same = relayed.take_while(|it| it.json["result"]["content"] == result["content"]);
+        let party = same.last().map_or(call.node, |first| first.sender());
+        judge.require(false, story.blame(party, end), || {
+            format!("{story} got a wrong result: {flaw}")
+        });
+    }
+}
+
 /// Who made a call fail. `None` if a trusted node did so on purpose.
 fn culprit(judge: &Judge<'_>, story: &Story<'_>, outcome: &Outcome) -> Option<Node> {
     let (history, call) = (judge.history, story.call);

@@ -88,9 +88,9 @@ impl<'a> Circumstances<'a> {
         // The caller's own link was repaired by connecting afresh. Nodes behind it may remember.
         let opened = request.and_then(|request| history.opened(&history[request.session]));
         let born = opened.map_or(connected, |opened| opened.min(connected)).time();
-        let mut since_birth = self
-            .obstacles()
-            .filter(|obstacle| obstacle.span.end >= born || !obstacle.touches(call.node));
+        let mut since_birth = self.obstacles().filter(|obstacle| {
+            obstacle.span.end >= born || !obstacle.touches(call.node) && !call.is_afresh
+        });
         let start = request.filter(|_| call.operation == Operation::Program);
         let start = start.map_or(call.start, |request| history[request.message].passage.decided);
         let delay = history.obstructed(start..self.until, |obstacle| self.is_in_the_way(obstacle));

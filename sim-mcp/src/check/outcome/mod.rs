@@ -9,6 +9,7 @@ use sim_core::Level;
 
 use super::rule::{A, Check, E, Party, Rule, Source};
 
+pub(super) use baseline::RELEASE;
 pub(super) use calls::life;
 
 const fn rule(
@@ -37,6 +38,14 @@ pub(super) const RULES: &[Rule] = &[
         "A call succeeds unless the injected faults account for its failure or timeout. The party \
          that last held the request is blamed.",
         Check::By(calls::completes),
+    ),
+    rule(
+        "right-answer",
+        Level::Error,
+        Party::Any,
+        "A result is the one that its call should get: it echoes the call's nonce, or passes its \
+         example's assertion. No fault excuses a wrong one. The party that first sent it is blamed.",
+        Check::By(calls::answers),
     ),
     rule(
         "no-crash",

@@ -1,0 +1,189 @@
+//! Starts the checker, the services and the faults.
+
+use http::Uri;
+use sim_core::time::timeout;
+use sim_core::{Finding, Node, choice, ext};
+use sim_net::process;
+
+use super::service::{Form, refuse};
+use super::watch::Watch;
+use super::{Harness, Service, Upstream};
+use crate::{Revision, Transport};
+
+const SERVER_PORT: u16 = 8000;
+/// Our proxies count up from here, away from the ports of programs whose host they may share.
+const PROXY_PORT: u16 = 7400;
+/// What workloads subscribe to.
+pub(super) const RESOURCE: &str = "sim-mcp://workload";
+
+/// A harness whose services are running.
+pub(super) struct Stage {
+    pub harness: Harness,
+    pub front: Upstream,
+    pub watch: Watch,
+    listeners: Vec<Listener>,
+}
+
+struct Listener {
+    node: Node,
+    address: String,
+}
+
+impl Stage {
+    pub(super) async fn deploy(harness: Harness) -> Stage {
+        let _calm = choice::pause();
+        harness.checker.clone().start();
+        let watch = Watch::start(harness.checker.bound());
+        let is_oldest = harness.revision == Some(Revision::V2024_11_05);
+        let front = Upstream {
+            name: String::new(),
+            urls: Vec::new(),
+            host: None,
+            revision: harness.revision,
+            transport: harness.transport.or(is_oldest.then_some(Transport::HttpSse)),
+        };
+        let mut stage = Stage { harness, front, watch, listeners: Vec::new() };
+        stage.add(stage.harness.server.clone(), "server", stage.harness.replicas).await;
+        let mut roles = vec!["client".to_owned(), stage.front.name.clone()];
+        for index in 0..stage.harness.proxies.len() {
+            let name = if index == 0 { "proxy".into() } else { format!("proxy{}", index + 1) };
+            stage.add(stage.harness.proxies[index](&stage.front), &name, 1).await;
+            roles.push(stage.front.name.clone());
+        }
+        // Other hooks look a party up by its node's name, so this one must come last.
+        ext::at_end(|_| ext::at_end(move |findings| blame_roles(findings, &roles)));
+        stage
+    }
+
+    /// Puts `copies` of a service in front.
+    async fn add(&mut self, service: Service, role: &str, copies: usize) {
+        let name = service.name.unwrap_or_else(|| role.into());
+        let mut front = Upstream { name, urls: Vec::new(), ..self.front.clone() };
+        let is_stdio = matches!(service.form, Form::Stdio(_));
+        if copies == 0 || copies > 1 && (is_stdio || self.harness.proxies.is_empty()) {
+            let needs = "need an HTTP server with a proxy in front, and there must be at least 1";
+            refuse(Finding::unsupported(format!("replicas {needs}"))).await
+        }
+        for copy in 1..=copies {
+            let name = numbered(&front.name, copy);
+            let Some((node, url)) = self.launch(service.form.clone(), &name) else { break };
+            let Some((is_local, address, url)) = locate(&url, &name) else {
+                let message = format!("{url:?} is not a URL like \"http://localhost:8000/mcp\"");
+                refuse(Finding::unsupported(message).with_party(&name)).await
+            };
+            if is_local && copies > 1 {
+                let message =
+                    format!("replicas cannot all listen at {url}; use the host \"server\"");
+                refuse(Finding::unsupported(message)).await
+            }
+            self.front.admit(node);
+            front.host = is_local.then_some(node);
+            front.urls.push(url);
+            let listener = Listener { node, address };
+            if let Err(problem) = self.wait_for(&listener).await {
+                refuse(Finding::unsupported(format!("{name} {problem}")).with_party(&name)).await
+            }
+            self.listeners.push(listener);
+        }
+        self.front = front;
+    }
+
+    /// Starts an HTTP service, and returns its node and URL. A stdio one is only installed.
+    fn launch(&self, form: Form, name: &str) -> Option<(Node, String)> {
+        let is_sse = self.front.transport == Some(Transport::HttpSse);
+        let path = if is_sse { "/sse" } else { "/mcp" };
+        match form {
+            Form::Stdio(command) => {
+                process::install(name, command);
+                None
+            }
+            Form::Http(command, url) => Some((command.name(name).start().node(), url)),
+            Form::Server(server) => {
+                let server =
+                    server.resource(RESOURCE, |_| async { Ok("Workloads subscribe to this.") });
+                let serve = move || server.serve_http(format!("0.0.0.0:{SERVER_PORT}"));
+                Some((Node::start(name, serve), format!("http://{name}:{SERVER_PORT}{path}")))
+            }
+            Form::Proxy(proxy) => {
+                let port = usize::from(PROXY_PORT) + self.listeners.len();
+                // The transparent proxy keeps paths.
+                let behind = self.front.url().and_then(|url| url.parse::<Uri>().ok());
+                let kept = behind.as_ref().and_then(Uri::path_and_query);
+                let url = format!("http://{name}:{port}{}", kept.map_or(path, |it| it.as_str()));
+                Some((Node::start(name, move || proxy.serve_http(format!("0.0.0.0:{port}"))), url))
+            }
+        }
+    }
+
+    async fn wait_for(&self, Listener { node, address }: &Listener) -> Result<(), String> {
+        let limit = self.harness.ready_timeout;
+        // On the service's own node, where `localhost` means its host and its exit ends the wait.
+        let listening = node.spawn(sim_net::listening(address.clone())).abort_on_drop();
+        match timeout(limit, listening).await {
+            Ok(Ok(result)) => result.map_err(|error| format!("cannot be at {address}: {error}")),
+            Ok(Err(_)) => Err(format!("exited before it listened at {address}")),
+            Err(_) => Err(format!("did not listen at {address} within {limit:?}")),
+        }
+    }
+
+    /// Lets the faults begin.
+    pub(super) fn open(&self) {
+        let mut faults = self.harness.faults.clone();
+        if faults.has(sim_net::Fault::Crash) {
+            faults = self.listeners.iter().fold(faults, |faults, it| faults.crashing(it.node));
+        }
+        sim_net::allow(faults);
+        self.harness.scripted.iter().for_each(|fault| fault.clone().inject());
+        self.harness.on_start.iter().for_each(|hook| hook());
+    }
+
+    /// Ends the faults, and waits until those that have struck are over.
+    pub(super) async fn settle(&self) {
+        self.watch.heal().await;
+        for listener in &self.listeners {
+            if self.watch.has_crashed(listener.node) {
+                // The probe will tell of a service that does not come back.
+                self.wait_for(listener).await.ok();
+            }
+        }
+    }
+
+    /// Has our server announce the changes that a client may have subscribed to.
+    pub(super) fn announce(&self) {
+        if let Form::Server(server) = &self.harness.server.form {
+            server.handle().tools_changed();
+            server.handle().resource_updated(RESOURCE);
+        }
+    }
+}
+
+/// The name of a role's n-th node, as processes are numbered too.
+pub(super) fn numbered(role: &str, number: usize) -> String {
+    if number == 1 { role.into() } else { format!("{role}-{number}") }
+}
+
+/// Whether `url` is on loopback, the address to wait for, and the URL to give out.
+fn locate(url: &str, node: &str) -> Option<(bool, String, String)> {
+    let uri = url.parse::<Uri>().ok().filter(|uri| uri.scheme_str() == Some("http"))?;
+    let host = uri.host()?;
+    let is_local = host.eq_ignore_ascii_case("localhost")
+        || host.trim_matches(['[', ']']).parse().is_ok_and(|it: std::net::IpAddr| it.is_loopback());
+    let address =
+        format!("{}:{}", if is_local { host } else { node }, uri.port_u16().unwrap_or(80));
+    let url = format!("http://{address}{}", uri.path_and_query()?);
+    Some((is_local, address, url))
+}
+
+/// A failure of `client-2` is the same failure as one of `client`, and must be able to shrink to it.
+fn blame_roles(findings: &mut [Finding], roles: &[String]) {
+    for finding in findings {
+        let Some(node) = finding.party.as_ref().filter(|node| !roles.contains(node)) else {
+            continue;
+        };
+        let copy = node.rsplit_once('-').filter(|(_, number)| number.parse::<u32>().is_ok());
+        if let Some(role) = copy.and_then(|(stem, _)| roles.iter().find(|role| *role == stem)) {
+            finding.details.insert(0, format!("the {role} here is the node {node}"));
+            finding.party = Some(role.clone());
+        }
+    }
+}

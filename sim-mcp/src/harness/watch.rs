@@ -1,0 +1,114 @@
+//! Bounds every wait, so that a hang ends the run as a finding.
+
+use std::cell::{Cell, RefCell};
+use std::pin::pin;
+use std::rc::Rc;
+use std::time::Duration;
+
+use futures::future::{Either, pending, select};
+use futures::task::AtomicWaker;
+use sim_core::time::{Instant, sleep_until, timeout, timeout_at};
+use sim_core::{Finding, Level, Node, choice, ext};
+use sim_net::Fault;
+use sim_net::tap::{self, Event, Tap};
+
+/// More than all the small delays that can still be under way when the faults end.
+const MARGIN: Duration = Duration::from_secs(1);
+
+pub(super) struct Watch {
+    patience: Duration,
+    faults: Rc<Struck>,
+    is_hung: Cell<bool>,
+    waiter: AtomicWaker,
+}
+
+/// What the faults so far amount to.
+#[derive(Default)]
+struct Struck {
+    /// When the last serious one that has an end is over.
+    until: Cell<Option<Instant>>,
+    crashed: RefCell<Vec<Node>>,
+}
+
+struct Listener(Rc<Struck>);
+
+impl Tap for Listener {
+    fn event(&mut self, event: &Event) {
+        if let Event::Injected { fault, to, duration, .. } = event {
+            let duration = duration.unwrap_or_default();
+            if !fault.is_timing() || duration >= MARGIN {
+                self.0.until.update(|until| until.max(Some(Instant::now() + duration + MARGIN)));
+            }
+            self.0.crashed.borrow_mut().extend((*fault == Fault::Crash).then_some(*to));
+        }
+    }
+}
+
+impl Watch {
+    pub(super) fn start(patience: Duration) -> Watch {
+        let faults = Rc::new(Struck::default());
+        tap::install(Listener(faults.clone()));
+        Watch { patience, faults, is_hung: Cell::new(false), waiter: AtomicWaker::new() }
+    }
+
+    /// Ends the seeded faults and waits out those that have struck.
+    pub(super) async fn heal(&self) {
+        choice::heal();
+        if let Some(until) = self.faults.until.get() {
+            sleep_until(until).await;
+        }
+    }
+
+    pub(super) fn has_crashed(&self, node: Node) -> bool {
+        self.faults.crashed.borrow().contains(&node)
+    }
+
+    /// Waits for an operation of `node` that has `work` to do. If that outlasts the checker's
+    /// patience, even with the faults over, it is a hang and this never returns.
+    pub(super) async fn bound<T>(
+        &self,
+        node: Node,
+        method: &str,
+        work: Duration,
+        operation: impl Future<Output = T>,
+    ) -> T {
+        let mut operation = pin!(operation);
+        // The checker counts the work again from the last progress.
+        let allowed = self.patience.saturating_add(work.saturating_mul(2)).saturating_add(MARGIN);
+        if let Ok(value) = timeout(allowed, &mut operation).await {
+            return value;
+        }
+        choice::heal();
+        if let Some(calm) = self.faults.until.get()
+            && let Ok(value) = timeout_at(calm + allowed, &mut operation).await
+        {
+            return value;
+        }
+        let hang = Finding::error("call-settles", format!("{method} never returned"));
+        self.give_up(hang.with_party(node.name()).with_method(method));
+        pending().await
+    }
+
+    /// Ends the workload. The checker can usually say more of why, but half a run must never pass.
+    pub(super) fn give_up(&self, finding: Finding) {
+        ext::at_end(|findings| {
+            if findings.iter().all(|finding| finding.level == Level::Warning) {
+                findings.insert(0, finding);
+            }
+        });
+        self.is_hung.set(true);
+        self.waiter.wake();
+    }
+
+    /// The output of `work`, unless an operation hangs first.
+    pub(super) async fn unless_hung<T>(&self, work: impl Future<Output = T>) -> Option<T> {
+        let hung = std::future::poll_fn(|context| {
+            self.waiter.register(context.waker());
+            if self.is_hung.get() { ().into() } else { std::task::Poll::Pending }
+        });
+        match select(pin!(work), pin!(hung)).await {
+            Either::Left((value, _)) => Some(value),
+            Either::Right(_) => None,
+        }
+    }
+}

@@ -1,0 +1,102 @@
+//! Shrinks a workload by trying simpler ones, the boldest first.
+//!
+//! proptest's own trees make one pass, so they would miss a step that can go only once another has
+//! been simplified, and they spend most of their runs bisecting numbers.
+
+use std::time::Duration;
+
+use proptest::strategy::ValueTree;
+
+use super::mix::{SIZES, TIMES};
+use super::{Action, Step, Workload};
+
+pub(super) struct Tree {
+    /// The simplest workload known to fail.
+    best: Workload,
+    /// The one that is being tried, if any.
+    trial: Option<Workload>,
+    /// Those simpler than `best` that are yet to be tried, last first.
+    rest: Vec<Workload>,
+    /// Whether a call may become `Echo`, which a server with only its own tools does not have.
+    has_echo: bool,
+}
+
+impl Tree {
+    pub(super) fn new(best: Workload, has_echo: bool) -> Tree {
+        Tree { best, trial: None, rest: Vec::new(), has_echo }
+    }
+}
+
+impl ValueTree for Tree {
+    type Value = Workload;
+
+    fn current(&self) -> Workload {
+        self.trial.as_ref().unwrap_or(&self.best).clone()
+    }
+
+    fn simplify(&mut self) -> bool {
+        self.best = self.current();
+        self.rest = simpler(&self.best, self.has_echo);
+        self.rest.reverse();
+        self.complicate()
+    }
+
+    fn complicate(&mut self) -> bool {
+        self.trial = self.rest.pop();
+        self.trial.is_some()
+    }
+}
+
+fn simpler(workload: &Workload, has_echo: bool) -> Vec<Workload> {
+    let steps = &workload.steps;
+    let with = |steps: Vec<Step>| Workload { steps, ..workload.clone() };
+    let splice = |index: usize, new: Option<Step>| {
+        with([&steps[..index], new.as_slice(), &steps[index + 1..]].concat())
+    };
+    let mut all: Vec<_> = steps.iter().map(|step| with(vec![step.clone().client(1)])).collect();
+    if steps.len() > 2 {
+        all.extend((0..steps.len()).rev().map(|index| splice(index, None)));
+    }
+    all.push(with(steps.iter().map(|step| step.clone().client(1)).collect()));
+    all.push(Workload { ids: Vec::new(), ..workload.clone() });
+    all.push(Workload { cancels: false, ..workload.clone() });
+    for (index, step) in steps.iter().enumerate() {
+        all.extend(simpler_steps(step, has_echo).map(|step| splice(index, Some(step))));
+    }
+    all.retain(|candidate| candidate != workload);
+    all
+}
+
+fn simpler_steps(step: &Step, has_echo: bool) -> impl Iterator<Item = Step> {
+    let plainer = [
+        Step { timeout: None, ..step.clone() },
+        Step { cancel: None, ..step.clone() },
+        Step { overlap: false, ..step.clone() },
+    ];
+    let echo = has_echo.then_some(Action::Echo);
+    let actions = echo.into_iter().chain(smaller(&step.action));
+    plainer.into_iter().chain(actions.map(|action| Step { action, ..step.clone() }))
+}
+
+fn smaller(action: &Action) -> Vec<Action> {
+    fn below<T: PartialOrd>(
+        values: impl IntoIterator<Item = T>,
+        limit: T,
+        action: fn(T) -> Action,
+    ) -> Vec<Action> {
+        values.into_iter().filter(|value| *value < limit).map(action).collect()
+    }
+    let times = TIMES.map(Duration::from_millis);
+    match *action {
+        Action::Slow(time) => below(times, time, Action::Slow),
+        Action::Silent(time) => below(times, time, Action::Silent),
+        Action::Idle(time) => below(times, time, Action::Idle),
+        Action::Abandon(time) => below(times, time, Action::Abandon),
+        Action::PauseReading(time) => below(times, time, Action::PauseReading),
+        Action::Progress(steps) => below(1..=2, steps, Action::Progress),
+        Action::Upload(bytes) => below(SIZES, bytes, Action::Upload),
+        Action::Download(bytes) => below(SIZES, bytes, Action::Download),
+        Action::Example(index) => below(0..index, index, Action::Example),
+        _ => Vec::new(),
+    }
+}

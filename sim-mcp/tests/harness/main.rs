@@ -1,0 +1,3 @@
+//! Workloads and the harness, through the public API.
+
+mod race;
