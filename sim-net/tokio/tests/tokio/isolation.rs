@@ -12,9 +12,9 @@ use crate::{Fallible, SECOND, assert_unsupported, finding_on_node};
 /// Runs one test of this binary in a process of its own.
 fn run_test(name: &str, configure: impl FnOnce(&mut Command) -> &mut Command) -> (bool, String) {
     let mut command = Command::new(std::env::current_exe().unwrap());
-    command.args([&format!("isolation::{name}"), "--exact", "--show-output"]);
-    let Output { status, stdout, .. } = configure(&mut command).output().unwrap();
-    (status.success(), String::from_utf8(stdout).unwrap())
+    command.args([&format!("isolation::{name}"), "--exact"]);
+    let Output { status, stdout, stderr } = configure(&mut command).output().unwrap();
+    (status.success(), String::from_utf8([stdout, stderr].concat()).unwrap())
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -148,16 +148,22 @@ fn the_watchdog_leaves_a_slow_run_alone() {
 
 #[sim_tokio::test(seeds = 1)]
 async fn prints_from_a_node() {
-    sim_tokio::spawn("node", async { println!("printed by a node") }).await.unwrap();
+    sim_tokio::spawn("node", async { eprintln!("printed by a node") }).await.unwrap();
 }
 
 #[test]
 fn output_is_captured_as_any_tests_is() {
-    let (passed, output) = run_test("prints_from_a_node", |command| command);
+    let (passed, output) = run_test("prints_from_a_node", |command| command.arg("--show-output"));
     assert!(
         passed && output.contains("prints_from_a_node stdout ----\nprinted by a node\n"),
         "{output}"
     );
+}
+
+#[test]
+fn a_passing_test_shows_a_trace_that_was_asked_for_but_not_its_output() {
+    let (passed, output) = run_test("prints_from_a_node", |command| command.env("SIM_SEED", "1"));
+    assert!(passed && output.contains("digest") && !output.contains("printed by"), "{output}");
 }
 
 #[test]

@@ -12,8 +12,15 @@ use super::die_with_parent;
 
 /// Holds the name of the test, or `main`, in the process that was started for it.
 const VARIABLE: &str = "SIM_TOKIO_PROCESS";
-/// Sets our lines apart from the test's output: the first starts it, the second gives its verdict.
+/// Divides the standard output of a test's process into the parts below, with libtest's between.
 const MARK: &str = "\u{1e}sim-tokio\u{1e}";
+/// What the runs print, as they print it.
+const RUN_OUTPUT: usize = 1;
+/// What the test's own thread prints, which libtest captures and shows at the end. What it writes
+/// straight to standard error is meant to be seen at once, and does not come this way.
+const TEST_OUTPUT: usize = 3;
+/// `passed`, or `failed` and the message of the panic.
+const VERDICT: usize = 4;
 
 /// libtest and nextest name a test's thread after the test.
 fn caller() -> String {
@@ -40,10 +47,14 @@ pub(crate) fn isolate(body: impl FnOnce()) {
         return body();
     }
     if is_pristine() {
-        println!("{MARK}");
-        let failure = panic::catch_unwind(AssertUnwindSafe(body)).err();
-        print!("{MARK}{}", failure.map_or_else(|| "passed".into(), |panic| format!("failed{}", text(&*panic))));
-        process::exit(i32::from(io::stdout().flush().is_err()));
+        let mark = || io::stdout().write_all(MARK.as_bytes()).and(io::stdout().flush());
+        mark().expect("the supervising test is reading");
+        print!("{MARK}");
+        match panic::catch_unwind(AssertUnwindSafe(body)) {
+            Ok(()) => print!("{MARK}passed{MARK}"),
+            Err(panic) => print!("{MARK}failed{}{MARK}", text(&*panic)),
+        }
+        return mark().expect("the supervising test is reading");
     }
     let verdict = supervise().unwrap_or_else(|error| panic!("cannot run the test alone: {error}"));
     if let Some(message) = verdict.strip_prefix("failed") {
@@ -59,10 +70,9 @@ fn text(panic: &(dyn Any + Send)) -> &str {
 
 /// Runs the test in a child, prints what it prints, and returns its verdict.
 fn supervise() -> io::Result<String> {
-    let (reader, writer) = io::pipe()?;
     let mut command = command()?;
-    command.args([&caller(), "--exact", "--nocapture", "--include-ignored", "--test-threads=1"]);
-    command.stdin(Stdio::null()).stdout(writer.try_clone()?).stderr(writer);
+    command.args([&caller(), "--exact", "--show-output", "--include-ignored", "--test-threads=1"]);
+    command.env_remove("RUST_TEST_NOCAPTURE").stdin(Stdio::null()).stdout(Stdio::piped());
     let parent = process::id().cast_signed();
     // SAFETY: the closure makes only system calls that are allowed after `fork`.
     unsafe {
@@ -72,30 +82,37 @@ fn supervise() -> io::Result<String> {
         })
     };
     let mut child = command.spawn()?;
-    drop(command);
-    let (mut preamble, mut started, mut verdict) = (String::new(), false, None::<String>);
-    for line in BufReader::new(reader).split(b'\n') {
-        let line = String::from_utf8_lossy(&line?).into_owned();
-        match (&mut verdict, line.split_once(MARK), started) {
-            (Some(verdict), ..) => verdict.extend(["\n", &line]),
-            (None, Some(_), false) => started = true,
-            (None, None, false) => preamble.extend(["\n", &line]),
-            // `println!` lets libtest capture the output, and show it if the test fails.
-            (None, None, true) => println!("{line}"),
-            (None, Some((rest, first)), true) => {
-                print!("{rest}");
-                verdict = Some(first.to_owned());
+    let mut output = BufReader::new(child.stdout.take().expect("piped above"));
+    let (mut line, mut part, mut verdict) = (Vec::new(), 0, String::new());
+    while output.read_until(b'\n', &mut line)? > 0 {
+        for (index, text) in String::from_utf8_lossy(&line).split(MARK).enumerate() {
+            part += usize::from(index > 0);
+            match part {
+                // `print!` lets libtest capture the output, and show it if the test fails.
+                RUN_OUTPUT | TEST_OUTPUT => print!("{text}"),
+                VERDICT => verdict += text,
+                _ => {}
             }
         }
+        line.clear();
     }
     let status = child.wait()?;
-    verdict.ok_or_else(|| match started {
-        true => io::Error::other(format!("its process ended early ({status})")),
-        false => io::Error::other(format!(
-            "no test is named {:?}; call this on the test's own thread{preamble}",
+    match part {
+        0 => Err(io::Error::other(format!(
+            "no test is named {:?}; call this on the test's own thread",
             caller()
-        )),
-    })
+        ))),
+        1..=VERDICT => Err(io::Error::other(format!("its process ended early ({status})"))),
+        _ => Ok(verdict),
+    }
+}
+
+/// In a zygote of a test, sends standard error the way of standard output, to be captured.
+pub(super) fn capture_standard_error() {
+    if caller() != "main" {
+        // SAFETY: both descriptors stay open, and no Rust value owns either.
+        unsafe { libc::dup2(libc::STDOUT_FILENO, libc::STDERR_FILENO) };
+    }
 }
 
 fn command() -> io::Result<Command> {
@@ -119,7 +136,9 @@ fn personality() -> libc::c_int {
 
 pub(super) fn warn_of_random_addresses() {
     if personality() & libc::ADDR_NO_RANDOMIZE == 0 {
-        eprintln!(
+        // Not `eprintln!`: this is to be seen although the test passes.
+        let _ = writeln!(
+            io::stderr(),
             "sim-tokio: address randomisation cannot be switched off here. A seed still gives one \
              run within this sweep, but if the program depends on addresses (as the iteration \
              order of hashbrown's default maps does), it may not replay in another process."

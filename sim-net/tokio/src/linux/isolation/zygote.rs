@@ -54,8 +54,9 @@ impl Zygote {
     fn start(run: &dyn Fn(u64, &Files)) -> io::Result<Zygote> {
         let (socket, mut theirs) = UnixStream::pair()?;
         let files = Files { request: memory_file()?, reply: memory_file()? };
-        // Nothing in this loop allocates, so its hundredth child is a copy of its first.
         let id = fork(|| {
+            restart::capture_standard_error();
+            // Nothing in this loop allocates, so its hundredth child is a copy of its first.
             let mut seed = [0; 8];
             while theirs.read_exact(&mut seed).is_ok() {
                 let status = fork(|| run(u64::from_ne_bytes(seed), &files)).and_then(wait);
