@@ -1,14 +1,40 @@
 //! The `sim-mcp` command.
 
+#![allow(dead_code)]
+
+mod error;
+mod file;
+mod flags;
+mod merge;
+mod output;
+mod replay;
+mod rules;
 mod serve;
+mod terminal;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
+
+use error::Error;
+
+const EXAMPLES: &str = "\
+Examples:
+  sim-mcp demo                                  Find a real race, shrink it, and show its fix
+  sim-mcp check server -- python server.py      Test a stdio server
+  sim-mcp check client -- node client.js {url}  Test a client against the reference server
+  sim-mcp run gateway.toml --seeds 5000         Sweep a scenario file
+  sim-mcp rules call-completes                  Explain a rule
+
+Exit status:
+  0  nothing found, or just what was expected
+  1  findings
+  2  bad usage or input
+  3  could not simulate";
 
 /// Deterministic simulation testing for the Model Context Protocol
 #[derive(Parser)]
-#[command(name = "sim-mcp", version)]
+#[command(name = "sim-mcp", version, after_help = EXAMPLES)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -18,10 +44,31 @@ struct Cli {
 enum Command {
     /// Run the reference server for real, over stdio or HTTP
     Serve(serve::Arguments),
+    /// List the rules, or explain one
+    Rules(rules::Arguments),
+    /// Join the JSON of a sweep's shards into the findings of the whole sweep
+    Merge(merge::Arguments),
+    /// Print a completion script for a shell
+    #[command(after_help = "Example:\n  source <(sim-mcp completions bash)")]
+    Completions {
+        /// The shell that is to read it
+        shell: clap_complete::Shell,
+    },
 }
 
 fn main() -> ExitCode {
-    match Cli::parse().command {
-        Command::Serve(arguments) => serve::run(&arguments),
-    }
+    let result = match Cli::parse().command {
+        Command::Serve(arguments) => Ok(serve::run(&arguments)),
+        Command::Rules(arguments) => rules::run(&arguments),
+        Command::Merge(arguments) => merge::run(&arguments),
+        Command::Completions { shell } => completions(shell),
+    };
+    result.unwrap_or_else(|error| error.report())
+}
+
+fn completions(shell: clap_complete::Shell) -> Result<ExitCode, Error> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "sim-mcp", &mut script);
+    terminal::print(&String::from_utf8_lossy(&script))?;
+    Ok(ExitCode::SUCCESS)
 }
