@@ -11,6 +11,7 @@ use super::error::from_peer;
 use super::state::State;
 use super::wait::{Deadline, back_off};
 use super::{Client, Error};
+use crate::message::RpcError;
 use crate::peer;
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -99,14 +100,16 @@ impl State {
                 started.take().map(|started| started.send(Ok(())));
             };
             let outcome = self.listen_once(&filter, acknowledged).await;
-            if let Some(started) = started {
+            let may_reissue = matches!(outcome, Err(Error::Io { .. }))
+                && setbacks < self.settings.link.reconnects;
+            if let Some(started) = started.take_if(|_| !may_reissue) {
                 let early = || Error::Protocol("a subscription ended unacknowledged".into());
                 let _ = started.send(Err(outcome.err().unwrap_or_else(early)));
                 return;
             }
             let is_final = match outcome {
                 // A bridge reports the loss of its backend so.
-                Err(Error::Rpc(error)) => error.code != crate::message::RpcError::INTERNAL_ERROR,
+                Err(Error::Rpc(error)) => error.code != RpcError::INTERNAL_ERROR,
                 outcome => outcome.is_ok(),
             };
             if is_final || self.settings.link.reconnects == 0 {

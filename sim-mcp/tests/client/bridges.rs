@@ -7,10 +7,11 @@ use sim_core::Node;
 use sim_core::time::sleep;
 use sim_mcp::Transport;
 use sim_mcp::client::{Client, Error, StandaloneStream};
-use sim_mcp::message::{Notification, RpcError};
+use sim_mcp::message::{Message, Notification, RpcError};
 use sim_mcp::proxy::Proxy;
 use sim_mcp::server::{LogLevel, Server};
 use sim_net::process::{Command, ExitStatus, Process};
+use sim_net::tap::{self, Channel, Piece, Side, Tap, Verdict};
 
 use crate::script::fetch;
 use crate::world::*;
@@ -225,16 +226,56 @@ fn the_stdio_front_answers_bad_lines_and_unreachable_upstreams_with_errors() {
 
 #[test]
 fn the_stdio_front_says_why_it_cannot_start() {
-    for (proxy, code, cause) in [
-        ((|| Proxy::new(SERVER).buffer(1)) as fn() -> Proxy, 2, "`buffer` needs an HTTP front"),
-        (|| Proxy::new(SERVER).transport(Transport::HttpSse), 1, "could not connect"),
-    ] {
-        calm(async move {
-            let mut child = Command::new(proxy()).pipe_stderr().spawn();
-            let mut errors = String::new();
-            child.stderr.as_mut().unwrap().read_to_string(&mut errors).await.unwrap();
-            assert!(errors.contains(cause), "{errors}");
-            assert_eq!(child.wait().await, ExitStatus::Code(code));
-        });
+    calm(async {
+        let mut child = Command::new(Proxy::new(SERVER).buffer(1)).pipe_stderr().spawn();
+        let mut errors = String::new();
+        child.stderr.as_mut().unwrap().read_to_string(&mut errors).await.unwrap();
+        assert_eq!(errors, "the proxy's option `buffer` needs an HTTP front\n");
+        assert_eq!(child.wait().await, ExitStatus::Code(2));
+
+        let unreachable = Command::new(Proxy::new(SERVER).transport(Transport::HttpSse));
+        let error = Client::builder().connect(unreachable).await.unwrap_err();
+        assert!(error.to_string().contains("could not connect"), "{error}");
+    });
+}
+
+#[test]
+fn the_stdio_front_says_no_more_of_a_request_that_it_has_failed() {
+    calm(async {
+        let node = start_server("server", &server());
+        let proxy = Proxy::new("http://server:8000/sse").transport(Transport::HttpSse);
+        let mut child = Command::new(proxy).spawn();
+        let opening =
+            json!({"protocolVersion": "2024-11-05", "capabilities": {}, "clientInfo": {}});
+        let call = json!({"name": "slow", "arguments": taking(100), "_meta": {"progressToken": 1}});
+        let lines = [
+            Message::request(1, "initialize", opening),
+            Message::notification("notifications/initialized", Value::Null),
+            Message::request(2, "tools/call", call),
+        ];
+        let stdin = child.stdin.as_mut().unwrap();
+        for line in lines {
+            if line.method() == Some("tools/call") {
+                sleep(millis(50)).await;
+                tap::install(LoseNextReply(node, false));
+            }
+            stdin.write_all(format!("{}\n", line.to_json()).as_bytes()).await.unwrap();
+        }
+        sleep(millis(500)).await;
+        child.stdin = None;
+        let mut output = String::new();
+        child.stdout.as_mut().unwrap().read_to_string(&mut output).await.unwrap();
+        let lines: Vec<_> = output.lines().collect();
+        assert!(lines.len() == 2 && lines[1].contains("-32603"), "{output}");
+    });
+}
+
+/// Resets the connection on which the node next writes.
+struct LoseNextReply(Node, bool);
+
+impl Tap for LoseNextReply {
+    fn written(&mut self, channel: Channel, from: Side, bytes: &[u8]) -> Vec<Piece> {
+        let strikes = channel.node(from) == self.0 && !std::mem::replace(&mut self.1, true);
+        Vec::from_iter(strikes.then(|| Piece::new(bytes.len()).verdict(Verdict::Reset { at: 0 })))
     }
 }

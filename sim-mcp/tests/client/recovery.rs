@@ -8,7 +8,7 @@ use sim_core::Node;
 use sim_core::time::sleep;
 use sim_mcp::Revision;
 use sim_mcp::client::{Client, Error, StandaloneStream};
-use sim_mcp::message::Notification;
+use sim_mcp::message::{Message, Notification};
 use sim_mcp::server::Replies;
 use sim_net::link;
 
@@ -253,5 +253,30 @@ fn without_reconnects_a_dead_process_stays_dead() {
         let (result, _) = during_a_call(&client, || Node::find("server").unwrap().crash()).await;
         assert!(matches!(result, Err(Error::Exited(_))), "{result:?}");
         assert_eq!(client.list_tools().await.err(), result.err());
+    });
+}
+
+#[test]
+fn a_subscription_that_breaks_before_its_acknowledgement_is_asked_for_again() {
+    calm(async {
+        let log = script::serve(|seen, earlier| match (seen.name(), earlier) {
+            ("subscriptions/listen", 0) => Reply::Close(String::new()),
+            ("subscriptions/listen", _) => {
+                let tag =
+                    json!({"_meta": {"io.modelcontextprotocol/subscriptionId": seen.body["id"]}});
+                let acknowledged =
+                    Message::notification("notifications/subscriptions/acknowledged", tag);
+                whole_stream(&format!(
+                    "data: {}\n\ndata: {}\n\n",
+                    acknowledged.to_json(),
+                    seen.result(json!({}))
+                ))
+            }
+            _ => usual(seen),
+        });
+        let client = connect(STATELESS, SERVER).await;
+        assert_eq!(client.watch_lists().await, Ok(()));
+        sleep(millis(60_000)).await;
+        assert_eq!(log.named("subscriptions/listen").len(), 2, "a clean end is final");
     });
 }

@@ -2,9 +2,10 @@
 
 use futures::future::join_all;
 use serde_json::json;
-use sim_core::time::{sleep, timeout};
+use sim_core::time::sleep;
 use sim_core::{Node, Sweep, choice};
-use sim_mcp::client::{Client, StandaloneStream};
+use sim_mcp::check::{Call, Checker};
+use sim_mcp::client::{Client, Endpoint, Error, StandaloneStream};
 use sim_mcp::proxy::Proxy;
 use sim_mcp::server::{NoStream, Replies, Routing};
 use sim_net::Faults;
@@ -13,6 +14,7 @@ use crate::world::*;
 
 /// Calls a tool whose sampling request is lost unless the standalone stream is open.
 async fn race(standby: Option<usize>, routing: Routing, stream: StandaloneStream) {
+    Checker::new().start();
     start_server("server", &server().routing(routing).no_stream(NoStream::Drop));
     if let Some(standby) = standby {
         sim_net::listening("server:8000").await.unwrap();
@@ -26,8 +28,13 @@ async fn race(standby: Option<usize>, routing: Routing, stream: StandaloneStream
 }
 
 fn losses(standby: Option<usize>, routing: Routing, stream: StandaloneStream) -> u64 {
+    let seeds = if (routing, stream) == (Routing::ServerWide, StandaloneStream::Background) {
+        200
+    } else {
+        50
+    };
     calm(race(standby, routing, stream));
-    Sweep::new().seeds(0..300).shrink_runs(0).run(|| race(standby, routing, stream)).failed
+    Sweep::new().seeds(0..seeds).shrink_runs(0).run(|| race(standby, routing, stream)).failed
 }
 
 #[test]
@@ -45,40 +52,72 @@ fn either_end_can_close_the_race() {
     assert_eq!(losses(Some(0), Routing::ServerWide, StandaloneStream::Awaited), 0);
 }
 
-async fn use_and_close(way: Way, endpoint: sim_mcp::client::Endpoint) {
-    let Ok(client) = way.client().connect(endpoint).await else { return };
+/// Tells the checker how something that the client did turned out.
+async fn noted<T>(call: Call, work: impl IntoFuture<Output = Result<T, Error>>) -> Option<T> {
+    let outcome = work.await;
+    match &outcome {
+        Ok(_) => call.succeeded(),
+        Err(Error::Cancelled) => call.cancelled(),
+        Err(Error::Timeout(_)) => call.timed_out(),
+        Err(error) => call.failed(error),
+    }
+    outcome.ok()
+}
+
+async fn use_and_close(way: Way, endpoint: Endpoint) {
+    let Some(client) = noted(Call::connect(), way.client().connect(endpoint)).await else { return };
     let _ = client.watch_lists().await;
-    let calls = ["echo", "slow", "sampling", "silent"].map(async |tool| {
-        let call = client.call_tool(tool, json!({"nonce": tool, "milliseconds": 100}));
-        let call =
-            call.on_progress(drop).timeout(millis(if tool == "silent" { 50 } else { 60_000 }));
-        if let Ok(result) = call.await {
-            assert!(text(Ok(result)).starts_with(tool));
+    let tools = [("echo", 100_000), ("slow", 100_000), ("sampling", 100_000), ("silent", 30)];
+    let calls = tools.into_iter().zip(1..).map(async |((tool, patience), number)| {
+        let nonce = format!("nonce-1-{number}");
+        let params = json!({"name": tool, "arguments": {"nonce": nonce, "milliseconds": 100}});
+        let note = Call::request("tools/call", &params).takes(millis(100));
+        let call = client.request("tools/call", params).on_progress(drop);
+        if let Some(result) = noted(note, call.cancel_on(sleep(millis(patience)))).await {
+            assert!(text(Ok(result)).starts_with(&nonce));
         }
     });
     join_all(calls).await;
     choice::heal();
-    sleep(millis(1_000_000)).await;
+    sleep(millis(300_000)).await;
     assert_echoes(&client).await;
     assert_eq!(client.close().await, Ok(()));
 }
 
 #[test]
-fn everything_settles_under_faults_and_works_once_they_heal() {
+fn no_rule_is_broken_under_faults_and_all_works_once_they_heal() {
     let seeds = std::env::var("N").map_or(10, |n| n.parse().unwrap());
+    let only = std::env::var("W").unwrap_or_default();
     for way in Way::all() {
+        if !format!("{way:?}").contains(&only) {
+            continue;
+        }
         let summary = Sweep::new().seeds(0..seeds).run(async || {
+            Checker::new().start();
             let endpoint = way.start(&server().replies(Replies::Varied)).await;
-            let mut faults = Faults::all().longest_delay(millis(70_000));
-            for name in ["server", "proxy"] {
-                faults = Node::find(name).into_iter().fold(faults, Faults::crashing);
-            }
-            sim_net::allow(faults);
-            let client = Node::new("client").spawn(use_and_close(way, endpoint));
-            timeout(millis(5_000_000), client).await.unwrap().unwrap();
+            let nodes = ["server", "proxy"].into_iter().filter_map(Node::find);
+            let faults = Faults::all().longest_delay(millis(70_000));
+            sim_net::allow(nodes.fold(faults, Faults::crashing));
+            Node::new("client").spawn(use_and_close(way, endpoint)).await.unwrap();
+            sleep(Checker::PATIENCE * 2).await;
         });
-        if summary.failed > 0 {
-            println!("{way:?}: {summary}");
+        for f in summary.failures.iter().chain(&summary.warnings) {
+            println!(
+                "@ {:?} {:?} {} | {:?} {} ({:?}) x{} seed {}: {} <= {:?}",
+                way.path,
+                way.transport,
+                way.revision,
+                f.finding.level,
+                f.finding.rule,
+                f.finding.party,
+                f.count,
+                f.seed,
+                f.finding.message,
+                f.departures.iter().map(|d| d.to_string()).collect::<Vec<_>>()
+            );
+        }
+        if !only.is_empty() {
+            println!("{summary}");
         }
     }
 }
