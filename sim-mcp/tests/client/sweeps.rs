@@ -27,12 +27,7 @@ async fn race(standby: Option<usize>, routing: Routing, stream: StandaloneStream
     assert!(client.call_tool("sampling", json!({"nonce": "a"})).await.is_ok());
 }
 
-fn losses(standby: Option<usize>, routing: Routing, stream: StandaloneStream) -> u64 {
-    let seeds = if (routing, stream) == (Routing::ServerWide, StandaloneStream::Background) {
-        200
-    } else {
-        50
-    };
+fn losses(seeds: u64, standby: Option<usize>, routing: Routing, stream: StandaloneStream) -> u64 {
     calm(race(standby, routing, stream));
     Sweep::new().seeds(0..seeds).shrink_runs(0).run(|| race(standby, routing, stream)).failed
 }
@@ -40,7 +35,7 @@ fn losses(standby: Option<usize>, routing: Routing, stream: StandaloneStream) ->
 #[test]
 fn a_cold_proxy_widens_the_race_and_standby_connections_only_narrow_it() {
     let counts = [Some(0), Some(2), None]
-        .map(|standby| losses(standby, Routing::ServerWide, StandaloneStream::Background));
+        .map(|standby| losses(200, standby, Routing::ServerWide, StandaloneStream::Background));
     println!("{counts:?}");
     let [cold, warm, direct] = counts;
     assert!(cold > warm && warm > 0 && cold > direct, "{counts:?}");
@@ -48,8 +43,8 @@ fn a_cold_proxy_widens_the_race_and_standby_connections_only_narrow_it() {
 
 #[test]
 fn either_end_can_close_the_race() {
-    assert_eq!(losses(Some(0), Routing::CallStream, StandaloneStream::Background), 0);
-    assert_eq!(losses(Some(0), Routing::ServerWide, StandaloneStream::Awaited), 0);
+    assert_eq!(losses(50, Some(0), Routing::CallStream, StandaloneStream::Background), 0);
+    assert_eq!(losses(50, Some(0), Routing::ServerWide, StandaloneStream::Awaited), 0);
 }
 
 /// Tells the checker how something that the client did turned out.
@@ -86,13 +81,8 @@ async fn use_and_close(way: Way, endpoint: Endpoint) {
 
 #[test]
 fn no_rule_is_broken_under_faults_and_all_works_once_they_heal() {
-    let seeds = std::env::var("N").map_or(10, |n| n.parse().unwrap());
-    let only = std::env::var("W").unwrap_or_default();
-    for way in Way::all() {
-        if !format!("{way:?}").contains(&only) {
-            continue;
-        }
-        let summary = Sweep::new().seeds(0..seeds).run(async || {
+    for (way, first) in Way::all().into_iter().zip((0..).step_by(8)) {
+        let summary = Sweep::new().seeds(first..first + 8).run(async || {
             Checker::new().start();
             let endpoint = way.start(&server().replies(Replies::Varied)).await;
             let nodes = ["server", "proxy"].into_iter().filter_map(Node::find);
@@ -101,23 +91,6 @@ fn no_rule_is_broken_under_faults_and_all_works_once_they_heal() {
             Node::new("client").spawn(use_and_close(way, endpoint)).await.unwrap();
             sleep(Checker::PATIENCE * 2).await;
         });
-        for f in summary.failures.iter().chain(&summary.warnings) {
-            println!(
-                "@ {:?} {:?} {} | {:?} {} ({:?}) x{} seed {}: {} <= {:?}",
-                way.path,
-                way.transport,
-                way.revision,
-                f.finding.level,
-                f.finding.rule,
-                f.finding.party,
-                f.count,
-                f.seed,
-                f.finding.message,
-                f.departures.iter().map(|d| d.to_string()).collect::<Vec<_>>()
-            );
-        }
-        if !only.is_empty() {
-            println!("{summary}");
-        }
+        assert_eq!(summary.failed, 0, "{way:?}: {summary}");
     }
 }
