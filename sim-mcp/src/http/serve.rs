@@ -1,9 +1,12 @@
 //! The accept loop of an HTTP/1.1 server, and the responses that MCP servers have in common.
 
+use std::cell::RefCell;
 use std::convert::Infallible;
+use std::future::poll_fn;
 use std::io;
 use std::pin::pin;
 use std::rc::Rc;
+use std::task::{Poll, ready};
 
 use futures::stream::FuturesUnordered;
 use futures::{FutureExt, StreamExt, select_biased};
@@ -13,8 +16,8 @@ use hyper::body::Incoming;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use serde::Serialize;
-use sim_net::TcpListener;
 use sim_net::hyper::Io;
+use sim_net::{TcpListener, TcpStream};
 
 use super::body::Body;
 
@@ -41,17 +44,36 @@ where
                 _ = connections.select_next_some() => {}
             }
         };
-        let handler = handler.clone();
-        let service = service_fn(move |request| handler(request).map(Ok::<_, Infallible>));
-        // The `Date` header would read the real clock.
-        let connection = http1::Builder::new()
-            .auto_date_header(false)
-            .max_buf_size(HEAD_LIMIT)
-            .serve_connection(Io::new(stream), service);
-        // An error ends this connection alone, and its client sees that.
-        let task = sim_core::spawn(connection.map(drop));
+        let task = sim_core::spawn(serve_connection(stream, handler.clone()));
         connections.push(task.named("HTTP connection").abort_on_drop());
     }
+}
+
+async fn serve_connection<F>(stream: TcpStream, handler: Rc<impl Fn(Request<Incoming>) -> F>)
+where
+    F: Future<Output = Response<Body>>,
+{
+    let answering = RefCell::new(None);
+    let service = service_fn(|request| {
+        answering.replace(Some(Box::pin(handler(request))));
+        poll_fn(|context| {
+            let mut answering = answering.borrow_mut();
+            let answer = answering.as_mut().expect("one request is answered at a time");
+            let response = ready!(answer.as_mut().poll(context));
+            *answering = None;
+            Poll::Ready(Ok::<_, Infallible>(response))
+        })
+    });
+    // The `Date` header would read the real clock.
+    let connection = http1::Builder::new()
+        .auto_date_header(false)
+        .max_buf_size(HEAD_LIMIT)
+        .serve_connection(Io::new(stream), service);
+    // An error ends this connection alone, and its client sees that.
+    let _ = connection.await;
+    // hyper gives up as soon as it sees a disconnect, even with a whole request just read. A
+    // disconnect does not take a message back, so the handler still gets its turn.
+    drop(answering.take().and_then(FutureExt::now_or_never));
 }
 
 pub(crate) fn respond(status: StatusCode, body: Body) -> Response<Body> {

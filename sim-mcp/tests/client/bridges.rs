@@ -10,6 +10,7 @@ use sim_mcp::client::{Client, Error, StandaloneStream};
 use sim_mcp::message::{Message, Notification, RpcError};
 use sim_mcp::proxy::Proxy;
 use sim_mcp::server::{LogLevel, Server};
+use sim_net::TcpStream;
 use sim_net::process::{Command, ExitStatus, Process};
 use sim_net::tap::{self, Channel, Piece, Side, Tap, Verdict};
 
@@ -278,4 +279,27 @@ impl Tap for LoseNextReply {
         let strikes = channel.node(from) == self.0 && !std::mem::replace(&mut self.1, true);
         Vec::from_iter(strikes.then(|| Piece::new(bytes.len()).verdict(Verdict::Reset { at: 0 })))
     }
+}
+
+#[test]
+fn a_message_counts_even_if_its_sender_hangs_up_at_once() {
+    calm(async {
+        let (heard, record) = recorder();
+        start_proxy("proxy", Proxy::new(saying(Vec::new(), record)));
+        let mut events = TcpStream::connect("proxy:8000").await.unwrap();
+        events.write_all(b"GET /sse HTTP/1.1\r\n\r\n").await.unwrap();
+        sleep(millis(10)).await;
+        let mut opening = [0; 1024];
+        let length = events.read(&mut opening).await.unwrap();
+        let opening = String::from_utf8_lossy(&opening[..length]);
+        let target = opening.lines().find_map(|line| line.strip_prefix("data: ")).unwrap();
+        for method in ["first", "second"] {
+            let body = Message::notification(method, Value::Null).to_json();
+            let head = format!("POST {target} HTTP/1.1\r\ncontent-length: {}", body.len());
+            let mut stream = TcpStream::connect("proxy:8000").await.unwrap();
+            stream.write_all(format!("{head}\r\n\r\n{body}").as_bytes()).await.unwrap();
+        }
+        sleep(millis(10)).await;
+        assert!(heard.take().concat().contains("second"));
+    });
 }

@@ -36,7 +36,7 @@ fn losses(seeds: u64, standby: Option<usize>, routing: Routing, stream: Standalo
 fn a_cold_proxy_widens_the_race_and_standby_connections_only_narrow_it() {
     let counts = [Some(0), Some(2), None]
         .map(|standby| losses(200, standby, Routing::ServerWide, StandaloneStream::Background));
-    println!("{counts:?}");
+
     let [cold, warm, direct] = counts;
     assert!(cold > warm && warm > 0 && cold > direct, "{counts:?}");
 }
