@@ -213,8 +213,8 @@ def _reverse(address: str) -> tuple[str, list[str], list[str]]:
     return address, [], [address]
 
 
-def _wrap_socket(*_: object, **__: object) -> NoReturn:
-    host.unsupported("it starts TLS on a blocking socket", "use plain HTTP inside the simulation")
+def _start_tls(*_: object, **__: object) -> NoReturn:
+    host.unsupported("it starts TLS, whose entropy cannot be seeded", "use plain HTTP inside the simulation")
 
 
 def install() -> None:
@@ -252,4 +252,5 @@ def install() -> None:
     replace_function(socket, "gethostbyname_ex", lambda name: (name, [], _addresses(name)))
     replace_function(socket, "gethostbyaddr", _reverse)
     replace_function(socket, "getnameinfo", lambda address, _: (address[0], str(address[1])))
-    replace(ssl.SSLContext, "wrap_socket", _wrap_socket)
+    for name in ("wrap_socket", "wrap_bio"):
+        replace(ssl.SSLContext, name, _start_tls)
