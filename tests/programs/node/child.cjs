@@ -63,6 +63,7 @@ const roles = {
     setTimeout(raise, 200, 'last');
   },
 
+  threads: () => new (require('node:worker_threads').Worker)('', { eval: true }),
   aborts: () => process.abort(),
 };
 

@@ -3,6 +3,7 @@
 mod determinism;
 mod launch;
 mod life;
+mod node;
 mod python;
 mod python_sdk;
 mod support;

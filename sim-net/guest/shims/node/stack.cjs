@@ -58,7 +58,7 @@ function places(frames) {
 function isInLoaderHook() {
   const frame = capture().find((candidate) => fileOf(candidate).startsWith('node:internal/modules/'));
   if (frame === undefined) return false;
-  return fileOf(frame).endsWith('/customization_hooks') || /^(Module\.)?load$/.test(frame.getFunctionName() ?? '');
+  return fileOf(frame).endsWith('/customization_hooks') || frame.getMethodName() === 'load';
 }
 
 module.exports = { capture, fileOf, isInLoaderHook, isProgram, places };
