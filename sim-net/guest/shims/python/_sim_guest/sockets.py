@@ -214,7 +214,9 @@ def _reverse(address: str) -> tuple[str, list[str], list[str]]:
 
 
 def _start_tls(*_: object, **__: object) -> NoReturn:
-    host.unsupported("it starts TLS, whose entropy cannot be seeded", "use plain HTTP inside the simulation")
+    host.unsupported(
+        "it starts TLS, whose entropy cannot be seeded", "use plain HTTP inside the simulation"
+    )
 
 
 def install() -> None:
