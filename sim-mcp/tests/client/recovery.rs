@@ -166,7 +166,7 @@ fn the_standalone_stream_is_reopened_until_it_is_refused() {
 
 #[test]
 fn a_reply_without_a_response_fails_the_call_at_once() {
-    let replies: [(fn() -> Reply, &str); 6] = [
+    let replies: [(fn() -> Reply, _); 6] = [
         (|| status(202), "HTTP 202 Accepted but no response"),
         (|| script::json(200, "{"), "protocol error"),
         (|| script::json(500, "oops"), "HTTP status 500: oops"),
