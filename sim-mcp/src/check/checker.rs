@@ -10,6 +10,9 @@ use sim_net::process::ExitStatus;
 use super::rules;
 use crate::wire::{Message, Recorder};
 
+/// Warnings from elsewhere in the simulator, which can be allowed or denied like the checker's own.
+const OTHER_RULES: [&str; 3] = ["fault-unused", "outside-host", "outside-program"];
+
 type Verdict = dyn Fn(&Message, &[Message]) -> Result<(), String> + Send + Sync;
 
 /// A user's rule.
@@ -156,18 +159,26 @@ impl Checker {
     ///
     /// Allowing or denying a rule that does not exist ends the run as unsupported.
     pub fn start(self) {
-        let ids =
-            rules().map(|rule| rule.id).chain(self.custom.iter().map(|rule| rule.id.as_str()));
+        self.refuse_unknown_rules();
+        let recorder = Recorder::shared();
+        ext::at_end(move |findings| {
+            let history = recorder.borrow().history(self.reaction_time);
+            self.conclude(&history, findings);
+            // Later hooks add findings too.
+            ext::at_end(move |findings| self.settle_levels(findings));
+        });
+    }
+
+    fn refuse_unknown_rules(&self) {
+        let ids = rules()
+            .map(|rule| rule.id)
+            .chain(OTHER_RULES)
+            .chain(self.custom.iter().map(|rule| rule.id.as_str()));
         let is_unknown = |id: &&String| ids.clone().all(|known| known != *id);
         if let Some(unknown) = self.allowed.iter().chain(&self.denied).find(is_unknown) {
             let nearest = ids.min_by_key(|id| strsim::levenshtein(id, unknown)).unwrap_or_default();
             let message = format!("there is no rule {unknown:?}; the nearest is {nearest:?}");
             Finding::unsupported(message).fail();
         }
-        let recorder = Recorder::shared();
-        ext::at_end(move |findings| {
-            let history = recorder.borrow().history(self.reaction_time);
-            self.conclude(&history, findings);
-        });
     }
 }

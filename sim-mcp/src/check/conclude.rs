@@ -29,6 +29,11 @@ impl Checker {
         let mut found: Vec<_> = found.into_iter().map(|(_, finding)| finding).collect();
         self.adopt(findings, &mut found);
         findings.extend(found.into_iter().chain(undecodable(history)));
+    }
+
+    /// Applies what is allowed and denied to all findings, and orders them.
+    pub(super) fn settle_levels(&self, findings: &mut Vec<Finding>) {
+        findings.retain(|finding| !self.allows(&finding.rule));
         for finding in findings.iter_mut().filter(|finding| finding.level == Level::Warning) {
             if self.deny_warnings || self.denied.contains(&finding.rule) {
                 finding.level = Level::Error;
@@ -109,7 +114,7 @@ impl Checker {
         // The recorder's way to end a flooded run. Allowed or not, half a run proves nothing.
         let flooded = found.iter().any(|finding| finding.rule == "no-flood");
         core.retain(|finding| !flooded || finding.level != Level::Unsupported);
-        core.retain(|finding| !self.allows(&finding.rule));
+
         let Some(hang) = found.iter_mut().find(|finding| finding.rule == "call-settles") else {
             return;
         };

@@ -28,6 +28,8 @@ pub(super) enum Frame {
     Event(sse::Event),
     /// The request or response is complete, after this much body.
     End(usize),
+    /// A line, body or event has passed the limit, and its rest will be skipped.
+    TooLong,
     /// What was wrong with bytes that could not be framed.
     Broken(String),
 }
@@ -57,9 +59,10 @@ impl Framer {
     /// The next frame, with `input` advanced just past it. `None` once all is taken.
     pub(super) fn next(&mut self, input: &mut &[u8]) -> Option<Frame> {
         match self {
-            Framer::Lines(lines) => {
-                lines.decode(input).transpose().map(|line| line.map_or_else(broken, Frame::Payload))
-            }
+            Framer::Lines(lines) => lines
+                .decode(input)
+                .transpose()
+                .map(|line| line.map_or(Frame::TooLong, Frame::Payload)),
             Framer::Http(http) => http.next(input),
         }
     }
@@ -101,10 +104,6 @@ impl Framer {
 pub(super) fn is_event_stream(headers: &HeaderMap) -> bool {
     let kind = headers.get(CONTENT_TYPE).and_then(|value| value.as_bytes().get(..17));
     kind.is_some_and(|kind| kind.eq_ignore_ascii_case(b"text/event-stream"))
-}
-
-fn broken(reason: impl ToString) -> Frame {
-    Frame::Broken(reason.to_string())
 }
 
 #[derive(Debug)]
@@ -301,7 +300,7 @@ impl Http {
         if result.is_err() {
             self.body = Body::Dropped;
         }
-        result.transpose().map(|event| event.map_or_else(broken, Frame::Event))
+        result.transpose().map(|event| event.map_or(Frame::TooLong, Frame::Event))
     }
 
     fn complete(&mut self) -> Frame {

@@ -8,7 +8,7 @@ use sim_core::time::Instant;
 
 use super::model::{
     Connection, Event, Exchange, Exit, ExitCause, Garbage, Hop, Message, Obstacle, Passage,
-    Request, Session, Stamp, Stream, Transport,
+    Request, Session, Side, Stamp, Stream, Transport,
 };
 
 /// Everything that the taps saw, each table in the order sent. Index it by any id.
@@ -26,8 +26,8 @@ pub(crate) struct History {
     /// Who dialled in vain, from when until it was over or the run ended. A message that waited
     /// for such a dial may have died unseen.
     pub failed_dials: Vec<(Node, Range<Stamp>)>,
-    /// Who filled the log, which ended the run.
-    pub flood: Option<Node>,
+    /// Who ended the run by writing past a limit, and which.
+    pub flood: Option<(Node, String)>,
     /// In order of their start.
     pub obstacles: Vec<Obstacle>,
     /// Every pair of nodes with a connection or a pipe, MCP or not.
@@ -93,6 +93,16 @@ impl History {
             read: copies.filter_map(|copy| copy.passage.read).min(),
             ..message.passage
         }
+    }
+
+    /// [`Self::arrival`], unless we cut its POST before any response. A server may drop what it has
+    /// read from a connection that broke.
+    pub(crate) fn receipt(&self, message: &Message) -> Option<Passage> {
+        let post =
+            message.exchange.filter(|_| message.from == Side::Client).map(|post| &self[post]);
+        let is_cut =
+            |post: &Exchange| post.status.is_none() && post.end.is_some_and(|end| end.injected);
+        (!post.is_some_and(is_cut)).then(|| self.arrival(message))
     }
 
     /// Whether `party` had read `fact`, and had had time to act on it, by `at`.

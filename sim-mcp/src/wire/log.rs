@@ -18,8 +18,8 @@ pub(super) struct Log {
     pub entries: Vec<Entry>,
     pub exits: Vec<Exit>,
     pub obstacles: Vec<Obstacle>,
-    /// Who made it reach its limit. Nothing is added after that.
-    pub flood: Option<Node>,
+    /// Who wrote past a limit, and which. Nothing is added after that.
+    pub flood: Option<(Node, String)>,
 }
 
 /// A connection or a pair of pipes.

@@ -121,7 +121,8 @@ impl Follower<'_> {
         let response =
             history.response(request).filter(|response| response.passage.sent <= self.until);
         if let Some(response) = response
-            && let Some(arrived) = self.by_then(history.arrival(response).delivered)
+            && let Some(arrived) =
+                self.by_then(history.receipt(response).and_then(|receipt| receipt.delivered))
         {
             return match response.json.get("error") {
                 None => at(requester, Fate::Answered, arrived),
@@ -138,7 +139,7 @@ impl Follower<'_> {
                 _ => self.blame_failure(request, trail, depth),
             };
         }
-        let arrived = self.by_then(history.arrival(message).delivered);
+        let arrived = self.by_then(history.receipt(message).and_then(|receipt| receipt.delivered));
         let resumed = self.resumption(request);
         match (arrived, response, resumed) {
             (_, Some(response), Some(resumed))
@@ -197,8 +198,9 @@ impl Follower<'_> {
             let elsewhere = message.stream.is_some_and(|stream| {
                 history[stream].kind == StreamKind::Post && Some(stream) != own_stream
             });
-            let settled =
-                history.all(&nested.responses).filter_map(|response| response.passage.delivered);
+            let settled = history
+                .all(&nested.responses)
+                .filter_map(|response| history.receipt(response)?.delivered);
             let given_up = history.all(&nested.cancels).map(|cancel| cancel.passage.sent);
             nested.from == Side::Server
                 && request.from == Side::Client
@@ -276,6 +278,9 @@ impl Follower<'_> {
         }
         let undisturbed =
             self.attempts(request).all(|attempt| attempt.end.is_none_or(by_responder));
-        ended(end, undisturbed)
+        // A stream with a cursor is only paused, until its resumption is refused.
+        let mut events = self.attempts(request).flat_map(|attempt| history.all(&attempt.events));
+        let paused = refusal.is_none() && events.any(|event| event.event_id.is_some());
+        ended(end, undisturbed && !paused)
     }
 }

@@ -26,7 +26,9 @@ fn stuck() -> Server {
 fn a_calm_call_has_no_findings_in_any_topology() {
     for topology in [Direct, Stdio, Sse, Proxied, ProxiedSse, HttpToStdio, StdioToHttp] {
         let findings = checked(|| async move {
-            one_call(builder(), deploy(topology, server()).await, "sampling", json!({})).await.unwrap();
+            one_call(builder(), deploy(topology, server()).await, "sampling", json!({}))
+                .await
+                .unwrap();
             sleep(HOUR).await;
         });
         assert_eq!(findings, [], "{topology:?}");
@@ -41,7 +43,9 @@ fn the_sampling_race_is_the_servers_also_behind_a_proxy() {
                 let call = When::message("tools/call").to("server");
                 Fault::new(When::http("GET").to("server"), Action::HoldUntil(call)).inject();
                 let endpoint = deploy(topology, racy()).await;
-                one_call(builder().timeout(patience * SECOND), endpoint, "sampling", json!({})).await.unwrap_err();
+                one_call(builder().timeout(patience * SECOND), endpoint, "sampling", json!({}))
+                    .await
+                    .unwrap_err();
             });
             expect(&findings, "call-completes:server:tools/call");
         }
@@ -50,10 +54,14 @@ fn the_sampling_race_is_the_servers_also_behind_a_proxy() {
 
 #[test]
 fn only_a_delay_that_could_account_for_a_timeout_excuses_it() {
-    for (delay, expected) in [(Duration::from_millis(3), "call-completes:server:tools/call"), (59 * SECOND, "")] {
+    for (delay, expected) in
+        [(Duration::from_millis(3), "call-completes:server:tools/call"), (59 * SECOND, "")]
+    {
         let findings = checked(|| async move {
             Fault::new(When::message("tools/call"), Action::Delay(delay)).inject();
-            one_call(builder(), deploy(Direct, stuck()).await, "stuck", json!({})).await.unwrap_err();
+            one_call(builder(), deploy(Direct, stuck()).await, "stuck", json!({}))
+                .await
+                .unwrap_err();
         });
         expect(&findings, expected);
     }
@@ -104,7 +112,8 @@ fn a_cut_excuses_a_prompt_failure() {
 #[test]
 fn a_cut_that_was_ridden_out_does_not_excuse_a_server_that_then_says_nothing() {
     let findings = checked(|| async {
-        Fault::new(When::message("tools/call").part(Part::Event), Action::Cut(Place::After)).inject();
+        Fault::new(When::message("tools/call").part(Part::Event), Action::Cut(Place::After))
+            .inject();
         one_call(builder(), deploy(Direct, stuck()).await, "stuck", json!({})).await.unwrap_err();
     });
     expect(&findings, "call-completes:server:tools/call");
@@ -114,7 +123,11 @@ fn a_cut_that_was_ridden_out_does_not_excuse_a_server_that_then_says_nothing() {
 #[test]
 fn a_cut_standalone_stream_excuses_the_request_that_was_lost_with_it() {
     let findings = checked(|| async {
-        Fault::new(When::http("GET").part(Part::ResponseHeaders).every(), Action::Cut(Place::Before)).inject();
+        Fault::new(
+            When::http("GET").part(Part::ResponseHeaders).every(),
+            Action::Cut(Place::Before),
+        )
+        .inject();
         let endpoint = deploy(Direct, racy().request_timeout(HOUR)).await;
         let builder = builder().standalone_stream(StandaloneStream::Awaited).reconnects(0);
         one_call(builder, endpoint, "sampling", json!({})).await.unwrap_err();
@@ -126,7 +139,9 @@ fn a_cut_standalone_stream_excuses_the_request_that_was_lost_with_it() {
 fn an_error_with_no_fault_is_blamed_on_who_made_it() {
     for topology in [Direct, Proxied, HttpToStdio] {
         let findings = checked(|| async move {
-            one_call(builder(), deploy(topology, server()).await, "missing", json!({})).await.unwrap_err();
+            one_call(builder(), deploy(topology, server()).await, "missing", json!({}))
+                .await
+                .unwrap_err();
         });
         expect(&findings, "call-completes:server:tools/call");
     }
@@ -156,7 +171,9 @@ fn a_server_that_ends_a_busy_session_is_blamed_and_an_injected_end_is_not() {
 #[test]
 fn a_client_that_leaves_a_servers_request_unanswered_is_blamed() {
     let findings = checked(|| async {
-        let deaf = sim_mcp::client::Client::builder().revision(D).on_request("sampling/createMessage", |_| futures::future::pending());
+        let deaf = sim_mcp::client::Client::builder()
+            .revision(D)
+            .on_request("sampling/createMessage", |_| futures::future::pending());
         let endpoint = deploy(Proxied, server().request_timeout(HOUR)).await;
         one_call(deaf, endpoint, "sampling", json!({})).await.unwrap_err();
     });
@@ -232,7 +249,10 @@ fn no_fault_excuses_a_caller_that_hangs() {
 #[test]
 fn a_caller_that_hangs_on_a_trusted_server_is_to_blame_itself() {
     let findings = judged(Checker::new().trust("server"), || async {
-        drop(one_call(builder().timeout(None), deploy(Stdio, stuck()).await, "stuck", json!({})).await);
+        drop(
+            one_call(builder().timeout(None), deploy(Stdio, stuck()).await, "stuck", json!({}))
+                .await,
+        );
     });
     expect(&findings, "call-settles:client:tools/call");
 }

@@ -25,7 +25,8 @@ fn three_calls(topology: Topology, fault: Fault, arguments: Value) -> Vec<Result
             let mut outcomes = Vec::new();
             for number in 0..3 {
                 let start = Instant::now();
-                let result = client.request("tools/call", params("echo", number, arguments.clone())).await;
+                let result =
+                    client.request("tools/call", params("echo", number, arguments.clone())).await;
                 outcomes.push(result.map(|_| start.elapsed().as_secs()));
                 sleep(10 * SECOND).await;
             }
@@ -42,7 +43,9 @@ fn seconds(topology: Topology, when: When, action: Action) -> Vec<Option<u64>> {
 
 #[test]
 fn a_fault_picks_by_occurrence_link_and_part() {
-    let delayed = |when| seconds(Proxied, when, Action::Delay(SECOND)).into_iter().flatten().collect::<Vec<_>>();
+    let delayed = |when| {
+        seconds(Proxied, when, Action::Delay(SECOND)).into_iter().flatten().collect::<Vec<_>>()
+    };
     assert_eq!(delayed(call()), [1, 0, 0]);
     assert_eq!(delayed(call().from("client").nth(2)), [0, 1, 0]);
     assert_eq!(delayed(call().to("server").nth(2).every()), [0, 1, 1]);
@@ -56,8 +59,17 @@ fn a_fault_picks_by_occurrence_link_and_part() {
 #[test]
 fn each_slowing_action_costs_its_time() {
     let stall = Action::Stall { node: "server".into(), duration: 2 * SECOND };
-    for action in [Action::Split(2 * SECOND), Action::Merge(2 * SECOND), Action::StopReading(2 * SECOND), stall] {
-        assert_eq!(seconds(Stdio, call(), action.clone()), [Some(2), Some(0), Some(0)], "{action:?}");
+    for action in [
+        Action::Split(2 * SECOND),
+        Action::Merge(2 * SECOND),
+        Action::StopReading(2 * SECOND),
+        stall,
+    ] {
+        assert_eq!(
+            seconds(Stdio, call(), action.clone()),
+            [Some(2), Some(0), Some(0)],
+            "{action:?}"
+        );
     }
 }
 
@@ -71,7 +83,11 @@ fn a_cut_spares_the_message_only_if_it_comes_after() {
 
 #[test]
 fn withheld_headers_time_the_call_out() {
-    let outcomes = three_calls(Direct, Fault::new(call().part(Part::ResponseHeaders), Action::Withhold), json!({}));
+    let outcomes = three_calls(
+        Direct,
+        Fault::new(call().part(Part::ResponseHeaders), Action::Withhold),
+        json!({}),
+    );
     assert_eq!(outcomes, [Err(Error::Timeout(60 * SECOND)), Ok(0), Ok(0)]);
 }
 
@@ -84,7 +100,10 @@ fn a_crashed_server_restarts() {
 #[test]
 fn a_long_message_counts_once_and_is_hit_at_the_right_end() {
     let long = || json!({"padding": "x".repeat(400_000)});
-    assert_eq!(three_calls(Stdio, Fault::new(call().nth(2), Action::StopReading(SECOND)), long()), [Ok(0), Ok(1), Ok(0)]);
+    assert_eq!(
+        three_calls(Stdio, Fault::new(call().nth(2), Action::StopReading(SECOND)), long()),
+        [Ok(0), Ok(1), Ok(0)]
+    );
     sim_core::block_on(async move {
         Fault::new(call(), Action::Cut(Place::After)).inject();
         let arrived = call().arrived();
@@ -99,7 +118,11 @@ fn ending_the_session_makes_the_client_start_another() {
     for topology in [Direct, Proxied, Sse, Stdio] {
         let findings = checked(|| async move {
             Fault::new(call().part(Part::Response).to("client"), Action::EndSession).inject();
-            let again = When::message("initialize").to(if topology == Stdio { "server-2" } else { "server" });
+            let again = When::message("initialize").to(if topology == Stdio {
+                "server-2"
+            } else {
+                "server"
+            });
             let again = again.nth(if topology == Stdio { 1 } else { 2 }).arrived();
             let endpoint = deploy(topology, server()).await;
             on_client(async {
@@ -132,7 +155,8 @@ fn a_condition_releases_a_parked_handler() {
             sleep(7 * SECOND).await;
             client.list_tools().await.unwrap();
         };
-        let (result, ()) = futures::join!(client.call_tool("parked", json!({})).into_future(), listing);
+        let (result, ()) =
+            futures::join!(client.call_tool("parked", json!({})).into_future(), listing);
         assert_eq!(result.unwrap()["content"][0]["text"], "7");
     })
     .unwrap();
@@ -145,30 +169,62 @@ fn a_fault_that_cannot_strike_says_so() {
             let fault = fault.clone();
             async move {
                 fault.inject();
-                drop(one_call(builder().revision(revision), deploy(Direct, server()).await, "echo", json!({})).await);
+                drop(
+                    one_call(
+                        builder().revision(revision),
+                        deploy(Direct, server()).await,
+                        "echo",
+                        json!({}),
+                    )
+                    .await,
+                );
             }
         })
     };
-    let unused = with(Fault::new(call().part(Part::Response).from("sever").nth(2), Action::Withhold), D);
-    assert_eq!(unused[0].to_string(), "fault-unused: no response to tools/call from sever number 2 came for its fault");
-    expect(&with(Fault::new(call(), Action::Crash { node: "sever".into(), restart: None }), D), "unsupported");
-    expect(&with(Fault::new(call(), Action::EndSession), sim_mcp::Revision::V2026_07_28), "unsupported");
+    let unused =
+        with(Fault::new(call().part(Part::Response).from("sever").nth(2), Action::Withhold), D);
+    assert_eq!(
+        unused[0].to_string(),
+        "fault-unused: no response to tools/call from sever number 2 came for its fault"
+    );
+    expect(
+        &with(Fault::new(call(), Action::Crash { node: "sever".into(), restart: None }), D),
+        "unsupported",
+    );
+    expect(
+        &with(Fault::new(call(), Action::EndSession), sim_mcp::Revision::V2026_07_28),
+        "unsupported",
+    );
 }
 
 #[test]
 fn faults_are_read_from_data_and_unknown_keys_are_refused() {
-    let read = |when: Value, action: Value| serde_json::from_value::<Fault>(json!({"when": when, "action": action})).map_err(|error| error.to_string());
-    let when = json!({"method": "tools/call", "part": "response-headers", "to": "client", "nth": 2});
+    let read = |when: Value, action: Value| {
+        serde_json::from_value::<Fault>(json!({"when": when, "action": action}))
+            .map_err(|error| error.to_string())
+    };
+    let when =
+        json!({"method": "tools/call", "part": "response-headers", "to": "client", "nth": 2});
     let picked = call().part(Part::ResponseHeaders).to("client").nth(2);
     let crash = Action::Crash { node: "server".into(), restart: Some(60 * SECOND) };
     let crash = Fault::new(picked.clone(), crash);
     assert_eq!(crash.nodes().collect::<Vec<_>>(), ["client", "server"]);
-    assert_eq!(read(when.clone(), json!({"crash": {"node": "server", "restart": "1m"}})), Ok(crash));
-    assert_eq!(read(when.clone(), json!({"delay": "250ms"})), Ok(Fault::new(picked.clone(), Action::Delay(Duration::from_millis(250)))));
+    assert_eq!(
+        read(when.clone(), json!({"crash": {"node": "server", "restart": "1m"}})),
+        Ok(crash)
+    );
+    assert_eq!(
+        read(when.clone(), json!({"delay": "250ms"})),
+        Ok(Fault::new(picked.clone(), Action::Delay(Duration::from_millis(250))))
+    );
     let held = read(json!({"http": "GET"}), json!({"hold-until": when})).unwrap();
     assert_eq!(held.nodes().collect::<Vec<_>>(), ["client"]);
     assert!(read(json!({"metod": "x"}), json!("withhold")).unwrap_err().contains("metod"));
     assert!(read(json!({"nth": 0}), json!("end-session")).unwrap_err().contains("nonzero"));
     assert!(read(json!({}), json!({"delay": "soon"})).unwrap_err().contains("soon"));
-    assert!(read(json!({}), json!({"stall": {"node": "a", "duration": "1s", "then": 1}})).unwrap_err().contains("then"));
+    assert!(
+        read(json!({}), json!({"stall": {"node": "a", "duration": "1s", "then": 1}}))
+            .unwrap_err()
+            .contains("then")
+    );
 }

@@ -46,7 +46,13 @@ fn other_protocols_pass_unflagged() {
     assert_eq!(converse([0x16, 3, 1, 0, 5, b'\n'], [0x16, 3, 3]), []);
     assert_eq!(converse("PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n", "\0\0\0"), []);
     assert_eq!(converse(post("grant_type=code"), json("not json")), []);
-    assert_eq!(converse(post(r#"{"jsonrpc":"2.0","id":1,"method":"eth_call"}"#), json(r#"{"id":2,"result":1}"#)), []);
+    assert_eq!(
+        converse(
+            post(r#"{"jsonrpc":"2.0","id":1,"method":"eth_call"}"#),
+            json(r#"{"id":2,"result":1}"#)
+        ),
+        []
+    );
     let tokens = "HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\n\r\ndata: [DONE]\n\n";
     assert_eq!(converse(post("{}"), tokens), []);
 }
@@ -54,7 +60,10 @@ fn other_protocols_pass_unflagged() {
 #[test]
 fn redirects_and_challenges_pass_unflagged() {
     for status in ["307 Moved", "401 Unauthorized", "403 Forbidden\r\nwww-authenticate: Bearer"] {
-        assert_eq!(converse(post(PING), format!("HTTP/1.1 {status}\r\n\r\n{{\"error\":\"x\"}}")), []);
+        assert_eq!(
+            converse(post(PING), format!("HTTP/1.1 {status}\r\n\r\n{{\"error\":\"x\"}}")),
+            []
+        );
     }
 }
 
@@ -71,7 +80,8 @@ fn an_answer_that_is_not_http_is_a_finding() {
 
 #[test]
 fn compressed_mcp_is_unsupported() {
-    let response = "HTTP/1.1 200 OK\r\ncontent-type: application/json\r\ncontent-encoding: gzip\r\n\r\n\x1f";
+    let response =
+        "HTTP/1.1 200 OK\r\ncontent-type: application/json\r\ncontent-encoding: gzip\r\n\r\n\x1f";
     expect(&converse(post(PING), response), "unsupported");
 }
 
@@ -79,7 +89,11 @@ fn compressed_mcp_is_unsupported() {
 fn the_output_of_a_child_that_is_no_server_passes_unflagged() {
     let findings = checked(|| async {
         let git = |mut process: Process| async move {
-            process.stdout.write_all("commit 1234\n{\"method\":\"x\"}\n".repeat(50).as_bytes()).await.unwrap();
+            process
+                .stdout
+                .write_all("commit 1234\n{\"method\":\"x\"}\n".repeat(50).as_bytes())
+                .await
+                .unwrap();
             ExitStatus::SUCCESS
         };
         Command::new(git).spawn().wait().await;

@@ -48,8 +48,14 @@ fn leaving_with_success_while_a_request_waits_is_a_crash() {
 #[test]
 fn a_server_that_we_kill_has_not_crashed() {
     let findings = checked(|| async {
-        Fault::new(When::message("tools/call").to("server"), Action::Crash { node: "server".into(), restart: None }).inject();
-        one_call(builder(), deploy(HttpToStdio, server()).await, "echo", json!({})).await.unwrap_err();
+        Fault::new(
+            When::message("tools/call").to("server"),
+            Action::Crash { node: "server".into(), restart: None },
+        )
+        .inject();
+        one_call(builder(), deploy(HttpToStdio, server()).await, "echo", json!({}))
+            .await
+            .unwrap_err();
         sleep(HOUR).await;
     });
     assert_eq!(findings, []);
@@ -67,7 +73,8 @@ fn a_helper_that_fails_is_no_crash() {
 
 #[test]
 fn a_panic_is_a_crash_unless_it_is_the_tests_own() {
-    let on_node = checked(|| async { drop(Node::new("server").spawn(async { panic!("boom") }).await) });
+    let on_node =
+        checked(|| async { drop(Node::new("server").spawn(async { panic!("boom") }).await) });
     expect(&on_node, "no-crash:server");
     expect(&checked(|| async { panic!("boom") }), "panic:main");
 }
@@ -81,7 +88,8 @@ fn an_endless_line_is_a_finding() {
         });
         one_call(builder(), endpoint, "echo", json!({})).await.unwrap_err();
     });
-    assert!(findings.iter().any(|finding| finding.message.contains("limit") && finding.party.as_deref() == Some("server")), "{findings:#?}");
+    expect(&findings, "no-flood:server");
+    assert!(findings[0].message.contains("64 MiB"), "{findings:#?}");
 }
 
 #[test]
@@ -99,7 +107,11 @@ fn a_flood_ends_the_run_before_it_is_parsed() {
 }
 
 /// Runs a client that notes no calls, and does `on_error` if its one call fails.
-fn guest(fault: Option<Fault>, tool: &'static str, on_error: Option<i32>) -> Vec<sim_core::Finding> {
+fn guest(
+    fault: Option<Fault>,
+    tool: &'static str,
+    on_error: Option<i32>,
+) -> Vec<sim_core::Finding> {
     judged(Checker::new().trust("server").expect_exit("client", ExitStatus::SUCCESS), || {
         let fault = fault.clone();
         async move {
@@ -125,7 +137,12 @@ fn guest(fault: Option<Fault>, tool: &'static str, on_error: Option<i32>) -> Vec
 
 #[test]
 fn a_client_process_is_judged_by_its_exit() {
-    let cut = || Some(Fault::new(When::message("tools/call").part(Part::ResponseHeaders), Action::Close(Place::After)));
+    let cut = || {
+        Some(Fault::new(
+            When::message("tools/call").part(Part::ResponseHeaders),
+            Action::Close(Place::After),
+        ))
+    };
     assert_eq!(guest(None, "echo", None), []);
     assert_eq!(guest(cut(), "echo", Some(1)), []);
     expect(&guest(cut(), "echo", None), "call-settles:client:tools/call");

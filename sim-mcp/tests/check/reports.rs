@@ -18,13 +18,24 @@ fn departures_are_named_in_the_protocols_terms() {
         .flat_map(|seed| {
             let outcome = sim_core::run(seed, || async {
                 Checker::new().start();
-                one_call(builder(), deploy(Direct, server()).await, "echo", json!({})).await.unwrap();
+                one_call(builder(), deploy(Direct, server()).await, "echo", json!({}))
+                    .await
+                    .unwrap();
             });
             outcome.departures.into_iter().map(|departure| departure.to_string())
         })
         .collect();
-    for name in ["GET /mcp", ": tools/call", "response headers of tools/call", "result of tools/call", "end of the tools/call stream"] {
-        assert!(departures.iter().any(|departure| departure.contains(name)), "{name} in {departures:#?}");
+    for name in [
+        "GET /mcp",
+        ": tools/call",
+        "response headers of tools/call",
+        "result of tools/call",
+        "end of the tools/call stream",
+    ] {
+        assert!(
+            departures.iter().any(|departure| departure.contains(name)),
+            "{name} in {departures:#?}"
+        );
     }
 }
 
@@ -32,7 +43,8 @@ fn departures_are_named_in_the_protocols_terms() {
 fn the_trace_has_each_message_with_its_stream_request_and_rule() {
     let outcome = sim_core::run(0, || async {
         Checker::new().start();
-        Fault::new(When::message("tools/call").part(Part::Response), Action::Cut(Place::Before)).inject();
+        Fault::new(When::message("tools/call").part(Part::Response), Action::Cut(Place::Before))
+            .inject();
         let endpoint = deploy(Proxied, server().routing(Routing::ServerWide)).await;
         one_call(builder(), endpoint, "sampling", json!({})).await.unwrap();
     });
@@ -46,9 +58,17 @@ fn the_trace_has_each_message_with_its_stream_request_and_rule() {
         found.unwrap_or_else(|| panic!("{label} in {messages:#?}")).1
     };
     let asked = find("server", "sampling/createMessage");
-    assert_eq!((&*asked.stream, asked.rule.as_deref()), ("GET stream", Some("get-stream-unrelated")));
-    let (sent, passed) = (find("client", "tools/call sampling"), find("proxy", "tools/call sampling"));
-    assert!(sent.request.is_some() && sent.request == passed.request && sent.body.contains("nonce-client-1"));
+    assert_eq!(
+        (&*asked.stream, asked.rule.as_deref()),
+        ("GET stream", Some("get-stream-unrelated"))
+    );
+    let (sent, passed) =
+        (find("client", "tools/call sampling"), find("proxy", "tools/call sampling"));
+    assert!(
+        sent.request.is_some()
+            && sent.request == passed.request
+            && sent.body.contains("nonce-client-1")
+    );
     assert!(sent.headers.iter().any(|(name, _)| name == "mcp-session-id"));
     let lost = find("server", "result of tools/call");
     assert_eq!((&*lost.stream, lost.arrived), ("tools/call stream", None));
@@ -66,7 +86,11 @@ fn transcript(seed: u64, topology: Topology, first_id: i64) -> String {
             on_client(async move {
                 let client = builder().ids(first_id..).connect(endpoint).await.unwrap();
                 client.request("ping", json!({})).await.unwrap();
-                client.request("tools/call", params("progress", 1, json!({"steps": 1}))).on_progress(|_| {}).await.unwrap();
+                client
+                    .request("tools/call", params("progress", 1, json!({"steps": 1})))
+                    .on_progress(|_| {})
+                    .await
+                    .unwrap();
             })
             .await;
             text.replace(transcript.to_string());
@@ -79,9 +103,13 @@ fn transcript(seed: u64, topology: Topology, first_id: i64) -> String {
 #[test]
 fn a_transcript_does_not_depend_on_seed_transport_or_ids() {
     let calm = transcript(0, Stdio, 1);
-    let heads: Vec<_> = calm.lines().filter(|line| line.contains(" -> ")).map(|line| &line[..6]).collect();
+    let heads: Vec<_> =
+        calm.lines().filter(|line| line.contains(" -> ")).map(|line| &line[..6]).collect();
     assert_eq!(heads, ["client", "server", "client", "client", "server", "server"], "{calm}");
-    assert!(calm.contains(r#""serverInfo": "[redacted]""#) && calm.contains(r#""progressToken": 2"#), "{calm}");
+    assert!(
+        calm.contains(r#""serverInfo": "[redacted]""#) && calm.contains(r#""progressToken": 2"#),
+        "{calm}"
+    );
     for seed in 0..10 {
         assert_eq!(transcript(seed, Direct, 100), calm);
     }

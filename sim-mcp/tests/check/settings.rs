@@ -17,7 +17,8 @@ fn misrouted(checker: Checker) -> Vec<Finding> {
 
 #[test]
 fn a_rule_can_be_allowed_or_denied() {
-    let levels = |checker| misrouted(checker).iter().map(|finding| finding.level).collect::<Vec<_>>();
+    let levels =
+        |checker| misrouted(checker).iter().map(|finding| finding.level).collect::<Vec<_>>();
     const RULE: &str = "get-stream-unrelated";
     assert_eq!(levels(Checker::default()), [Level::Warning]);
     assert_eq!(levels(Checker::new().deny(RULE)), [Level::Error]);
@@ -36,9 +37,13 @@ fn an_unknown_rule_is_named_with_the_nearest() {
 #[test]
 fn a_users_rule_sees_each_message_with_those_before_it() {
     let checker = Checker::new().rule("answers-at-once", |message, earlier| {
-        let asked = earlier.iter().rfind(|request| request.method() == message.method() && request.receiver() == message.sender());
+        let asked = earlier.iter().rfind(|request| {
+            request.method() == message.method() && request.receiver() == message.sender()
+        });
         match asked.filter(|_| message.is_response()).and_then(|request| request.delivered()) {
-            Some(asked) if message.sent() > asked => Err(format!("took {:?}", message.sent() - asked)),
+            Some(asked) if message.sent() > asked => {
+                Err(format!("took {:?}", message.sent() - asked))
+            }
             _ => Ok(()),
         }
     });

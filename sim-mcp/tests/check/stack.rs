@@ -58,7 +58,8 @@ pub(crate) async fn deploy(topology: Topology, server: Server) -> Endpoint {
 }
 
 pub(crate) fn builder() -> Builder {
-    let sampled = json!({"role": "assistant", "model": "m", "content": {"type": "text", "text": "hi"}});
+    let sampled =
+        json!({"role": "assistant", "model": "m", "content": {"type": "text", "text": "hi"}});
     Client::builder().revision(D).on_request("sampling/createMessage", move |_| {
         let sampled = sampled.clone();
         async { Ok(sampled) }
@@ -104,7 +105,12 @@ pub(crate) async fn on_client<T: 'static>(work: impl Future<Output = T> + 'stati
 }
 
 /// Connects, calls one tool and closes, on the node `client`.
-pub(crate) async fn one_call(builder: Builder, endpoint: Endpoint, tool: &'static str, arguments: Value) -> Result<Value, Error> {
+pub(crate) async fn one_call(
+    builder: Builder,
+    endpoint: Endpoint,
+    tool: &'static str,
+    arguments: Value,
+) -> Result<Value, Error> {
     on_client(async move {
         let client = connect(builder, endpoint).await?;
         let result = call(&client, tool, arguments).await;
@@ -115,7 +121,10 @@ pub(crate) async fn one_call(builder: Builder, endpoint: Endpoint, tool: &'stati
 }
 
 /// The findings of a calm run of `body` under `checker`.
-pub(crate) fn judged<F: Future<Output = ()> + 'static>(checker: Checker, body: impl Fn() -> F) -> Vec<Finding> {
+pub(crate) fn judged<F: Future<Output = ()> + 'static>(
+    checker: Checker,
+    body: impl Fn() -> F,
+) -> Vec<Finding> {
     let outcome = sim_core::run(0, || {
         let (checker, body) = (checker.clone(), body());
         async move {
@@ -133,7 +142,8 @@ pub(crate) fn checked<F: Future<Output = ()> + 'static>(body: impl Fn() -> F) ->
 /// The primary finding as `rule:party:method`, or nothing if the run has no error.
 pub(crate) fn primary(findings: &[Finding]) -> String {
     let first = findings.first().filter(|finding| finding.level > sim_core::Level::Warning);
-    let parts = first.into_iter().flat_map(|it| [Some(&it.rule), it.party.as_ref(), it.method.as_ref()]);
+    let parts =
+        first.into_iter().flat_map(|it| [Some(&it.rule), it.party.as_ref(), it.method.as_ref()]);
     parts.flatten().cloned().collect::<Vec<_>>().join(":")
 }
 

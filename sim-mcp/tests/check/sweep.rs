@@ -37,21 +37,25 @@ fn input() -> impl Strategy<Value = Input> {
     let work = (tool, select(&[0, 1, 30, 400_000][..]), proptest::option::weighted(0.2, 0..60u64));
     let work = work.prop_map(|(tool, after, cancel_after)| Work { tool, after, cancel_after });
     let topology = select(&[Direct, Stdio, Sse, Proxied, ProxiedSse, HttpToStdio, StdioToHttp][..]);
-    let replies = select(&[Replies::Resumable, Replies::Stream, Replies::Polling, Replies::Varied][..]);
+    let replies =
+        select(&[Replies::Resumable, Replies::Stream, Replies::Polling, Replies::Varied][..]);
     let clients = prop::collection::vec(prop::collection::vec(work, 1..4), 1..3);
-    (topology, select(Revision::ALL), replies, clients).prop_map(|(topology, revision, replies, clients)| {
-        let revision = match topology {
-            Sse | ProxiedSse => revision.min(D),
-            Stdio => revision,
-            _ => revision.max(Revision::V2025_03_26),
-        };
-        Input { topology, revision, replies, clients }
-    })
+    (topology, select(Revision::ALL), replies, clients).prop_map(
+        |(topology, revision, replies, clients)| {
+            let revision = match topology {
+                Sse | ProxiedSse => revision.min(D),
+                Stdio => revision,
+                _ => revision.max(Revision::V2025_03_26),
+            };
+            Input { topology, revision, replies, clients }
+        },
+    )
 }
 
 async fn work(client: &Client, number: usize, work: Work) {
     sleep(Duration::from_millis(work.after)).await;
-    let params = params(work.tool, number, json!({"milliseconds": 2000, "steps": 3, "bytes": 150_000}));
+    let params =
+        params(work.tool, number, json!({"milliseconds": 2000, "steps": 3, "bytes": 150_000}));
     let call = Call::request("tools/call", &params);
     let cancel = sleep(work.cancel_after.map_or(100 * HOUR, Duration::from_millis));
     settle(call, &client.request("tools/call", params).on_progress(|_| {}).cancel_on(cancel).await);
@@ -82,6 +86,16 @@ async fn run(input: Input) {
 fn our_own_components_give_no_error_under_all_faults() {
     let seeds = std::env::var("WIRE_SEEDS").ok().and_then(|it| it.parse().ok()).unwrap_or(300);
     let summary = Sweep::new().seeds(0..seeds).run_with(input, run);
-    for f in summary.failures.iter().chain(&summary.warnings) { println!("## {}x seed {} {} {:?}\n   {:?}\n   {}", f.count, f.seed, f.finding, f.finding.level, f.departures.iter().map(|d| d.to_string()).collect::<Vec<_>>(), format!("{:?}", f.input).split_whitespace().collect::<String>().replace("\\n","")); }
+    for f in summary.failures.iter().chain(&summary.warnings) {
+        println!(
+            "## {}x seed {} {} {:?}\n   {:?}\n   {}",
+            f.count,
+            f.seed,
+            f.finding,
+            f.finding.level,
+            f.departures.iter().map(|d| d.to_string()).collect::<Vec<_>>(),
+            format!("{:?}", f.input).split_whitespace().collect::<String>().replace("\\n", "")
+        );
+    }
     assert!(summary.failures.is_empty(), "{summary}");
 }

@@ -19,8 +19,8 @@ fn every_judged_rule_has_a_script_that_breaks_it() {
     let is_broken = |id: &str| {
         ["breaks", "warns"].iter().any(|end| sources.contains(&format!(".{end}(\"{id}\",")))
     };
-    let judged = rules()
-        .filter(|rule| rule.impossible().is_none() && matches!(rule.source, Source::Spec(_)));
+    let judged =
+        rules().filter(|rule| rule.impossible().is_none() && rule.source != Source::Outcome);
     let untested: Vec<_> = judged.map(|rule| rule.id).filter(|id| !is_broken(id)).collect();
     assert_eq!(untested, [""; 0]);
 }

@@ -76,7 +76,7 @@ fn no_loss(judge: &mut Judge<'_>) {
     for request in judge.requests() {
         let Some(twin) = history.twin(request) else { continue };
         let Some(answer) = history.response(twin) else { continue };
-        let Some(read) = history.arrival(answer).read else { continue };
+        let Some(read) = history.receipt(answer).and_then(|receipt| receipt.read) else { continue };
         let (proxy, method) = (answer.receiver(), &request.method);
         let until = history.out_of_reach(request);
         let Some(passed) = history.response(request) else {

@@ -39,7 +39,7 @@ pub(super) fn settles(judge: &mut Judge<'_>) {
         let ran = history.running_time(call.node, call.start.at..until.at);
         let late = call.deadline.filter(|deadline| ran > deadline.saturating_add(CLEAN_UP));
         if died || call.end.is_some() && late.is_none() {
-            judge.require(true, Blame::node(call.node, until), String::new);
+            judge.exercised = true;
             continue;
         }
         let story = finder.story(call, until);
@@ -85,7 +85,7 @@ pub(super) fn completes(judge: &mut Judge<'_>) {
         let Some((end, outcome)) = &call.end else { continue };
         let is_judged = !matches!(call.operation, Operation::Cancel | Operation::Close);
         if !is_judged || matches!(outcome, Outcome::Succeeded | Outcome::Cancelled) {
-            judge.require(true, Blame::node(call.node, *end), String::new);
+            judge.exercised |= is_judged;
             continue;
         }
         let story = finder.story(call, *end);

@@ -93,9 +93,10 @@ fn follows_a_fault(history: &History, exit: &Exit) -> bool {
 
 pub(super) fn no_flood(judge: &mut Judge<'_>) {
     let history = judge.history;
-    if let Some(party) = history.flood.or(history.hops.first().map(|hop| hop.client)) {
-        judge.require(history.flood.is_none(), Blame::node(party, history.end), || {
-            "wrote more than the checker can hold, and the run was ended".into()
-        });
+    match &history.flood {
+        Some((party, limit)) => {
+            judge.require(false, Blame::node(*party, history.end), || limit.clone())
+        }
+        None => judge.exercised |= !history.messages.is_empty(),
     }
 }

@@ -58,7 +58,8 @@ pub(super) const RULES: &[Rule] = &[
         "no-flood",
         Level::Error,
         Party::Any,
-        "No program writes so much that a run's decoded traffic passes 1 GiB. The run ends there.",
+        "No message is longer than 64 MiB, and a run's decoded traffic stays under 1 GiB. Past \
+         either limit the run ends.",
         Check::By(crash::no_flood),
     ),
     rule(

@@ -29,7 +29,7 @@ impl History {
         let mut history = History {
             exits: log.exits.clone(),
             obstacles: log.obstacles.clone(),
-            flood: log.flood,
+            flood: log.flood.clone(),
             stalls: ext::stalls(),
             end: Stamp { step: u64::MAX, at: Instant::now() },
             margin,

@@ -8,7 +8,7 @@ use sim_core::Finding;
 use sim_net::tap::{Channel, Piece};
 
 use super::Recorder;
-use crate::codec::sse;
+use crate::codec::{MESSAGE_LIMIT, sse};
 use crate::wire::content::{Content, announced_method, excerpt, fingerprint, shorten};
 use crate::wire::framing::{Frame, is_event_stream};
 use crate::wire::label::{Label, Sight, Topic};
@@ -42,7 +42,7 @@ impl Recorder {
     ) -> Vec<Piece> {
         let start = self.log.links[link].flows[from as usize].written;
         self.log.links[link].flows[from as usize].written += bytes.len() as u64;
-        if self.size > SIZE_LIMIT
+        if self.log.flood.is_some()
             || self.decoders[link].directions[from as usize].framer.is_opaque()
         {
             return Vec::new();
@@ -177,6 +177,13 @@ impl Recorder {
                 }
                 Item::End(length)
             }
+            // It may never end, and neither would the run.
+            Frame::TooLong => {
+                if self.is_mcp(link, ask) {
+                    self.flood(link, from, "one message", MESSAGE_LIMIT);
+                }
+                return None;
+            }
             Frame::Broken(reason) => {
                 Item::Content(Content::Garbage { text: String::new(), reason })
             }
@@ -280,17 +287,23 @@ impl Recorder {
         !odd || self.decoders[link].oddities <= ODDITY_LIMIT
     }
 
-    /// Ends the run once the log is full, since half a history cannot be judged.
+    /// Says whether the log has room for this much more.
     fn spend(&mut self, link: usize, from: Side, size: usize) -> bool {
         self.size = self.size.saturating_add(size);
-        if self.size > SIZE_LIMIT && self.log.flood.is_none() {
-            let party = self.log.links[link].hop.node(from);
-            self.log.flood = Some(party);
-            let limit = SIZE_LIMIT >> 20;
-            let message = format!("the decoded MCP traffic of one run is limited to {limit} MiB");
-            Finding::unsupported(message).with_party(party.name()).fail();
+        if self.size > SIZE_LIMIT {
+            self.flood(link, from, "the decoded traffic of one run", SIZE_LIMIT);
         }
         self.log.flood.is_none()
+    }
+
+    /// Ends the run, since half a history cannot be judged.
+    fn flood(&mut self, link: usize, from: Side, what: &str, limit: usize) {
+        let party = self.log.links[link].hop.node(from);
+        self.log.flood.get_or_insert_with(|| {
+            let message = format!("wrote past the limit of {} MiB on {what}", limit >> 20);
+            Finding::unsupported(&message).with_party(party.name()).fail();
+            (party, message)
+        });
     }
 
     fn label(&mut self, link: usize, from: Side, ask: Option<usize>, item: &Item) -> Option<Label> {
