@@ -1,6 +1,5 @@
 //! Deterministic simulation testing for the Model Context Protocol.
 
-#[allow(dead_code, unused_imports)]
 pub mod check;
 pub mod client;
 mod codec;
@@ -15,7 +14,6 @@ mod revision;
 pub mod server;
 mod stdio;
 mod transport;
-#[allow(dead_code)]
 pub mod wire;
 pub mod workload;
 

@@ -89,9 +89,6 @@ pub(crate) struct Ending {
 /// A TCP connection, or the stdin and stdout of a child process.
 #[derive(Debug)]
 pub(crate) struct Connection {
-    pub id: ConnectionId,
-    pub hop: Hop,
-    pub stdio: bool,
     pub opened: Stamp,
     /// When each side stopped writing, indexed by `Side as usize`.
     pub closed: [Option<Ending>; 2],

@@ -74,7 +74,7 @@ fn a_helper_that_fails_is_no_crash() {
 #[test]
 fn a_panic_is_a_crash_unless_it_is_the_tests_own() {
     let on_node =
-        checked(|| async { drop(Node::new("server").spawn(async { panic!("boom") }).await) });
+        checked(|| async { Node::new("server").spawn(async { panic!("boom") }).await.unwrap() });
     expect(&on_node, "no-crash:server");
     expect(&checked(|| async { panic!("boom") }), "panic:main");
 }
@@ -97,7 +97,7 @@ fn a_flood_ends_the_run_before_it_is_parsed() {
     let flood = || async {
         let endpoint = program(|mut process| async move {
             let dense = format!("[{}{{}}]\n", "{},".repeat(2 << 20));
-            drop(process.stdout.write_all(dense.as_bytes()).await);
+            process.stdout.write_all(dense.as_bytes()).await.unwrap();
             futures::future::pending().await
         });
         drop(one_call(builder(), endpoint, "echo", json!({})).await);

@@ -84,7 +84,7 @@ fn transcript(seed: u64, topology: Topology, first_id: i64) -> String {
             let transcript = Transcript::record().redact("serverInfo");
             let endpoint = deploy(topology, server()).await;
             on_client(async move {
-                let client = builder().ids(first_id..).connect(endpoint).await.unwrap();
+                let client = builder().ids(first_id..first_id + 9).connect(endpoint).await.unwrap();
                 client.request("ping", json!({})).await.unwrap();
                 client
                     .request("tools/call", params("progress", 1, json!({"steps": 1})))

@@ -48,7 +48,7 @@ fn a_users_rule_sees_each_message_with_those_before_it() {
         }
     });
     assert!(format!("{checker:?}").contains("answers-at-once"));
-    expect(&misrouted(checker.clone()), "answers-at-once:server:tools/call");
+    expect(&misrouted(checker.clone()), "answers-at-once:client:sampling/createMessage");
     expect(&misrouted(checker.allow("answers-at-once")), "");
 }
 

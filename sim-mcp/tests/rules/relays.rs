@@ -199,6 +199,9 @@ fn a_close_reaches_the_other_side() {
     open().end("b").wait(MINUTE).warns("proxy-propagates-close", "proxy");
     open().hang_up("a").wait(SECOND).hang_up("b").wait(MINUTE).is_legal();
     bridge().hang_up("a").wait(MINUTE).is_legal();
+    let resumable = || bridge().event_with_id("a", "e1", log("info")).hang_up("a");
+    resumable().wait(SECOND / 1000).client(cancel(7)).warns("proxy-propagates-close", "proxy");
+    resumable().wait(MINUTE).client(cancel(7)).is_legal();
 }
 
 #[test]

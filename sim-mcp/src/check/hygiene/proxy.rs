@@ -8,7 +8,7 @@ use sim_core::Level::Warning;
 use super::{PROMPT, rule};
 use crate::check::judge::Judge;
 use crate::check::rule::{A, B, E, Party::Proxy, Rule};
-use crate::wire::{Exchange, Fate, History, Message, Side, Transport};
+use crate::wire::{Exchange, Fate, History, Message, Request, Side, Transport};
 
 pub(super) const RULES: &[Rule] = &[
     rule(
@@ -40,7 +40,7 @@ pub(super) const RULES: &[Rule] = &[
         B..=E,
         propagates_close,
         "When a stream closes on one side of a proxy it closes on the other. From 2026-07-28 a \
-         close cancels the request, so towards stdio it becomes a cancel.",
+         close cancels the request, so towards stdio it becomes a cancel; before that, it must not.",
     ),
     rule(
         "proxy-fails-pending",
@@ -171,23 +171,52 @@ fn propagates_close(judge: &mut Judge<'_>) {
             });
         }
     }
-    for request in judge.requests().filter(|request| request.revision == Some(E)) {
-        let end = history
-            .exchange_of(request)
-            .and_then(|post| post.end)
-            .filter(|end| end.by == Side::Client);
-        let (Some(seen), Some(twin)) =
-            (end.and_then(|end| end.passage.delivered), history.twin(request))
-        else {
-            continue;
-        };
-        let over = [history.settled(twin), history.out_of_reach(twin)].into_iter().flatten().min();
-        let sent = &history[twin.message];
-        let kept = history.lingered(twin.hop.client, seen.max(sent.passage.sent), over, PROMPT);
-        judge.require(!kept, sent.blame(), || {
-            format!("let {} run on after its client had closed the stream", twin.method)
+    for request in judge.requests() {
+        match request.revision {
+            Some(E) => close_cancels(judge, request),
+            _ => close_does_not_cancel(judge, request),
+        }
+    }
+}
+
+fn close_does_not_cancel(judge: &mut Judge<'_>, request: &Request) {
+    let history = judge.history;
+    let (Some(post), Some(twin)) = (history.exchange_of(request), history.twin(request)) else {
+        return;
+    };
+    let Some(seen) = post.end.filter(|end| !end.complete).map(|end| end.passage.sent) else {
+        return;
+    };
+    let is_resumable = history.all(&post.events).any(|event| event.event_id.is_some());
+    let is_wanted = request.cancels.is_empty()
+        && request.responses.is_empty()
+        && history[request.session].end.is_none();
+    for cancel in history.all(&twin.cancels).filter(|cancel| cancel.from == Side::Client) {
+        let follows = cancel.passage.sent > seen && cancel.sent() - seen.at < history.margin;
+        judge.require(!(is_resumable && is_wanted && follows), cancel.blame(), || {
+            format!(
+                "cancelled {} because a connection closed, though its stream can be resumed",
+                twin.method
+            )
         });
     }
+}
+
+fn close_cancels(judge: &mut Judge<'_>, request: &Request) {
+    let history = judge.history;
+    let end =
+        history.exchange_of(request).and_then(|post| post.end).filter(|end| end.by == Side::Client);
+    let (Some(seen), Some(twin)) =
+        (end.and_then(|end| end.passage.delivered), history.twin(request))
+    else {
+        return;
+    };
+    let over = [history.settled(twin), history.out_of_reach(twin)].into_iter().flatten().min();
+    let sent = &history[twin.message];
+    let kept = history.lingered(twin.hop.client, seen.max(sent.passage.sent), over, PROMPT);
+    judge.require(!kept, sent.blame(), || {
+        format!("let {} run on after its client had closed the stream", twin.method)
+    });
 }
 
 fn fails_pending(judge: &mut Judge<'_>) {

@@ -131,6 +131,7 @@ fn well_formed(judge: &mut Judge<'_>) {
     for garbage in &history.garbage {
         let Some(exchange) = garbage.exchange.map(|id| &history[id]) else { continue };
         let is_message = garbage.from == Side::Client
+            || exchange.response.is_none()
             || (exchange.status == Some(200)
                 && (exchange.stream.is_some() || exchange.transport != Some(Transport::Sse)));
         if exchange.transport.is_some() && is_message {

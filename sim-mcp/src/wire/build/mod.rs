@@ -58,7 +58,7 @@ impl History {
     }
 
     fn add_connections(&mut self, log: &Log) {
-        for (index, link) in log.links.iter().enumerate() {
+        for link in &log.links {
             let [client, server] =
                 link.flows.each_ref().map(|flow| flow.closed.map(|close| close.stamp));
             let is_unused = link.port.is_some() && link.flows[Side::Client as usize].written == 0;
@@ -67,9 +67,6 @@ impl History {
                 self.failed_dials.push((link.hop.client, link.dialed..over.unwrap_or(self.end)));
             }
             self.connections.push(Connection {
-                id: ConnectionId(index),
-                hop: link.hop,
-                stdio: link.port.is_none(),
                 opened: link.settled.unwrap_or(link.dialed),
                 closed: [Side::Client, Side::Server].map(|by| timing::close(link, by)),
                 blocked: link.flows.each_ref().map(|flow| flow.blocked.is_some()),

@@ -229,7 +229,7 @@ impl History {
     }
 
     fn file_message(&mut self, id: MessageId, pipes: &mut BTreeMap<usize, SessionId>) {
-        let Message { hop, connection, exchange, from, .. } = self[id];
+        let Message { hop, connection, exchange, event, .. } = self[id];
         let session = exchange.and_then(|exchange| self[exchange].session).unwrap_or_else(|| {
             *pipes.entry(connection.0).or_insert_with(|| {
                 let session = self.add_session(hop, Transport::Stdio, None);
@@ -239,7 +239,7 @@ impl History {
         });
         self[id].session = session;
         self[id].transport = self[session].transport;
-        self[id].stream = exchange.filter(|_| from == Side::Server).and_then(|id| self[id].stream);
+        self[id].stream = event.and(exchange).and_then(|id| self[id].stream);
         self[session].messages.push(id);
     }
 
