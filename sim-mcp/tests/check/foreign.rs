@@ -75,7 +75,7 @@ fn a_body_that_ends_with_its_connection_is_judged() {
 
 #[test]
 fn an_answer_that_is_not_http_is_a_finding() {
-    expect(&converse(post(PING), "oops\n"), "message-well-formed:server");
+    expect(&converse(post(PING), "oops\n"), "message-well-formed:server:ping");
 }
 
 #[test]

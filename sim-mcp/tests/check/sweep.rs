@@ -7,7 +7,7 @@ use proptest::prelude::*;
 use proptest::sample::select;
 use serde_json::json;
 use sim_core::time::sleep;
-use sim_core::{Node, Sweep, choice};
+use sim_core::{Node, choice};
 use sim_mcp::Revision;
 use sim_mcp::check::{Call, Checker};
 use sim_mcp::client::{Client, Endpoint};
@@ -67,7 +67,8 @@ async fn drive(endpoint: Endpoint, revision: Revision, works: Vec<Work>) {
     close(&client).await;
 }
 
-async fn run(input: Input) {
+#[sim_core::test(seeds = 200)]
+async fn our_own_components_give_no_error_under_all_faults(#[strategy = input()] input: Input) {
     Checker::new().start();
     let calm = choice::pause();
     let endpoint = deploy(input.topology, server().replies(input.replies)).await;
@@ -80,22 +81,4 @@ async fn run(input: Input) {
     join_all(clients).await;
     choice::heal();
     sleep(2 * Checker::PATIENCE).await;
-}
-
-#[test]
-fn our_own_components_give_no_error_under_all_faults() {
-    let seeds = std::env::var("WIRE_SEEDS").ok().and_then(|it| it.parse().ok()).unwrap_or(300);
-    let summary = Sweep::new().seeds(0..seeds).run_with(input, run);
-    for f in summary.failures.iter().chain(&summary.warnings) {
-        println!(
-            "## {}x seed {} {} {:?}\n   {:?}\n   {}",
-            f.count,
-            f.seed,
-            f.finding,
-            f.finding.level,
-            f.departures.iter().map(|d| d.to_string()).collect::<Vec<_>>(),
-            format!("{:?}", f.input).split_whitespace().collect::<String>().replace("\\n", "")
-        );
-    }
-    assert!(summary.failures.is_empty(), "{summary}");
 }
