@@ -1,14 +1,16 @@
 //! The `sim-mcp` command.
 
-#![allow(dead_code)]
-
+mod demo;
 mod error;
 mod file;
 mod flags;
 mod merge;
 mod output;
+mod program;
 mod replay;
 mod rules;
+mod run;
+mod scenario;
 mod serve;
 mod terminal;
 
@@ -42,6 +44,10 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Find a real race, shrink it, and show its fix passing
+    Demo,
+    /// Sweep a scenario file
+    Run(Box<run::Arguments>),
     /// Run the reference server for real, over stdio or HTTP
     Serve(serve::Arguments),
     /// List the rules, or explain one
@@ -54,10 +60,16 @@ enum Command {
         /// The shell that is to read it
         shell: clap_complete::Shell,
     },
+    /// What `{server}` runs for a live program
+    #[command(hide = true)]
+    Attach { address: std::net::SocketAddr },
 }
 
 fn main() -> ExitCode {
     let result = match Cli::parse().command {
+        Command::Demo => demo::run(),
+        Command::Run(arguments) => run::run(&arguments),
+        Command::Attach { address } => program::live::attach(address),
         Command::Serve(arguments) => Ok(serve::run(&arguments)),
         Command::Rules(arguments) => rules::run(&arguments),
         Command::Merge(arguments) => merge::run(&arguments),

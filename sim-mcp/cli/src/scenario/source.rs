@@ -1,0 +1,104 @@
+//! A scenario's TOML, read piece by piece, with errors that name the line.
+
+use std::fmt::Display;
+use std::path::Path;
+
+use serde::de::{DeserializeOwned, IntoDeserializer};
+use toml::Spanned;
+use toml::de::{DeTable, DeValue};
+
+use crate::error::{Error, suggestion};
+use crate::file::line_at;
+
+const LONGEST_PROBLEM: usize = 600;
+
+/// A place in it is written as keys and indices between dots: `proxy.0.standby`.
+pub(super) struct Source<'a> {
+    path: &'a Path,
+    text: &'a str,
+    root: Spanned<DeValue<'a>>,
+}
+
+impl<'a> Source<'a> {
+    pub(super) fn parse(path: &'a Path, text: &'a str) -> Result<Self, Error> {
+        let root = |table| Spanned::new(0..0, DeValue::Table(table));
+        let empty = Source { path, text, root: root(DeTable::new()) };
+        match DeTable::parse(text) {
+            Ok(table) => Ok(Source { root: root(table.into_inner()), ..empty }),
+            Err(error) => Err(empty.explain(&error, 0)),
+        }
+    }
+
+    /// The folder that the file's paths start from.
+    pub(super) fn folder(&self) -> Option<&Path> {
+        self.path.parent().filter(|folder| *folder != Path::new(""))
+    }
+
+    pub(super) fn get(&self, place: &str) -> Option<&DeValue<'a>> {
+        self.descend(place).ok().map(Spanned::get_ref)
+    }
+
+    /// The value at `place`, or else the deepest one on the way there.
+    fn descend(&self, place: &str) -> Result<&Spanned<DeValue<'a>>, &Spanned<DeValue<'a>>> {
+        place.split('.').try_fold(&self.root, |value, key| {
+            let inner = value.get_ref();
+            key.parse::<usize>().map_or(inner.get(key), |index| inner.get(index)).ok_or(value)
+        })
+    }
+
+    pub(super) fn read<T: DeserializeOwned>(&self, place: &str) -> Result<Option<T>, Error> {
+        self.descend(place).ok().map(|value| self.decode(value)).transpose()
+    }
+
+    pub(super) fn read_all<T: DeserializeOwned>(&self) -> Result<T, Error> {
+        self.decode(&self.root)
+    }
+
+    fn decode<T: DeserializeOwned>(&self, value: &Spanned<DeValue<'a>>) -> Result<T, Error> {
+        T::deserialize(value.clone().into_deserializer())
+            .map_err(|error| self.explain(&error, value.span().start))
+    }
+
+    pub(super) fn error(&self, place: &str, problem: impl Display) -> Error {
+        self.locate(place, Error::input(problem))
+    }
+
+    /// Fails at `place` unless `holds`.
+    pub(super) fn require(&self, holds: bool, place: &str, problem: &str) -> Result<(), Error> {
+        if holds { Ok(()) } else { Err(self.error(place, problem)) }
+    }
+
+    /// `error` with the file and the line of `place` before it.
+    pub(super) fn locate(&self, place: &str, error: Error) -> Error {
+        let (Ok(value) | Err(value)) = self.descend(place);
+        self.at(value.span().start, error)
+    }
+
+    fn at(&self, offset: usize, mut error: Error) -> Error {
+        if let Some((end, _)) = error.message.char_indices().nth(LONGEST_PROBLEM) {
+            error.message.replace_range(end.., " ...");
+        }
+        error.at(format_args!("{}:{}", self.path.display(), line_at(self.text.as_bytes(), offset)))
+    }
+
+    fn explain(&self, error: &toml::de::Error, fallback: usize) -> Error {
+        let offset = error.span().map_or(fallback, |span| span.start);
+        self.at(offset, Error::input(reword(error.message())))
+    }
+}
+
+/// serde's message in the words of TOML, with a suggestion where one is at hand.
+fn reword(message: &str) -> String {
+    for (theirs, ours) in [("unknown field ", "key"), ("unknown variant ", "value")] {
+        let Some(rest) = message.strip_prefix(theirs) else { continue };
+        let mut names = rest.split('`').skip(1).step_by(2);
+        let hint = suggestion(names.next().unwrap_or_default(), names);
+        return format!("unknown {ours} {rest}{hint}");
+    }
+    match message {
+        "invalid type: map, expected a sequence" => {
+            "expected a list; a table that can repeat has double brackets, as in [[proxy]]".into()
+        }
+        _ => message.replace("missing field", "missing key").replace("a sequence", "a list [...]"),
+    }
+}
