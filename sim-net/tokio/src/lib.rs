@@ -33,21 +33,16 @@
 //! Async code on a tokio node runs on the simulation's thread. It may call `sim_core`, and share
 //! channels with native tasks. Threads of a node, `spawn_blocking` included, may use only channels.
 
-cfg_select! {
+#[cfg_attr(
     all(
         target_os = "linux",
         target_env = "gnu",
         any(target_arch = "x86_64", target_arch = "aarch64"),
         not(target_feature = "crt-static")
-    ) => {
-        mod linux;
-        use linux as platform;
-    }
-    _ => {
-        mod elsewhere;
-        use elsewhere as platform;
-    }
-}
+    ),
+    path = "linux/mod.rs"
+)]
+mod platform;
 
 use std::process::Termination;
 use std::rc::Rc;
@@ -62,7 +57,7 @@ use sim_net::process::{Command, ExitStatus, Process, Program};
 /// seed, for native tasks too. The body is a native task: see [`start`] and [`spawn`].
 pub use sim_core_macros::tokio_test as test;
 
-/// A tokio program, which can be started as a node or a child process, or put on the simulated PATH.
+/// A tokio program, to start as a node or a child process, or to put on the simulated PATH.
 ///
 /// `tokio::io::stdin`, `stdout` and `println!` use the simulated process's pipes. It exits when
 /// `main` returns, with the status that a real `main` would give.
@@ -133,7 +128,7 @@ pub async fn with_runtime<T>(future: impl Future<Output = T>) -> T {
 
 /// The arguments of the simulated process that calls it, without the program's name.
 ///
-/// `std::env::args` cannot be simulated: it gives the test's own. Outside a tokio node there are none.
+/// `std::env::args` gives the test's own. Outside a tokio node there are none.
 pub fn args() -> Vec<String> {
     platform::args().unwrap_or_default()
 }
@@ -153,7 +148,7 @@ pub fn sweep() -> Sweep {
     Sweep::new().isolation(platform::Forked)
 }
 
-/// Runs `body`, the whole of a plain `#[test]`, in a process of its own, where it can use [`sweep`].
+/// Runs `body`, the whole of a plain `#[test]`, in a process of its own, for [`sweep`].
 ///
 /// # Panics
 ///

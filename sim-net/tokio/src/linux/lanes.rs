@@ -146,9 +146,13 @@ pub(super) struct Lanes {
 impl Lanes {
     pub(super) fn start(host: &Rc<Host>) -> Rc<Lanes> {
         let lanes = host.enter(|| (0..LANES).map(|_| Lane::new(host)).collect::<Vec<_>>()).into();
-        let lanes =
-            Rc::new(Lanes { host: host.clone(), lanes, target: 0.into(), tasks: RefCell::default(),
-next_inspection: Alarm::default() });
+        let lanes = Rc::new(Lanes {
+            host: host.clone(),
+            lanes,
+            target: 0.into(),
+            tasks: RefCell::default(),
+            next_inspection: Alarm::default(),
+        });
         lanes.tasks.borrow_mut().extend((0..LANES).map(|index| {
             let task = sim_core::spawn(lanes.clone().drive(index));
             task.named(format!("tokio lane {}", index + 1)).abort_on_drop()
@@ -179,7 +183,7 @@ next_inspection: Alarm::default() });
         if !self.host.is_alive() || std::thread::panicking() {
             return std::mem::forget((main, self.lanes.take()));
         }
-        self.host.enter(|| {
+        self.host.turn(|| {
             let lanes = self.lanes.take();
             let entered = lanes.first().map(|lane| lane.runtime.enter());
             drop((main, entered));

@@ -45,7 +45,8 @@ pub(crate) async fn run_process(
         Err(finding) => return give_up(*finding).await,
     };
     let c_string = |text: String| CString::new(text).ok();
-    let env = process.env.into_iter().filter_map(|(name, value)| c_string(name).zip(c_string(value)));
+    let env =
+        process.env.into_iter().filter_map(|(name, value)| c_string(name).zip(c_string(value)));
     let (id, args, env_clear) = (process.id, process.args, process.env_clear);
     let host = Host::new(Launch { id, args, env: env.collect(), env_clear, stdio });
     let pump = host.clone();

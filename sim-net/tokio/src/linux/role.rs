@@ -27,6 +27,10 @@ impl Role {
     }
 }
 
+pub(super) fn is_outside() -> bool {
+    matches!(ROLE.get(), Role::Outside)
+}
+
 /// Runs `action` against the real C library.
 pub(super) fn outside<T>(action: impl FnOnce() -> T) -> T {
     let role = ROLE.replace(Role::Outside);

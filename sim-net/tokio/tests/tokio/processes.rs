@@ -72,6 +72,31 @@ async fn a_process_has_its_own_arguments_environment_and_output() -> Fallible {
     Ok(())
 }
 
+#[sim_tokio::test(seeds = 5)]
+async fn std_copies_between_simulated_streams() -> Fallible {
+    let copy = || {
+        let path = std::env::var("GREETING").map_err(io::Error::other)?;
+        io::copy(&mut std::fs::File::open(path)?, &mut io::stdout())?;
+        io::copy(&mut io::stdin(), &mut io::stdout()).map(drop)
+    };
+    let path = process::scratch()?.join("greeting");
+    std::fs::write(&path, "hello ")?;
+    let cat = Tokio::new(move || tokio::task::spawn_blocking(copy));
+    let mut child = Command::new(cat).env("GREETING", path.to_string_lossy()).spawn();
+    child.stdin.as_mut().ok_or("no stdin")?.write_all(b"world").await?;
+    assert_eq!(output_of(child).await?, ("hello world".into(), ExitStatus::SUCCESS));
+    Ok(())
+}
+
+#[sim_tokio::test(seeds = 1)]
+async fn a_node_does_not_see_the_real_proxies() -> Fallible {
+    // SAFETY: no other thread of the run's process reads the environment.
+    unsafe { std::env::set_var("HTTPS_PROXY", "http://proxy.invalid") };
+    assert!(std::env::var_os("HTTPS_PROXY").is_some());
+    assert_eq!(sim_tokio::spawn("node", async { std::env::var_os("HTTPS_PROXY") }).await?, None);
+    Ok(())
+}
+
 #[sim_tokio::test(seeds = 20)]
 async fn a_tokio_node_talks_to_its_child() -> Fallible {
     process::install("shout", Tokio::new(shout));

@@ -192,6 +192,26 @@ fn a_hang_names_the_node() {
     });
 }
 
+#[test]
+fn a_panic_in_a_destructor_at_exit_is_a_finding() {
+    struct Bomb;
+    impl Drop for Bomb {
+        fn drop(&mut self) {
+            panic!("dropped");
+        }
+    }
+    sim_tokio::isolate(|| {
+        let finding = finding_on_node(|| async {
+            let bomb = Bomb;
+            tokio::spawn(async move {
+                std::future::pending::<()>().await;
+                drop(bomb)
+            });
+        });
+        assert_eq!(finding.message, "dropped");
+    });
+}
+
 struct SetOnDrop(Arc<AtomicBool>);
 
 impl Drop for SetOnDrop {

@@ -15,18 +15,13 @@ async fn connection() -> (TcpStream, TcpListener) {
     (TcpStream::connect("127.0.0.1:1").await.unwrap(), listener)
 }
 
-/// Each program must end in an `unsupported` finding about its node, which names the cause.
-macro_rules! refused {
-    ($($name:ident: $naming:literal => $program:expr;)*) => {$(
-        #[test]
-        fn $name() {
-            isolate(|| {
-                let finding = finding_on_node(|| async { $program });
-                assert_unsupported(&finding, $naming);
-                assert_eq!(finding.party.as_deref(), Some("node"));
-            });
-        }
-    )*};
+/// `program` must end in an `unsupported` finding about its node, which names the cause.
+fn refused<F: Future + 'static>(naming: &str, program: fn() -> F) {
+    isolate(|| {
+        let finding = finding_on_node(program);
+        assert_unsupported(&finding, naming);
+        assert_eq!(finding.party.as_deref(), Some("node"));
+    });
 }
 
 /// Makes a C call on a connected socket.
@@ -35,60 +30,226 @@ async fn on_socket(call: fn(i32) -> isize) {
     assert_eq!(call(stream.as_raw_fd()), -1);
 }
 
-refused! {
-    udp: "UDP" => tokio::net::UdpSocket::bind("127.0.0.1:0").await.unwrap();
-    unix_sockets: "Unix sockets" => tokio::net::UnixListener::bind(process::scratch().unwrap().join("socket"));
-    a_real_descriptor: "can be awaited" => tokio::net::UnixStream::pair();
-    a_real_child: "simulated PATH" => tokio::process::Command::new("true").status().await;
-    a_child_that_needs_fork: "`fork`" => tokio::process::Command::new("true").env_clear().status().await;
-    a_pipe_to_nobody: "no child process" => std::io::pipe().unwrap().1.write(b"x");
-    exiting: "process::exit(3)" => std::process::exit(3) as ();
-    block_in_place: "`block_in_place`" => tokio::spawn(async { tokio::task::block_in_place(|| ()) }).await;
-    an_endless_wait_in_a_task: "never returns" => {
+#[test]
+fn udp() {
+    refused("UDP", || async { tokio::net::UdpSocket::bind("127.0.0.1:0").await.unwrap() });
+}
+
+#[test]
+fn unix_sockets() {
+    refused("Unix sockets", || async {
+        tokio::net::UnixListener::bind(process::scratch().unwrap().join("socket"))
+    });
+}
+
+#[test]
+fn a_real_descriptor() {
+    refused("can be awaited", || async { tokio::net::UnixStream::pair() });
+}
+
+#[test]
+fn a_real_child() {
+    refused("simulated PATH", || async { tokio::process::Command::new("true").status().await });
+}
+
+#[test]
+fn a_child_that_needs_fork() {
+    refused("`fork`", || async { tokio::process::Command::new("true").env_clear().status().await });
+}
+
+#[test]
+fn a_pipe_to_nobody() {
+    refused("no child process", || async { std::io::pipe().unwrap().1.write(b"x") });
+}
+
+#[test]
+fn exiting() {
+    refused("process::exit(3)", || async { std::process::exit(3) as () });
+}
+
+#[test]
+fn block_in_place() {
+    refused("`block_in_place`", || async {
+        tokio::spawn(async { tokio::task::block_in_place(|| ()) }).await
+    });
+}
+
+#[test]
+fn an_endless_wait_in_a_task() {
+    refused("never returns", || async {
         let (_sender, receiver) = std::sync::mpsc::channel::<()>();
         receiver.recv()
-    };
-    joining_an_endless_thread_in_a_task: "joining a thread" => {
-        std::thread::spawn(|| loop { std::thread::sleep(SECOND) }).join()
-    };
-    a_blocking_read_in_a_task: "reading a socket" => {
+    });
+}
+
+#[test]
+fn joining_an_endless_thread_in_a_task() {
+    refused("joining a thread", || async {
+        std::thread::spawn(|| {
+            loop {
+                std::thread::sleep(SECOND)
+            }
+        })
+        .join()
+    });
+}
+
+#[test]
+fn a_blocking_read_in_a_task() {
+    refused("reading a socket", || async {
         let (stream, _listener) = connection().await;
         let mut stream = stream.into_std().unwrap();
         stream.set_nonblocking(false).unwrap();
         stream.read(&mut [0])
-    };
-    shutting_down_reads: "reading half" => {
+    });
+}
+
+#[test]
+fn shutting_down_reads() {
+    refused("reading half", || async {
         let (stream, _listener) = connection().await;
         stream.into_std().unwrap().shutdown(std::net::Shutdown::Read)
-    };
-    connecting_from_a_chosen_port: "chosen port" => {
+    });
+}
+
+#[test]
+fn connecting_from_a_chosen_port() {
+    refused("chosen port", || async {
         let socket = TcpSocket::new_v4().unwrap();
         socket.bind("127.0.0.1:2".parse().unwrap()).unwrap();
         socket.connect("127.0.0.1:1".parse().unwrap()).await
-    };
-    a_child_writing_to_a_file: "lead to a file" => {
+    });
+}
+
+#[test]
+fn a_child_writing_to_a_file() {
+    refused("lead to a file", || async {
         process::install("idle", Tokio::new(std::future::pending::<()>));
         let file = std::fs::File::create(process::scratch().unwrap().join("log")).unwrap();
         tokio::process::Command::new("idle").stdout(Stdio::from(file)).spawn()
-    };
-    // SAFETY: the call takes no pointers.
-    other_kinds_of_socket: "type 5" => unsafe { libc::socket(libc::AF_INET, libc::SOCK_SEQPACKET, 0) };
-    // SAFETY: the call takes no pointers.
-    a_raw_socket_call: "raw system call" => unsafe { libc::syscall(libc::SYS_socket, libc::AF_INET, libc::SOCK_STREAM, 0) };
-    // SAFETY: signal 0 does nothing, and the target is the caller.
-    signalling_oneself: "signal 0" => unsafe { libc::kill(libc::getpid(), 0) };
-    // SAFETY: there is nothing to read into.
-    recvmsg: "`recvmsg`" => on_socket(|socket| unsafe { libc::recvmsg(socket, &mut std::mem::zeroed(), 0) }).await;
-    // SAFETY: there is nothing to read into.
-    recvfrom: "`recvfrom`" => on_socket(|socket| unsafe { libc::recvfrom(socket, [0u8; 0].as_mut_ptr().cast(), 0, 0, std::ptr::null_mut(), std::ptr::null_mut()) }).await;
-    // SAFETY: there is nothing to send.
-    sendto: "`sendto`" => on_socket(|socket| unsafe { libc::sendto(socket, b"".as_ptr().cast(), 0, 0, std::ptr::null(), 0) }).await;
-    // SAFETY: there is nothing to read into.
-    urgent_data: "flags 0x1" => on_socket(|socket| unsafe { libc::recv(socket, [0u8; 0].as_mut_ptr().cast(), 0, libc::MSG_OOB) }).await;
-    // SAFETY: the command takes no argument.
-    other_fcntl_commands: "`fcntl`" => on_socket(|socket| unsafe { libc::fcntl(socket, libc::F_GETOWN) as isize }).await;
-    // SAFETY: the request stores one integer.
-    other_ioctl_requests: "`ioctl`" => on_socket(|socket| unsafe { libc::ioctl(socket, libc::FIONREAD, &mut 0) as isize }).await;
+    });
+}
+
+#[test]
+fn other_kinds_of_socket() {
+    refused("type 5", || async {
+        // SAFETY: the call takes no pointers.
+        unsafe { libc::socket(libc::AF_INET, libc::SOCK_SEQPACKET, 0) }
+    });
+}
+
+#[test]
+fn a_raw_socket_call() {
+    refused("raw system call", || async {
+        // SAFETY: the call takes no pointers.
+        unsafe { libc::syscall(libc::SYS_socket, libc::AF_INET, libc::SOCK_STREAM, 0) }
+    });
+}
+
+#[test]
+fn signalling_oneself() {
+    refused("signal 0", || async {
+        // SAFETY: signal 0 does nothing, and the target is the caller.
+        unsafe { libc::kill(libc::getpid(), 0) }
+    });
+}
+
+#[test]
+fn recvmsg() {
+    refused("`recvmsg`", || async {
+        // SAFETY: there is nothing to read into.
+        on_socket(|socket| unsafe { libc::recvmsg(socket, &mut std::mem::zeroed(), 0) }).await
+    });
+}
+
+#[test]
+fn recvfrom() {
+    refused("`recvfrom`", || async {
+        // SAFETY: there is nothing to read into.
+        on_socket(|socket| unsafe {
+            libc::recvfrom(
+                socket,
+                [0u8; 0].as_mut_ptr().cast(),
+                0,
+                0,
+                std::ptr::null_mut(),
+                std::ptr::null_mut(),
+            )
+        })
+        .await
+    });
+}
+
+#[test]
+fn sendto() {
+    refused("`sendto`", || async {
+        // SAFETY: there is nothing to send.
+        on_socket(|socket| unsafe {
+            libc::sendto(socket, b"".as_ptr().cast(), 0, 0, std::ptr::null(), 0)
+        })
+        .await
+    });
+}
+
+#[test]
+fn urgent_data() {
+    refused("flags 0x1", || async {
+        // SAFETY: there is nothing to read into.
+        on_socket(|socket| unsafe {
+            libc::recv(socket, [0u8; 0].as_mut_ptr().cast(), 0, libc::MSG_OOB)
+        })
+        .await
+    });
+}
+
+#[test]
+fn other_fcntl_commands() {
+    refused("`fcntl`", || async {
+        // SAFETY: the command takes no argument.
+        on_socket(|socket| unsafe { libc::fcntl(socket, libc::F_GETOWN) as isize }).await
+    });
+}
+
+#[test]
+fn other_ioctl_requests() {
+    refused("`ioctl`", || async {
+        // SAFETY: the request stores one integer.
+        on_socket(|socket| unsafe { libc::ioctl(socket, libc::FIONREAD, &mut 0) as isize }).await
+    });
+}
+
+#[test]
+fn plain_accept() {
+    refused("`accept`", || async {
+        // SAFETY: null is allowed for the address.
+        on_socket(|socket| unsafe {
+            libc::accept(socket, std::ptr::null_mut(), std::ptr::null_mut()) as isize
+        })
+        .await
+    });
+}
+
+#[test]
+fn a_shell_command() {
+    refused("`system`", || async {
+        // SAFETY: the command is a string.
+        unsafe { libc::system(c"true".as_ptr()) }
+    });
+}
+
+#[test]
+fn polling_real_descriptors_too() {
+    refused("together", || async {
+        // SAFETY: there are two entries.
+        on_socket(|socket| unsafe {
+            libc::poll(
+                [0, socket].map(|fd| libc::pollfd { fd, events: 0, revents: 0 }).as_mut_ptr(),
+                2,
+                0,
+            ) as isize
+        })
+        .await
+    });
 }
 
 #[test]

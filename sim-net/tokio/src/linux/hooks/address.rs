@@ -5,7 +5,7 @@ use std::net::{Ipv4Addr, SocketAddr};
 
 use libc::{sockaddr, sockaddr_in, sockaddr_in6, socklen_t};
 
-use crate::linux::kernel::Answer;
+use crate::platform::kernel::Answer;
 
 /// # Safety
 ///

@@ -6,15 +6,15 @@ use std::time::Duration;
 use libc::{STDERR_FILENO, STDIN_FILENO, STDOUT_FILENO, epoll_event, iovec, msghdr, pollfd};
 
 use super::{finish, hosted, on_descriptor, refuse, slice, status};
-use crate::linux::kernel::descriptor::{self, Object, is_simulated};
-use crate::linux::kernel::host::Host;
-use crate::linux::kernel::{self, Answer, epoll};
-use crate::linux::role::Role;
+use crate::platform::kernel::descriptor::{self, Object, is_simulated};
+use crate::platform::kernel::host::Host;
+use crate::platform::kernel::{self, Answer, epoll};
+use crate::platform::role::Role;
 
 /// The most that one vectored write gathers. The caller sends the rest with its next call.
 const GATHER_LIMIT: usize = 64 * 1024;
 
-hooks! {
+hooks!(
     fn read(number: c_int, buffer: *mut c_void, length: usize) -> isize {
         // SAFETY: the caller gives room for `length` bytes.
         unsafe { receive(number, &[iovec { iov_base: buffer, iov_len: length }], 0) }
@@ -50,6 +50,21 @@ hooks! {
         transmit(number, &unsafe { gather((*message).msg_iov, (*message).msg_iovlen) }, flags)
     }
 
+    fn splice(
+        _from: c_int,
+        _from_offset: *mut i64,
+        _to: c_int,
+        _to_offset: *mut i64,
+        _length: usize,
+        _flags: c_uint,
+    ) -> isize {
+        decline_shortcut()
+    }
+
+    fn sendfile64(_to: c_int, _from: c_int, _offset: *mut i64, _length: usize) -> isize {
+        decline_shortcut()
+    }
+
     fn close(number: c_int) -> c_int {
         is_simulated(number).then_some(())?;
         status(kernel::call("close", async { descriptor::close(number) }))
@@ -65,7 +80,9 @@ hooks! {
                 Ok(0)
             }
             libc::F_SETFD => Ok(0),
-            libc::F_DUPFD | libc::F_DUPFD_CLOEXEC => descriptor::get(number).map(descriptor::insert),
+            libc::F_DUPFD | libc::F_DUPFD_CLOEXEC => {
+                descriptor::get(number).map(descriptor::insert)
+            }
             _ => kernel::unsupported(format_args!("`fcntl` command {command} is not simulated")),
         })?)
     }
@@ -132,6 +149,12 @@ hooks! {
             ready.iter().filter(|bits| **bits != 0).count() as c_int
         }))
     }
+);
+
+/// Has `io::copy` fall back to reads and writes, as it does for any file that Linux cannot splice.
+fn decline_shortcut() -> Option<isize> {
+    hosted()?;
+    finish(Err(libc::EINVAL))
 }
 
 fn milliseconds(timeout: c_int) -> Option<Duration> {

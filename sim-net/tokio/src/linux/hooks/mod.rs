@@ -7,24 +7,24 @@
 /// Calls the C library's own `$name`.
 macro_rules! real {
     ($name:ident($($argument:ident: $type:ty),*) -> $output:ty) => {{
-        static ADDRESS: $crate::linux::hooks::Address = $crate::linux::hooks::Address::new();
+        static ADDRESS: $crate::platform::hooks::Address = $crate::platform::hooks::Address::new();
         let address = ADDRESS.get(concat!(stringify!($name), "\0"));
         // SAFETY: that is the function of this name and signature, and it gets the arguments that
         // the caller meant for it.
         unsafe {
-            let function: unsafe extern "C" fn($($type),*) -> $output = std::mem::transmute(address);
-            function($($argument),*)
+            type Function = unsafe extern "C" fn($($type),*) -> $output;
+            std::mem::transmute::<*mut std::ffi::c_void, Function>(address)($($argument),*)
         }
     }};
 }
 
 /// Defines hooks. A body runs only on threads of a run, and returns `None` to forward the call.
 macro_rules! hooks {
-    ($(fn $name:ident($($argument:ident: $type:ty),*) -> $output:ty $body:block)*) => {$(
+    ($(fn $name:ident($($argument:ident: $type:ty),* $(,)?) -> $output:ty $body:block)*) => {$(
         #[unsafe(no_mangle)]
         unsafe extern "C" fn $name($($argument: $type),*) -> $output {
             let simulate = move || -> Option<$output> { $body };
-            if !matches!($crate::linux::role::Role::current(), $crate::linux::role::Role::Outside)
+            if !$crate::platform::role::is_outside()
                 && let Some(output) = simulate()
             {
                 return output;

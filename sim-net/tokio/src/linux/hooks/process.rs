@@ -6,13 +6,13 @@ use std::os::unix::fs::FileTypeExt;
 use libc::pid_t;
 
 use super::{finish, hosted, refuse, status};
-use crate::linux::isolation::abandon_run;
-use crate::linux::kernel::children::{self, Redirection};
-use crate::linux::kernel::host::Host;
-use crate::linux::kernel::{self, descriptor};
-use crate::linux::role::outside;
+use crate::platform::isolation::abandon_run;
+use crate::platform::kernel::children::{self, Redirection};
+use crate::platform::kernel::host::Host;
+use crate::platform::kernel::{self, descriptor};
+use crate::platform::role::outside;
 
-hooks! {
+hooks!(
     fn getpid() -> pid_t {
         hosted()?;
         Some(kernel::call("getpid", async { children::process_id(Host::current().launch.id) }))
@@ -25,7 +25,8 @@ hooks! {
         // The value stays where it is for as long as the program's code can run.
         let find = async {
             let launch = &Host::current().launch;
-            launch.env.get(name).map(|value| value.as_ptr() as usize).or(launch.env_clear.then_some(0))
+            let is_hidden = launch.env_clear || names_a_proxy(name);
+            launch.env.get(name).map(|value| value.as_ptr() as usize).or(is_hidden.then_some(0))
         };
         Some(kernel::call("getenv", find)? as *const c_char)
     }
@@ -33,7 +34,9 @@ hooks! {
     fn sigaction(signal: c_int, new: *const libc::sigaction, old: *mut libc::sigaction) -> c_int {
         let ends_process = matches!(signal, libc::SIGHUP | libc::SIGINT | libc::SIGTERM);
         hosted().filter(|()| ends_process && !new.is_null())?;
-        kernel::call("sigaction", async { Host::current().handled_signals.borrow_mut().push(signal) });
+        kernel::call("sigaction", async {
+            Host::current().handled_signals.borrow_mut().push(signal)
+        });
         // Nothing is installed, so that a real Ctrl-C still ends the run.
         // SAFETY: the caller gives room for the old action, or null.
         Some(outside(|| unsafe { libc::sigaction(signal, std::ptr::null(), old) }))
@@ -47,7 +50,11 @@ hooks! {
         Some(0)
     }
 
-    fn posix_spawn_file_actions_adddup2(_actions: *mut c_void, source: c_int, stream: c_int) -> c_int {
+    fn posix_spawn_file_actions_adddup2(
+        _actions: *mut c_void,
+        source: c_int,
+        stream: c_int,
+    ) -> c_int {
         hosted()?;
         let is_device = || {
             let metadata = std::fs::metadata(format!("/proc/self/fd/{source}"));
@@ -62,13 +69,23 @@ hooks! {
         Some(0)
     }
 
-    fn posix_spawnp(id: *mut pid_t, program: *const c_char, _actions: *const c_void, _attributes: *const c_void, args: *const *const c_char, env: *const *const c_char) -> c_int {
+    fn posix_spawnp(
+        id: *mut pid_t,
+        program: *const c_char,
+        _actions: *const c_void,
+        _attributes: *const c_void,
+        args: *const *const c_char,
+        env: *const *const c_char,
+    ) -> c_int {
         hosted()?;
         // SAFETY: the caller gives a string and two lists of strings.
-        let (program, args, env) = unsafe { (CStr::from_ptr(program), strings(args), strings(env)) };
+        let (program, args, env) =
+            unsafe { (CStr::from_ptr(program), strings(args), strings(env)) };
         let env = env.iter().filter_map(|entry| entry.split_once('='));
-        let is_new = |(name, value): &(&str, &str)| outside(|| std::env::var(name)).as_deref() != Ok(value);
-        let env: Vec<_> = env.filter(is_new).map(|(name, value)| (name.into(), value.into())).collect();
+        let is_new =
+            |(name, value): &(&str, &str)| outside(|| std::env::var(name)).as_deref() != Ok(value);
+        let env: Vec<_> =
+            env.filter(is_new).map(|(name, value)| (name.into(), value.into())).collect();
         let args = args.get(1..).unwrap_or_default();
         let spawn = async { children::spawn(&program.to_string_lossy(), args, &env) };
         // SAFETY: the caller gives a place for the id.
@@ -76,11 +93,17 @@ hooks! {
         Some(spawned.err().unwrap_or(0))
     }
 
+    fn system(_command: *const c_char) -> c_int {
+        hosted()?;
+        refuse("`system` would start a real process: use `Command`, with the simulated PATH")
+    }
+
     fn fork() -> pid_t {
         hosted()?;
         refuse(
             "`fork` would start a real process: spawn a program on the simulated PATH, with no \
-             `pre_exec`, `uid` or `gid`, and by a path if you change its PATH or clear its environment",
+             `pre_exec`, `uid` or `gid`, and by a path if you change its PATH or clear its \
+             environment",
         )
     }
 
@@ -115,6 +138,13 @@ hooks! {
             )))
         })
     }
+);
+
+/// The real machine's proxies do not exist on the simulated network.
+fn names_a_proxy(variable: &CStr) -> bool {
+    ["http_proxy", "https_proxy", "all_proxy"]
+        .iter()
+        .any(|name| variable.to_bytes().eq_ignore_ascii_case(name.as_bytes()))
 }
 
 /// # Safety

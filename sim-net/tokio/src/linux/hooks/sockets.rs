@@ -6,19 +6,21 @@ use std::net::IpAddr;
 use libc::{addrinfo, msghdr, sockaddr, socklen_t};
 
 use super::{address, finish, hosted, on_descriptor, refuse, slice, status};
-use crate::linux::kernel::descriptor::is_simulated;
-use crate::linux::kernel::{self, socket};
-use crate::linux::role::{Role, outside};
+use crate::platform::kernel::descriptor::is_simulated;
+use crate::platform::kernel::{self, socket};
+use crate::platform::role::{Role, outside};
 
-hooks! {
+hooks!(
     fn socket(domain: c_int, kind: c_int, _protocol: c_int) -> c_int {
         hosted()?;
         finish(kernel::call("socket", async { socket::create(domain, kind) }))
     }
 
     fn bind(number: c_int, local: *const sockaddr, _length: socklen_t) -> c_int {
-        // SAFETY: the caller gives an address.
-        status(on_descriptor("bind", number, async |socket| socket.bind(unsafe { address::read(local) }?))?)
+        status(on_descriptor("bind", number, async |socket| {
+            // SAFETY: the caller gives an address.
+            socket.bind(unsafe { address::read(local) }?)
+        })?)
     }
 
     fn listen(number: c_int, _backlog: c_int) -> c_int {
@@ -57,7 +59,13 @@ hooks! {
         status(found.map(|found| unsafe { address::write(found, peer, length) }))
     }
 
-    fn setsockopt(number: c_int, level: c_int, name: c_int, value: *const c_void, length: socklen_t) -> c_int {
+    fn setsockopt(
+        number: c_int,
+        level: c_int,
+        name: c_int,
+        value: *const c_void,
+        length: socklen_t,
+    ) -> c_int {
         status(on_descriptor("setsockopt", number, async |socket| {
             // SAFETY: the caller gives `length` bytes.
             socket.set_option(level, name, unsafe { slice(value.cast(), length as usize) });
@@ -65,9 +73,15 @@ hooks! {
         })?)
     }
 
-    fn getsockopt(number: c_int, level: c_int, name: c_int, value: *mut c_void, length: *mut socklen_t) -> c_int {
+    fn getsockopt(
+        number: c_int,
+        level: c_int,
+        name: c_int,
+        value: *mut c_void,
+        length: *mut socklen_t,
+    ) -> c_int {
         status(on_descriptor("getsockopt", number, async |socket| {
-            // SAFETY: the caller gives room for `*length` bytes, which is how many `option` returns.
+            // SAFETY: the caller gives room for `*length` bytes, and `option` returns as many.
             unsafe {
                 let bytes = socket.option(level, name, *length as usize);
                 value.cast::<u8>().copy_from(bytes.as_ptr(), bytes.len());
@@ -76,11 +90,29 @@ hooks! {
         })?)
     }
 
-    fn recvfrom(number: c_int, _buffer: *mut c_void, _length: usize, _flags: c_int, _peer: *mut sockaddr, _peer_length: *mut socklen_t) -> isize {
+    fn accept(number: c_int, _peer: *mut sockaddr, _length: *mut socklen_t) -> c_int {
+        unknown_call("accept", number)
+    }
+
+    fn recvfrom(
+        number: c_int,
+        _buffer: *mut c_void,
+        _length: usize,
+        _flags: c_int,
+        _peer: *mut sockaddr,
+        _peer_length: *mut socklen_t,
+    ) -> isize {
         unknown_call("recvfrom", number)
     }
 
-    fn sendto(number: c_int, _bytes: *const c_void, _length: usize, _flags: c_int, _peer: *const sockaddr, _peer_length: socklen_t) -> isize {
+    fn sendto(
+        number: c_int,
+        _bytes: *const c_void,
+        _length: usize,
+        _flags: c_int,
+        _peer: *const sockaddr,
+        _peer_length: socklen_t,
+    ) -> isize {
         unknown_call("sendto", number)
     }
 
@@ -88,7 +120,12 @@ hooks! {
         unknown_call("recvmsg", number)
     }
 
-    fn getaddrinfo(name: *const c_char, service: *const c_char, hints: *const addrinfo, list: *mut *mut addrinfo) -> c_int {
+    fn getaddrinfo(
+        name: *const c_char,
+        service: *const c_char,
+        hints: *const addrinfo,
+        list: *mut *mut addrinfo,
+    ) -> c_int {
         hosted().filter(|()| !name.is_null())?;
         // SAFETY: the caller gives a string, and hints or null.
         let (name, hints) = unsafe { (CStr::from_ptr(name).to_string_lossy(), hints.as_ref()) };
@@ -97,11 +134,11 @@ hooks! {
         // SAFETY: the caller gives a service or null, and a place for the list.
         Some(unsafe { list_addresses(&found.unwrap_or_default(), service, hints, list) })
     }
-}
+);
 
-fn unknown_call(name: &str, number: c_int) -> Option<isize> {
+fn unknown_call<T: From<i8> + Send>(name: &str, number: c_int) -> Option<T> {
     is_simulated(number).then_some(())?;
-    refuse(&format!("`{name}` is not simulated: use plain reads and writes on a TCP socket"))
+    refuse(&format!("`{name}` is not simulated: use the TCP sockets of tokio or std"))
 }
 
 /// Has the C library make each entry from a numeric address, which asks no name server and lets

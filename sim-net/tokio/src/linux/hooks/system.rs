@@ -6,9 +6,9 @@ use std::time::Duration;
 use libc::{CLOCK_REALTIME, CLOCK_REALTIME_COARSE, clockid_t, timespec};
 
 use super::{finish, hosted, refuse, threads};
-use crate::linux::kernel::{self, children, clock, entropy};
+use crate::platform::kernel::{self, children, clock, entropy};
 
-hooks! {
+hooks!(
     fn clock_gettime(id: clockid_t, time: *mut timespec) -> c_int {
         // SAFETY: the caller gives room for a time.
         unsafe { time.write(to_timespec(clock::read(is_wall(id)))) };
@@ -18,11 +18,17 @@ hooks! {
     fn gettimeofday(time: *mut libc::timeval, _zone: *mut c_void) -> c_int {
         let now = to_timespec(clock::read(true));
         // SAFETY: the caller gives room for a time, or null.
-        *unsafe { time.as_mut() }? = libc::timeval { tv_sec: now.tv_sec, tv_usec: now.tv_nsec / 1000 };
+        *unsafe { time.as_mut() }? =
+            libc::timeval { tv_sec: now.tv_sec, tv_usec: now.tv_nsec / 1000 };
         Some(0)
     }
 
-    fn clock_nanosleep(id: clockid_t, flags: c_int, time: *const timespec, _left: *mut timespec) -> c_int {
+    fn clock_nanosleep(
+        id: clockid_t,
+        flags: c_int,
+        time: *const timespec,
+        _left: *mut timespec,
+    ) -> c_int {
         // SAFETY: the caller gives a time.
         let time = to_duration(unsafe { &*time });
         let is_absolute = flags & libc::TIMER_ABSTIME != 0;
@@ -50,13 +56,26 @@ hooks! {
         Some(0)
     }
 
-    fn syscall(number: c_long, first: usize, second: usize, third: usize, fourth: usize, _fifth: usize, _sixth: usize) -> c_long {
+    fn syscall(
+        number: c_long,
+        first: usize,
+        second: usize,
+        third: usize,
+        fourth: usize,
+        _fifth: usize,
+        _sixth: usize,
+    ) -> c_long {
         match number {
             // SAFETY: the caller gives room for `second` bytes.
             libc::SYS_getrandom => Some(unsafe { randomise(first as *mut u8, second) } as c_long),
             // SAFETY: the caller gives the arguments of `futex`.
             libc::SYS_futex => unsafe {
-                threads::futex(first as *mut u32, second as c_int, third as u32, fourth as *const timespec)
+                threads::futex(
+                    first as *mut u32,
+                    second as c_int,
+                    third as u32,
+                    fourth as *const timespec,
+                )
             },
             libc::SYS_pidfd_open if children::is_simulated(first as c_int) => {
                 let open = async { children::open_exit(first as c_int) };
@@ -72,7 +91,7 @@ hooks! {
             _ => None,
         }
     }
-}
+);
 
 fn is_wall(id: clockid_t) -> bool {
     matches!(id, CLOCK_REALTIME | CLOCK_REALTIME_COARSE)
@@ -85,7 +104,8 @@ fn sleep(duration: Duration) -> Option<c_int> {
 }
 
 pub(super) fn to_duration(time: &timespec) -> Duration {
-    Duration::from_secs(time.tv_sec.max(0) as u64) + Duration::from_nanos(time.tv_nsec as u32 as u64)
+    Duration::from_secs(time.tv_sec.max(0) as u64)
+        + Duration::from_nanos(time.tv_nsec as u32 as u64)
 }
 
 pub(super) fn to_timespec(duration: Duration) -> timespec {

@@ -8,16 +8,21 @@ use libc::{pthread_attr_t, pthread_t, timespec};
 
 use super::system::{to_duration, to_timespec};
 use super::{finish, hosted};
-use crate::linux::kernel::thread::{self, Routine, Start};
-use crate::linux::kernel::{self, clock, futex};
-use crate::linux::role::outside;
+use crate::platform::kernel::thread::{self, Routine, Start};
+use crate::platform::kernel::{self, clock, futex};
+use crate::platform::role::outside;
 
-hooks! {
-    fn pthread_create(id: *mut pthread_t, attributes: *const pthread_attr_t, routine: Routine, argument: *mut c_void) -> c_int {
+hooks!(
+    fn pthread_create(
+        id: *mut pthread_t,
+        attributes: *const pthread_attr_t,
+        routine: Routine,
+        argument: *mut c_void,
+    ) -> c_int {
         hosted()?;
         let start: &Start = Box::leak(Box::new(Start::new(routine, argument)));
         let argument = std::ptr::from_ref(start).cast_mut().cast();
-        // SAFETY: the caller's pointers are passed on, and `begin` gets the `Start` that it expects.
+        // SAFETY: the caller's pointers are passed on, and `begin` gets its `Start`.
         let error = outside(|| unsafe { libc::pthread_create(id, attributes, begin, argument) });
         if error == 0 {
             // SAFETY: the call has stored the id.
@@ -39,7 +44,7 @@ hooks! {
 
     fn sched_getaffinity(_id: libc::pid_t, length: usize, set: *mut libc::cpu_set_t) -> c_int {
         hosted().filter(|()| length > 0)?;
-        // One processor on every machine, since pools are sized by this and a quota can only lower it.
+        // Pools are sized by this, so it is one on every machine: no quota can lower that.
         // SAFETY: the caller gives room for `length` bytes.
         unsafe {
             set.cast::<u8>().write_bytes(0, length);
@@ -47,7 +52,7 @@ hooks! {
         }
         Some(0)
     }
-}
+);
 
 extern "C" fn begin(start: *mut c_void) -> *mut c_void {
     // SAFETY: `pthread_create` above passes a leaked `Start`.
@@ -73,7 +78,8 @@ pub(super) unsafe fn futex(
     // SAFETY: for a wait, the caller gives an aligned word, and a time or null.
     let (atomic, time) = unsafe { (AtomicU32::from_ptr(word), time.as_ref().map(to_duration)) };
     let now = || clock::read(operation & libc::FUTEX_CLOCK_REALTIME != 0);
-    let timeout = time.map(|time| if command == FUTEX_WAIT { time } else { time.saturating_sub(now()) });
+    let timeout =
+        time.map(|time| if command == FUTEX_WAIT { time } else { time.saturating_sub(now()) });
     if kernel::is_hosted() {
         let name = "waiting on a lock, channel or condition variable";
         return finish(kernel::call(name, futex::wait(atomic, value, timeout)).map(|()| 0));

@@ -35,7 +35,8 @@ pub(super) fn is_pristine() -> bool {
 /// On the main thread of a program, replaces the process with a pristine one.
 pub(crate) fn restart_main() {
     if caller() == "main" && !is_pristine() {
-        let error = command().and_then(|mut command| Err::<(), _>(command.args(env::args_os().skip(1)).exec()));
+        let error = command()
+            .and_then(|mut command| Err::<(), _>(command.args(env::args_os().skip(1)).exec()));
         eprintln!("sim-tokio: cannot start this program again: {}", error.unwrap_err());
     }
 }

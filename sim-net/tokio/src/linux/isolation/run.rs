@@ -11,8 +11,8 @@ use sim_core::{Finding, Node};
 
 use super::watchdog;
 use super::zygote::{Files, load, store};
-use crate::linux::kernel::{self, entropy};
-use crate::linux::role::Role;
+use crate::platform::kernel::{self, entropy};
+use crate::platform::role::Role;
 
 pub(super) type Serve<'a> = &'a (dyn Fn(&[u8]) -> Vec<u8> + Sync);
 
@@ -72,6 +72,7 @@ pub(super) fn main(seed: u64, files: &Files, serve: Serve<'_>, patience: Duratio
         REPLY.get_or_init(|| reply);
         let request = load(&files.request)?;
         entropy::seed(seed);
+        allow_many_descriptors();
         report_panics_of_threads();
         let simulate = move || -> () {
             Role::Simulation.assume();
@@ -87,6 +88,20 @@ pub(super) fn main(seed: u64, files: &Files, serve: Serve<'_>, patience: Duratio
         Finding::unsupported(format!("cannot set up the process of the run: {error}"))
     });
     abandon_run(finding)
+}
+
+/// Each runtime holds one real descriptor, and that of a crashed program is never closed.
+fn allow_many_descriptors() {
+    let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
+    // SAFETY: `limit` is a place for the limits. A failure leaves them as they were.
+    unsafe {
+        if libc::getrlimit(libc::RLIMIT_NOFILE, &mut limit) == 0 {
+            libc::setrlimit(
+                libc::RLIMIT_NOFILE,
+                &libc::rlimit { rlim_cur: limit.rlim_max, ..limit },
+            );
+        }
+    }
 }
 
 /// The core catches the panics of the simulation thread, and passes the others on to this hook.

@@ -76,7 +76,8 @@ fn used_by_other_threads() -> Duration {
 /// Whether a thread other than the caller is waiting for a processor, or for the disk.
 fn is_runnable() -> bool {
     let threads = std::fs::read_dir("/proc/self/task").into_iter().flatten().flatten();
-    let states = threads.filter_map(|thread| std::fs::read_to_string(thread.path().join("stat")).ok());
+    let states =
+        threads.filter_map(|thread| std::fs::read_to_string(thread.path().join("stat")).ok());
     let is_active = |stat: &String| stat.contains(") R ") || stat.contains(") D ");
     states.filter(is_active).count() > 1
 }

@@ -6,7 +6,7 @@ use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::task::{Context, Poll};
 use std::time::Duration;
 
-use crate::linux::role::outside;
+use crate::platform::role::outside;
 
 /// A system call that lives on the stack of a hosted thread, which waits for its end.
 pub(super) struct Call(NonNull<dyn Future<Output = ()>>);
@@ -68,7 +68,7 @@ impl Baton {
             let future = pin!(async { output = Some(future.await) });
             // SAFETY: the future is never moved through this reference; `Call::poll` pins it again.
             let future: &mut dyn Future<Output = ()> = unsafe { future.get_unchecked_mut() };
-            // SAFETY: this changes the lifetime alone, and `request` outlasts every use of the `Call`.
+            // SAFETY: only the lifetime changes, and `request` outlasts every use of the `Call`.
             let future = unsafe {
                 std::mem::transmute::<
                     NonNull<dyn Future<Output = ()> + '_>,

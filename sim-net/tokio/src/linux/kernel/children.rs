@@ -71,7 +71,8 @@ pub(crate) fn spawn(program: &str, args: &[String], env: &[(String, String)]) ->
     if matches!(redirections.get(&STDERR_FILENO), Some(Redirection::Pipe(_))) {
         command = command.pipe_stderr();
     }
-    let inherited = |number| host.launch.stdio.as_ref().filter(|_| !redirections.contains_key(&number));
+    let inherited =
+        |number| host.launch.stdio.as_ref().filter(|_| !redirections.contains_key(&number));
     let stdin = inherited(STDIN_FILENO).map(|stdio| &*stdio.stdin);
     let stdout = inherited(STDOUT_FILENO).map(|stdio| &stdio.output(STDOUT_FILENO).stream);
     let mut child = command.spawn_with([stdin, stdout, None]);

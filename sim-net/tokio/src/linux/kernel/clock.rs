@@ -9,7 +9,7 @@ use sim_core::ext;
 use sim_core::time::Instant;
 
 use super::host::Host;
-use crate::linux::role::Role;
+use crate::platform::role::Role;
 
 /// 2026-01-01T00:00:00Z.
 const WALL_START: Duration = Duration::from_secs(1_767_225_600);
@@ -65,7 +65,9 @@ pub(super) async fn wait<T>(
     let deadline = timeout.map(|timeout| Host::current().now() + timeout);
     poll_fn(|context| match poll(context) {
         Poll::Ready(value) => Poll::Ready(Some(value)),
-        Poll::Pending if deadline.is_some_and(|at| at <= Host::current().now()) => Poll::Ready(None),
+        Poll::Pending if deadline.is_some_and(|at| at <= Host::current().now()) => {
+            Poll::Ready(None)
+        }
         Poll::Pending => {
             WAIT.set(Wait { deadline, on_peer });
             Poll::Pending

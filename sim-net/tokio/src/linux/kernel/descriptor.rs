@@ -38,7 +38,9 @@ pub(crate) enum Object {
     Listener(TcpListener),
     Connection(TcpStream),
     /// An end of a new pipe, with the descriptor of the other. `posix_spawn` gives it a purpose.
-    LoosePipe { other: c_int },
+    LoosePipe {
+        other: c_int,
+    },
     Pipe(Rc<Stream>),
     Epoll(Rc<Epoll>),
     /// An eventfd.
@@ -95,7 +97,8 @@ pub(crate) fn get(descriptor: c_int) -> Answer<Rc<Description>> {
 }
 
 pub(crate) fn close(descriptor: c_int) -> Answer<()> {
-    let description = TABLE.with_borrow_mut(|table| table.remove(&descriptor)).ok_or(libc::EBADF)?;
+    let description =
+        TABLE.with_borrow_mut(|table| table.remove(&descriptor)).ok_or(libc::EBADF)?;
     if let Some(host) = Host::try_current().filter(|host| host.is_ahead()) {
         ext::call_at(host.now(), move || drop(description));
     }
@@ -122,15 +125,15 @@ pub(crate) async fn poll(
 
 impl Description {
     pub(super) fn new(object: Object, nonblocking: bool) -> Rc<Description> {
-    let description = Rc::new(Description {
-        object: Object::Counter(0).into(),
-        options: Options::default(),
-        nonblocking: nonblocking.into(),
-        watchers: Arc::default(),
-    });
-    description.turn_into(object);
-description
-}
+        let description = Rc::new(Description {
+            object: Object::Counter(0).into(),
+            options: Options::default(),
+            nonblocking: nonblocking.into(),
+            watchers: Arc::default(),
+        });
+        description.turn_into(object);
+        description
+    }
 
     pub(super) fn turn_into(&self, object: Object) {
         match &object {
@@ -225,7 +228,8 @@ description
             }
             self.with_stream(|stream| {
                 let mut bytes = vec![0; stream.readiness().available.max(1).min(limit)];
-                let read = if flags & libc::MSG_PEEK == 0 { Stream::try_read } else { Stream::try_peek };
+                let read =
+                    if flags & libc::MSG_PEEK == 0 { Stream::try_read } else { Stream::try_peek };
                 let length = read(stream, &mut bytes).map_err(errno)?;
                 bytes.truncate(length);
                 Ok(bytes)

@@ -12,7 +12,7 @@ use sim_core::{Finding, Node, ext};
 use super::stdio::Stdio;
 use super::thread::Thread;
 use super::unsupported_finding;
-use crate::linux::isolation::watchdog;
+use crate::platform::isolation::watchdog;
 
 /// A program that takes this many turns without pausing is charged time for them, so that a yield
 /// loop cannot stop the clock.
@@ -153,7 +153,8 @@ fn switch_to(next: Option<Rc<Host>>) -> Option<Rc<Host>> {
 /// A panic that comes from how we host tokio is our limit, not the program's bug.
 fn explain(panic: Finding) -> Finding {
     /// As tokio's versions word it.
-    const BLOCK_IN_PLACE: [&str; 2] = ["can call blocking only when", "cannot call `block_in_place`"];
+    const BLOCK_IN_PLACE: [&str; 2] =
+        ["can call blocking only when", "cannot call `block_in_place`"];
     if BLOCK_IN_PLACE.iter().any(|text| panic.message.starts_with(text)) {
         return unsupported_finding(
             "`block_in_place` needs a multi-thread runtime: use `spawn_blocking`, or build the \

@@ -12,10 +12,10 @@ use futures::task::AtomicWaker;
 use sim_core::Finding;
 use sim_net::Stream;
 
+use super::Answer;
 use super::descriptor::{Description, Object};
 use super::host::Host;
 use super::std_streams::StdStreams;
-use super::Answer;
 
 pub(crate) struct Stdio {
     pub(super) stdin: Rc<Stream>,
@@ -35,7 +35,11 @@ pub(crate) struct Output {
 }
 
 impl Stdio {
-    pub(crate) fn new(stdin: Stream, stdout: Stream, stderr: Stream) -> Result<Stdio, Box<Finding>> {
+    pub(crate) fn new(
+        stdin: Stream,
+        stdout: Stream,
+        stderr: Stream,
+    ) -> Result<Stdio, Box<Finding>> {
         let outputs = [stdout, stderr].map(|stream| Output {
             stream,
             backlog: RefCell::default(),

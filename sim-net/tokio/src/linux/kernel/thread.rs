@@ -1,4 +1,4 @@
-//! Threads of a tokio node. They are real, but run one at a time, each in the turns of a native task.
+//! Threads of a tokio node. They are real, but run one at a time, in the turns of native tasks.
 
 use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::BTreeMap;
@@ -15,8 +15,8 @@ use super::baton::{Baton, Call, Request};
 use super::clock::{self, Wait};
 use super::host::Host;
 use super::unsupported_finding;
-use crate::linux::isolation::abandon_run;
-use crate::linux::role::Role;
+use crate::platform::isolation::abandon_run;
+use crate::platform::role::Role;
 
 /// How often the clock may jump within one blocking call before we take it to be endless.
 const JUMP_LIMIT: u32 = 10_000;
@@ -118,7 +118,7 @@ impl Thread {
                 break;
             }
             let (_, wait) = host.turn(|| self.advance(&host));
-            crate::linux::lanes::after_thread(&host);
+            crate::platform::lanes::after_thread(&host);
             if self.result.get().is_some() {
                 break;
             }
