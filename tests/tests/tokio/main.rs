@@ -1,0 +1,11 @@
+//! Unmodified axum, reqwest, rustls and rmcp programs as nodes.
+
+#![cfg(all(target_os = "linux", target_env = "gnu"))]
+
+mod determinism;
+mod programs;
+mod sampling_race;
+mod stdio;
+mod tls;
+
+type Fallible<T = ()> = Result<T, Box<dyn std::error::Error>>;
