@@ -114,7 +114,8 @@ impl Checker {
         self
     }
 
-    /// Declares a node part of the test rather than under test.
+    /// Declares a node part of the test rather than under test, and with it any further processes of
+    /// the same name (`name-2` and so on).
     ///
     /// Its breaches are not reported, a call that fails because it broke off a stream is excused,
     /// and a caller that hangs on it is to blame itself. Its crashes are still reported.

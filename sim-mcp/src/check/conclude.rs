@@ -29,6 +29,10 @@ impl Checker {
         let mut found: Vec<_> = found.into_iter().map(|(_, finding)| finding).collect();
         self.adopt(findings, &mut found);
         findings.extend(found.into_iter().chain(undecodable(history)));
+        if let Some((name, _)) = self.programs.iter().find(|(name, _)| Node::find(name).is_none()) {
+            let message = format!("the node {name:?} is expected to exit, but never started");
+            findings.extend(findings.is_empty().then(|| Finding::unsupported(message)));
+        }
     }
 
     /// Applies what is allowed and denied to all findings, and orders them.
@@ -54,7 +58,7 @@ impl Checker {
         Drivers {
             calls: lives.chain(call::calls().take()).collect(),
             programs,
-            trusted: self.trusted.iter().filter_map(|name| Node::find(name)).collect(),
+            trusted: self.trusted.iter().flat_map(|name| namesakes(name)).collect(),
             stuck: findings.iter().any(is_stuck),
         }
     }
@@ -123,6 +127,12 @@ impl Checker {
             None => hang.details = ext::waiting_tasks(),
         }
     }
+}
+
+/// The node of this name, and the later processes of the same command.
+fn namesakes(name: &str) -> impl Iterator<Item = Node> {
+    let later = (2..).map_while(move |number| Node::find(&format!("{name}-{number}")));
+    Node::find(name).into_iter().chain(later)
 }
 
 fn is_stuck(finding: &Finding) -> bool {

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use http::Method;
+use http::header::{AUTHORIZATION, COOKIE, PROXY_AUTHORIZATION, SET_COOKIE};
 use sim_core::{ext, trace};
 
 use super::content::{fingerprint, shorten};
@@ -95,7 +96,11 @@ fn topic(exchange: &Exchange) -> Topic {
 
 fn headers(head: &Head) -> Vec<(String, String)> {
     let text = |value: &http::HeaderValue| String::from_utf8_lossy(value.as_bytes()).into_owned();
-    head.headers.iter().map(|(name, value)| (name.to_string(), text(value))).collect()
+    let shown = |(name, value): (&http::HeaderName, _)| {
+        let is_secret = [AUTHORIZATION, PROXY_AUTHORIZATION, COOKIE, SET_COOKIE].contains(name);
+        (name.to_string(), if is_secret { "[redacted]".to_owned() } else { text(value) })
+    };
+    head.headers.iter().map(shown).collect()
 }
 
 fn arrow(hop: Hop, from: Side, label: String, stream: &str) -> trace::Message {

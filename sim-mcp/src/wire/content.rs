@@ -50,8 +50,10 @@ impl Content {
 
     /// Roughly the memory that parsing `bytes` takes, which for dense JSON is many times its size.
     pub(super) fn cost(bytes: &[u8]) -> usize {
+        // In a batch, each element may become a message.
+        let element = if bytes.trim_ascii_start().starts_with(b"[") { 640 } else { 48 };
         bytes.len()
-            + 48 * memchr::memchr_iter(b',', bytes).count()
+            + element * memchr::memchr_iter(b',', bytes).count()
             + 640 * memchr::memchr2_iter(b'{', b'[', bytes).count()
     }
 

@@ -10,12 +10,13 @@ mod framing;
 mod history;
 mod label;
 mod log;
+mod message;
 mod model;
 mod recorder;
 mod trail;
 mod transcript;
 
-pub use model::Message;
+pub use message::Message;
 pub use transcript::Transcript;
 
 pub(crate) use annotate::Subject;

@@ -249,6 +249,8 @@ fn no_fault_excuses_a_caller_that_hangs() {
 #[test]
 fn a_caller_that_hangs_on_a_trusted_server_is_to_blame_itself() {
     let findings = judged(Checker::new().trust("server"), || async {
+        // An earlier process has taken the plain name.
+        sim_net::process::Command::new(server()).name("server").spawn().kill();
         drop(
             one_call(builder().timeout(None), deploy(Stdio, stuck()).await, "stuck", json!({}))
                 .await,

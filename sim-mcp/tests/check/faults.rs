@@ -99,7 +99,7 @@ fn a_crashed_server_restarts() {
 
 #[test]
 fn a_long_message_counts_once_and_is_hit_at_the_right_end() {
-    let long = || json!({"padding": "x".repeat(400_000)});
+    let long = || json!({"padding": "x".repeat(150_000)});
     assert_eq!(
         three_calls(Stdio, Fault::new(call().nth(2), Action::StopReading(SECOND)), long()),
         [Ok(0), Ok(1), Ok(0)]

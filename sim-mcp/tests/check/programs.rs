@@ -96,7 +96,7 @@ fn an_endless_line_is_a_finding() {
 fn a_flood_ends_the_run_before_it_is_parsed() {
     let flood = || async {
         let endpoint = program(|mut process| async move {
-            let dense = format!("[{}{{}}]\n", "{},".repeat(2 << 20));
+            let dense = format!("[{}0]\n", "0,".repeat(2 << 20));
             process.stdout.write_all(dense.as_bytes()).await.unwrap();
             futures::future::pending().await
         });

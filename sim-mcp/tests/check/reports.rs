@@ -46,7 +46,8 @@ fn the_trace_has_each_message_with_its_stream_request_and_rule() {
         Fault::new(When::message("tools/call").part(Part::Response), Action::Cut(Place::Before))
             .inject();
         let endpoint = deploy(Proxied, server().routing(Routing::ServerWide)).await;
-        one_call(builder(), endpoint, "sampling", json!({})).await.unwrap();
+        let builder = builder().header("authorization", "Bearer key");
+        one_call(builder, endpoint, "sampling", json!({})).await.unwrap();
     });
     let messages = outcome.trace.iter().filter_map(|event| match &event.kind {
         EventKind::Message(message) => Some((event.node.as_str(), message)),
@@ -70,6 +71,7 @@ fn the_trace_has_each_message_with_its_stream_request_and_rule() {
             && sent.body.contains("nonce-client-1")
     );
     assert!(sent.headers.iter().any(|(name, _)| name == "mcp-session-id"));
+    assert!(sent.headers.contains(&("authorization".into(), "[redacted]".into())));
     let lost = find("server", "result of tools/call");
     assert_eq!((&*lost.stream, lost.arrived), ("tools/call stream", None));
     assert_eq!(find("server", "tools/call stream breaks").to, "proxy");

@@ -53,6 +53,20 @@ fn a_users_rule_sees_each_message_with_those_before_it() {
 }
 
 #[test]
-fn a_slow_reaction_time_changes_no_calm_verdict() {
-    expect(&misrouted(Checker::new().reaction_time(SECOND)), "");
+fn a_party_is_not_held_to_know_what_it_read_within_its_reaction_time() {
+    let late_cancel = || async {
+        let client = builder().connect(deploy(Topology::Stdio, server()).await).await.unwrap();
+        client.list_tools().await.unwrap();
+        sim_core::time::sleep(SECOND / 10).await;
+        client.notify("notifications/cancelled", json!({"requestId": 2})).await.unwrap();
+        client.close().await.unwrap();
+    };
+    assert_eq!(checked(late_cancel)[0].rule, "cancel-in-flight");
+    assert_eq!(judged(Checker::new().reaction_time(SECOND), late_cancel), []);
+}
+
+#[test]
+fn expecting_the_exit_of_a_program_that_never_starts_is_refused() {
+    let checker = Checker::new().expect_exit("client", sim_net::process::ExitStatus::SUCCESS);
+    expect(&judged(checker, || async {}), "unsupported");
 }

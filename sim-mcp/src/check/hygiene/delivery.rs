@@ -68,57 +68,52 @@ impl History {
 
 fn no_loss(judge: &mut Judge<'_>) {
     let history = judge.history;
-    let relayed = history
-        .messages
-        .iter()
-        .filter(|message| message.source.is_some() && message.is("notifications/progress"));
+    let progress = history.messages.iter().filter(|message| message.is("notifications/progress"));
+    let relayed = progress.filter(|message| message.source.is_some());
     let pass_progress: BTreeSet<_> = relayed.map(Message::sender).collect();
+    let broken = history.obstacles.iter().any(|obstacle| obstacle.destroys);
     for request in judge.requests() {
         let Some(twin) = history.twin(request) else { continue };
         let Some(answer) = history.response(twin) else { continue };
-        let Some(read) = history.receipt(answer).and_then(|receipt| receipt.read) else { continue };
-        let (proxy, method) = (answer.receiver(), &request.method);
-        let until = history.out_of_reach(request);
-        let Some(passed) = history.response(request) else {
+        let is_http = history[request.message].transport != Transport::Stdio;
+        match history.response(request) {
             // An answer to a server needs a new POST, which any fault can take.
-            let needs_post = request.from == Side::Server
-                && request.hop.server != proxy
-                && history[request.message].exchange.is_some();
-            let at_risk = needs_post && history.obstacles.iter().any(|obstacle| obstacle.destroys);
-            let asks_more = answer.json["result"]["resultType"] == "input_required";
-            let lost = !at_risk
-                && !asks_more
-                && !history.is_backed_up(request)
-                && history.lingered(proxy, read, until, PROMPT);
-            judge.require(!lost, answer.blame_side(answer.from.other()), || {
-                format!("read the answer to {method} and never passed it on")
-            });
-            continue;
-        };
-        let has_stream = passed.event.is_some() || passed.transport == Transport::Stdio;
-        let undisturbed = until.is_none_or(|until| until > passed.passage.sent)
-            && passed.source == Some(answer.id);
-        if !has_stream
-            || !undisturbed
-            || !pass_progress.contains(&proxy)
-            || !asks_for_progress(history, request)
-        {
-            continue;
-        }
-        let same_way =
-            |progress: &&Message| progress.id < answer.id && progress.exchange == answer.exchange;
-        for progress in history.all(&twin.progress).filter(same_way) {
-            let holds = !progress.onward.is_empty()
-                || history.end.at - passed.passage.sent.at < history.margin;
-            judge.require(holds, progress.blame_side(progress.from.other()), || {
-                format!("passed on the answer to {method} but not the progress before it")
-            });
+            None if request.from == Side::Server && is_http && broken => {}
+            None => answer_is_passed(judge, request, answer),
+            // Progress may have been meant for a standalone stream that a fault took.
+            Some(_) if is_http && broken || !pass_progress.contains(&answer.receiver()) => {}
+            Some(passed) => progress_is_passed(judge, request, twin, passed),
         }
     }
 }
 
-fn asks_for_progress(history: &History, request: &Request) -> bool {
-    history[request.message].params()["_meta"].get("progressToken").is_some()
+fn answer_is_passed(judge: &mut Judge<'_>, request: &Request, answer: &Message) {
+    let history = judge.history;
+    let Some(read) = history.receipt(answer).and_then(|receipt| receipt.read) else { return };
+    let lost = answer.json["result"]["resultType"] != "input_required"
+        && !history.is_backed_up(request)
+        && history.lingered(answer.receiver(), read, history.out_of_reach(request), PROMPT);
+    judge.require(!lost, answer.blame_side(answer.from.other()), || {
+        format!("read the answer to {} and never passed it on", request.method)
+    });
+}
+
+fn progress_is_passed(judge: &mut Judge<'_>, request: &Request, twin: &Request, passed: &Message) {
+    let history = judge.history;
+    let Some(answer) = passed.source.map(|answer| &history[answer]) else { return };
+    let could_pass = history[request.message].params()["_meta"].get("progressToken").is_some()
+        && (passed.event.is_some() || passed.transport == Transport::Stdio)
+        && history.out_of_reach(request).is_none_or(|until| until > passed.passage.sent)
+        && history.end.at - passed.sent() >= history.margin;
+    let came_first =
+        |progress: &&Message| progress.id < answer.id && progress.exchange == answer.exchange;
+    for progress in history.all(&twin.progress).filter(came_first).filter(|_| could_pass) {
+        judge.require(
+            !progress.onward.is_empty(),
+            progress.blame_side(progress.from.other()),
+            || format!("passed on the answer to {} but not the progress before it", request.method),
+        );
+    }
 }
 
 fn no_duplicate(judge: &mut Judge<'_>) {

@@ -33,9 +33,13 @@ pub(super) fn back_to_baseline(judge: &mut Judge<'_>) {
         };
         if history.lingered(node, closed, None, bound) {
             judge.require(!leaked, Blame::node(node, closed), || {
-                let children = sessions.iter().filter(|session| session.connection.is_some()).count();
+                let children =
+                    sessions.iter().filter(|session| session.connection.is_some()).count();
                 let others = sessions.len() - children;
-                format!("still holds {children} child processes and {others} HTTP sessions or streams, though every client has closed")
+                format!(
+                    "still holds {children} child processes and {others} HTTP sessions or \
+                     streams, though every client has closed"
+                )
             });
         }
     }
