@@ -74,25 +74,75 @@ pub(crate) struct Start {
 #[derive(Debug, Deserialize)]
 #[serde(tag = "op", rename_all = "lowercase")]
 pub(crate) enum Request {
-    Wait { until: Option<Time> },
-    Write { id: Handle, data: Bytes },
-    Listen { id: Handle, host: String, port: u16 },
+    Wait {
+        until: Option<Time>,
+        #[serde(default)]
+        stacks: Vec<Vec<String>>,
+    },
+    Write {
+        id: Handle,
+        data: Bytes,
+    },
+    Listen {
+        id: Handle,
+        host: String,
+        port: u16,
+    },
     Spawn(Spawn),
-    Choose { among: Vec<String> },
-    Read { id: Handle },
-    Accept { id: Handle, r#as: Handle },
-    Connect { id: Handle, host: String, port: u16 },
-    Resolve { id: Handle, host: String },
-    Shutdown { id: Handle },
-    Close { id: Handle },
-    Reset { id: Handle },
-    Kill { id: Handle, signal: String },
-    Log { data: Bytes },
-    Timer { id: u64, at: Time, stack: Vec<String> },
-    Fired { id: u64 },
-    Cleared { id: u64 },
-    Unsupported { what: String, advice: String },
-    Exit { code: Option<i32>, signal: Option<String> },
+    Choose {
+        among: Vec<String>,
+    },
+    Read {
+        id: Handle,
+    },
+    Accept {
+        id: Handle,
+        r#as: Handle,
+    },
+    Connect {
+        id: Handle,
+        host: String,
+        port: u16,
+    },
+    Resolve {
+        id: Handle,
+        host: String,
+    },
+    Shutdown {
+        id: Handle,
+    },
+    Close {
+        id: Handle,
+    },
+    Reset {
+        id: Handle,
+    },
+    Kill {
+        id: Handle,
+        signal: String,
+    },
+    Log {
+        data: Bytes,
+    },
+    Timer {
+        id: u64,
+        at: Time,
+        stack: Vec<String>,
+    },
+    Fired {
+        id: u64,
+    },
+    Cleared {
+        id: u64,
+    },
+    Unsupported {
+        what: String,
+        advice: String,
+    },
+    Exit {
+        code: Option<i32>,
+        signal: Option<String>,
+    },
 }
 
 #[derive(Debug, Deserialize)]

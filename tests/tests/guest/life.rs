@@ -139,11 +139,17 @@ fn a_child_may_be_on_the_simulated_path() {
 
 #[test]
 fn the_watchdog_says_where_a_guest_is_stuck() {
-    let code = "import os\nos.getpid()\ndef spin():\n  while True: pass\nspin()";
+    let code = "import socket\nif socket.gethostname() == 'guest':\n  while True: pass";
     let Some(program) = python(code) else { return };
+    // A first run under another name keeps start-up out of the short limit.
+    sim_core::block_on(async { Command::new(program.clone()).start().wait().await }).unwrap();
     let finding = finding_of(&program.watchdog(Duration::from_secs(3)));
     assert_eq!(finding.level, Level::Unsupported);
     assert!(finding.message.starts_with("guest cannot be simulated: it is stuck"), "{finding:?}");
+    assert!(
+        finding.details.iter().any(|line| line.contains("\"<string>\", line 3")),
+        "{finding:?}"
+    );
 }
 
 #[test]

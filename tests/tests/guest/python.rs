@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use sim_core::{Finding, Level, Sweep};
 use sim_guest::Guest;
-use sim_net::process::ExitStatus;
+use sim_net::process::{Command, ExitStatus};
 use sim_tests::runtime;
 
 use crate::support::{finding_of, finish, guest, output_of, program, python, python_versions};
@@ -78,6 +78,32 @@ fn the_seed_varies_entropy_sets_and_threads() {
     for topic in ["objects", "tasks", "threads", "random", "uuid"] {
         assert!(lines.iter().filter(|line| line.starts_with(topic)).count() > 1, "{lines:#?}");
     }
+}
+
+#[test]
+fn a_hang_says_where_tasks_and_threads_wait() {
+    let Some(program) = python(
+        "import asyncio, threading
+def block():
+    threading.Event().wait()
+async def main():
+    await asyncio.Event().wait()
+threading.Thread(target=block).start()
+asyncio.run(main())",
+    ) else {
+        return;
+    };
+    let start = || Command::new(program.clone()).name("guest").start();
+    let hang = sim_core::block_on(async { start().wait().await }).unwrap_err();
+    let waits = [5, 3].map(|line| format!("guest waits with no timeout at <string>:{line}"));
+    assert_eq!(hang.details[..2], waits);
+
+    let earlier = sim_core::block_on(async {
+        let _running = start();
+        Finding::error("earlier", "no hang").with_party("guest").report();
+        sim_core::time::sleep(Duration::from_secs(1)).await;
+    });
+    assert!(earlier.unwrap_err().details.is_empty());
 }
 
 async fn must_pass(test: &Guest) {

@@ -20,9 +20,13 @@ impl Log {
         self.file.try_clone()
     }
 
+    pub(crate) fn length(&self) -> u64 {
+        self.file.metadata().map_or(0, |file| file.len())
+    }
+
     /// What was written since the last call.
     pub(crate) fn take(&mut self) -> Vec<u8> {
-        let end = self.file.metadata().map_or(0, |file| file.len());
+        let end = self.length();
         let length = end.saturating_sub(self.taken).min(MOST_BYTES);
         let mut text = vec![0; length as usize];
         self.taken = end;

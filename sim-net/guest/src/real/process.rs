@@ -4,8 +4,8 @@ use std::io::{self, BufRead, BufReader, ErrorKind, Read, Write};
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::process::{Child, Command, ExitStatus};
-use std::thread;
 use std::time::Duration;
+use std::{mem, thread};
 
 use rustix::process::{Pid, Signal, kill_process};
 use serde::Serialize;
@@ -19,7 +19,9 @@ use crate::protocol::Request;
 const LONGEST_LINE: u64 = 4 * 1024 * 1024;
 /// Moves the channel from descriptor 0 to 3, which safe Rust cannot do between fork and exec.
 const MOVE_CHANNEL: &str = r#"exec "$@" 3<&0 </dev/null"#;
-const TIME_TO_PRINT_STACKS: Duration = Duration::from_millis(500);
+/// A stuck process gets this many pauses to print its stacks.
+const MOST_PAUSES: u32 = 50;
+const PAUSE: Duration = Duration::from_millis(100);
 
 pub(crate) struct RealProcess {
     channel: BufReader<UnixStream>,
@@ -92,8 +94,16 @@ impl RealProcess {
             Life::Cold(child) => Pid::from_child(child),
             Life::Forked(fork) => fork.pid,
         };
+        let before = self.log.length();
         let _ = kill_process(pid, Signal::USR2);
-        thread::sleep(TIME_TO_PRINT_STACKS);
+        let mut length = before;
+        for _ in 0..MOST_PAUSES {
+            thread::sleep(PAUSE);
+            let previous = mem::replace(&mut length, self.log.length());
+            if length == previous && length > before {
+                break;
+            }
+        }
     }
 
     /// Kills the process unless it has ended, and says how it ended.

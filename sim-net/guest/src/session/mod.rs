@@ -1,6 +1,7 @@
 //! One life of one guest: answers its shim from the simulation, turn by turn.
 
 mod children;
+mod clues;
 mod handles;
 mod network;
 mod outside;
@@ -19,6 +20,7 @@ use sim_core::{Finding, Node, Rng, ext, time, yield_now};
 use sim_net::Stream;
 use sim_net::process::{ExitStatus, Process, Signals, scratch};
 
+use self::clues::Clues;
 use self::handles::{Handles, Resource};
 use self::pace::Pace;
 use self::timers::Timers;
@@ -37,6 +39,7 @@ struct Session {
     real: Rc<RefCell<RealProcess>>,
     handles: Handles,
     timers: Timers,
+    clues: Rc<Clues>,
     pace: Pace,
     log: Rc<Stream>,
     signals: Signals,
@@ -94,15 +97,19 @@ impl Session {
         handles.insert(2, Resource::Sink(Rc::clone(stderr)));
         handles.insert(1, Resource::Sink(stdout));
         signals.catch();
-        let (timers, pace) = (Timers::new(&launch.folder), Pace::default());
-        Ok(Self { guest, real, handles, timers, pace, log, signals })
+        let clues = Clues::new(launch.folder);
+        let (timers, pace) = (Timers::new(Rc::clone(&clues)), Pace::default());
+        Ok(Self { guest, real, handles, timers, clues, pace, log, signals })
     }
 
     async fn serve(mut self) -> Result<ExitStatus, String> {
         let ended = loop {
             let request = self.real.borrow_mut().receive();
             let reply = match request {
-                Ok(Request::Wait { until }) => self.wait(until).await,
+                Ok(Request::Wait { until, stacks }) => {
+                    self.clues.waits_in(stacks);
+                    self.wait(until).await
+                }
                 Ok(Request::Exit { signal: Some(name), .. }) => {
                     break Ok(ExitStatus::Signal(protocol::signal_number(&name)));
                 }

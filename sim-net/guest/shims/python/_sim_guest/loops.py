@@ -7,8 +7,10 @@ import sys
 from types import ModuleType
 from typing import Any
 
-from . import clock, hashing, timers
+from . import clock, hashing, stacks, timers
 from .patching import replace
+
+_run_forever = asyncio.BaseEventLoop.run_forever
 
 
 class TimerHandle(asyncio.TimerHandle):
@@ -36,6 +38,18 @@ class TimerHandle(asyncio.TimerHandle):
             self._number = None
 
 
+def _run_forever_in_view(loop: asyncio.BaseEventLoop) -> None:
+    def coroutines() -> list[object]:
+        tasks = sorted(asyncio.all_tasks(loop), key=lambda task: task.get_name())
+        return [task.get_coro() for task in tasks]
+
+    stacks.task_sources.append(coroutines)
+    try:
+        _run_forever(loop)
+    finally:
+        stacks.task_sources.remove(coroutines)
+
+
 def _stock_loop_as(name: str) -> ModuleType:
     module = ModuleType(name)
     module.__spec__ = importlib.util.spec_from_loader(name, None)
@@ -52,6 +66,7 @@ def _stock_loop_as(name: str) -> ModuleType:
 def install() -> None:
     """Reports timers, and seeds the hashes of tasks."""
     replace(asyncio.events, "TimerHandle", TimerHandle)
+    replace(asyncio.BaseEventLoop, "run_forever", _run_forever_in_view)
     hashing.adopt(asyncio.Future)
     hashing.adopt(asyncio.Task)
     # This loop makes its system calls from C, out of our reach. It stands in for the stock one.

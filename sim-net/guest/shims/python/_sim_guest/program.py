@@ -13,7 +13,7 @@ from contextlib import suppress
 from types import ModuleType
 from typing import Any, NoReturn
 
-from . import host, threads, timers
+from . import host, stacks, threads
 from .patching import replace_function
 
 _early_files: list[weakref.ref[Any]] = []
@@ -82,7 +82,7 @@ def _exit_code(code: object) -> int:
 
 def _show(error: BaseException) -> None:
     frames = error.__traceback__
-    while frames is not None and timers.is_runtime(frames.tb_frame.f_code.co_filename):
+    while frames is not None and stacks.is_runtime(frames.tb_frame.f_code.co_filename):
         frames = frames.tb_next
     sys.excepthook(type(error), error.with_traceback(frames), frames)
 

@@ -6,7 +6,7 @@ from _thread import allocate_lock
 from collections import deque
 from collections.abc import Callable
 
-from . import host, timers
+from . import host, stacks, timers
 
 Condition = Callable[[], object]
 
@@ -125,7 +125,7 @@ def step() -> None:
 def end_turn(until: int | None) -> None:
     """Lets the host run, and takes in what happened meanwhile."""
     global now, _steps, _turns
-    reply = host.call("wait", until=until)
+    reply = host.call("wait", until=until, stacks=stacks.of_everything() if until is None else [])
     now, _steps, _turns = reply["now"], 0, _turns + 1
     for event in reply["events"]:
         handlers[event["event"]](event)

@@ -7,6 +7,7 @@ import socket
 import threading
 import time
 import unittest
+import weakref
 
 
 class Threads(unittest.TestCase):
@@ -53,6 +54,15 @@ class Threads(unittest.TestCase):
         with open(reading) as reader, near, far:
             self.assertEqual((reader.readline(), near.recv(1)), ("a\n", b"b"))
         os.close(writing)
+
+    def test_waiting_keeps_nothing_alive(self):
+        def wait():
+            local = threading.Event()
+            with socket.create_server(("localhost", 0)) as listener:
+                socket.create_connection(listener.getsockname()).close()
+            return weakref.ref(local)
+
+        self.assertIsNone(wait()())
 
     def test_seeded_hashes_leave_value_types_alone(self):
         @dataclasses.dataclass(frozen=True)

@@ -1,0 +1,83 @@
+//! Places in a guest's code that explain a finding.
+
+use std::cell::RefCell;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+
+use sim_core::time::Instant;
+use sim_core::{Finding, Node, ext};
+
+/// How many timers, and how many waiting places, a finding names.
+const MOST_NAMED: usize = 3;
+const LIBRARY_FOLDERS: [&str; 3] = ["/site-packages/", "/dist-packages/", "/node_modules/"];
+
+/// Adds what it is told to the findings that blame the node on which it was made.
+pub(super) struct Clues {
+    node: Node,
+    folder: PathBuf,
+    timers: RefCell<Vec<String>>,
+    /// Since when, and in which stacks, the guest has been waiting with no timer set.
+    waiting: RefCell<Option<(Instant, Vec<Vec<String>>)>>,
+}
+
+impl Clues {
+    /// Places are shown relative to `folder`.
+    pub(super) fn new(folder: PathBuf) -> Rc<Self> {
+        let (timers, waiting) = Default::default();
+        let clues = Rc::new(Self { node: Node::current(), folder, timers, waiting });
+        let (at_end, on_crash) = (Rc::clone(&clues), Rc::clone(&clues));
+        // A hook that a hook adds runs last, and so sees the findings of all the others.
+        ext::at_end(move |_| {
+            ext::at_end(move |findings| findings.iter_mut().for_each(|it| at_end.explain(it)));
+        });
+        ext::on_crash(move |node| {
+            drop(on_crash.waiting.borrow_mut().take_if(|_| node == on_crash.node))
+        });
+        clues
+    }
+
+    /// Keeps the line that `describe` gives for a timer, unless there are enough already.
+    pub(super) fn timer(&self, describe: impl FnOnce() -> Option<String>) {
+        let mut timers = self.timers.borrow_mut();
+        if timers.len() < MOST_NAMED {
+            timers.extend(describe());
+        }
+    }
+
+    pub(super) fn waits_in(&self, stacks: Vec<Vec<String>>) {
+        self.waiting.replace(Some((Instant::now(), stacks)));
+    }
+
+    /// The innermost frame of the user's own code, or else the innermost of all.
+    pub(super) fn site(&self, stack: &[String]) -> Option<String> {
+        let Some(own) = own_frame(stack) else {
+            return in_library(stack.first()?).map(String::from);
+        };
+        let path = Path::new(own.trim_start_matches("file://"));
+        Some(path.strip_prefix(&self.folder).unwrap_or(path).display().to_string())
+    }
+
+    fn explain(&self, finding: &mut Finding) {
+        let name = self.node.name();
+        let is_blamed = finding.party.as_deref() == Some(&*name);
+        let mut lines = if is_blamed { self.timers.borrow().clone() } else { Vec::new() };
+        if let Some((since, stacks)) = &mut *self.waiting.borrow_mut()
+            && (finding.rule == "deadlock" || (is_blamed && finding.at > *since))
+        {
+            stacks.sort_by_key(|stack| own_frame(stack).is_none());
+            let sites = stacks.iter().filter_map(|stack| self.site(stack)).take(MOST_NAMED);
+            lines.extend(sites.map(|site| format!("{name} waits with no timeout at {site}")));
+        }
+        lines.dedup();
+        finding.details.splice(0..0, lines);
+    }
+}
+
+fn own_frame(stack: &[String]) -> Option<&String> {
+    stack.iter().find(|frame| in_library(frame).is_none())
+}
+
+/// The frame's path within its installed package, if it is in one.
+fn in_library(frame: &str) -> Option<&str> {
+    LIBRARY_FOLDERS.iter().find_map(|folder| Some(frame.rsplit_once(folder)?.1))
+}
