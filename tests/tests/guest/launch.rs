@@ -160,7 +160,6 @@ fn node_scripts_and_package_entries() {
 fn typescript_through_tsx() {
     let Some(node) = runtime::node(runtime::NODE, &["tsx@4.23.16"]) else { return };
     let project = Project::new(node);
-    project.write("package.json", r#"{"type": "module"}"#);
     project.write("show.ts", &format!("enum Unused {{ Member }}\n{NODE}"));
     project.assert_prints("npx tsx show.ts a", "-|a");
 }
