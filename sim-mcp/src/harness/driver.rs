@@ -129,7 +129,7 @@ impl Remote {
             }
             Err(error) => drop(reply.send(Err(error))),
         };
-        connects.for_each_concurrent(None, |reply| serve(reply)).await;
+        connects.for_each_concurrent(None, &serve).await;
     }
 }
 

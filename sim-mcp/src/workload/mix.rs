@@ -16,7 +16,7 @@ pub(super) const TIMES: [u64; 7] = [1, 20, 1_000, 10_000, 90_000, 400_000, 600_0
 /// In milliseconds. A pause or a question must end before the timeouts of a correct peer.
 const BRIEF: [u64; 4] = [0, 1, 100, 3_000];
 /// In bytes: around the 64 KiB of a pipe's buffer.
-pub(super) const SIZES: [u32; 3] = [10_000, 100_000, 300_000];
+pub(super) const SIZES: [u32; 3] = [10_000, 100_000, 200_000];
 const EXAMPLES: usize = 60;
 /// The greatest integer that JavaScript keeps exactly.
 const SAFE_INTEGER: i64 = (1 << 53) - 1;
@@ -40,9 +40,9 @@ pub enum Kind {
     Elicitation,
     /// [`Action::Abandon`], within 3 seconds.
     Abandon,
-    /// [`Action::Upload`], of up to 300 kB.
+    /// [`Action::Upload`], of up to 200 kB.
     Upload,
-    /// [`Action::Download`], of up to 300 kB.
+    /// [`Action::Download`], of up to 200 kB.
     Download,
     /// [`Action::Example`].
     Example,

@@ -8,7 +8,7 @@ use sim_mcp::workload::{Kind, Mix};
 use sim_net::Faults;
 
 /// `standby` is that of the proxy, if there is one.
-pub fn sweep(sweep: Sweep, routing: Routing, standby: Option<usize>) -> Summary {
+pub(crate) fn sweep(sweep: Sweep, routing: Routing, standby: Option<usize>) -> Summary {
     let mix = Mix::new([Kind::Echo, Kind::Sampling, Kind::Progress, Kind::Overlap]);
     let mix = mix.steps(9).clients(1);
     sweep.run_with_serde(

@@ -9,7 +9,7 @@ use sim_net::process::ExitStatus;
 use super::excuse::Circumstances;
 use crate::check::call::{Operation, Outcome, Record};
 use crate::check::judge::{Blame, Judge};
-use crate::wire::{ExitCause, Fate, History, Request, Side, Stamp, Trail, Transport};
+use crate::wire::{ExitCause, Fate, History, Message, Request, Side, Stamp, Trail, Transport};
 
 /// How long past its deadline a call may take to clean up.
 const CLEAN_UP: Duration = Duration::from_secs(10);
@@ -119,9 +119,12 @@ pub(super) fn answers(judge: &mut Judge<'_>) {
             continue;
         };
         let story = finder.story(call, end);
-        // Whoever passed the result on as it came did not make it wrong.
+        // Whoever passed on the answer to this very call, as it came, did not make it wrong.
         let response = story.request.and_then(|request| history.response(request));
-        let relayed = std::iter::successors(response, |it| Some(&history[it.source?]));
+        let asked = |it: &Message| history[history[it.request?].message].nonce.as_ref();
+        let relayed = std::iter::successors(response, |it| {
+            Some(&history[it.source?]).filter(|source| asked(source) == asked(it))
+        });
         let same = relayed.take_while(|it| it.json["result"]["content"] == result["content"]);
         let party = same.last().map_or(call.node, |first| first.sender());
         judge.require(false, story.blame(party, end), || {

@@ -1,5 +1,7 @@
 //! `no-crash`, for programs that exit, and `no-flood`.
 
+use sim_core::Node;
+
 use crate::check::call::{Operation, Outcome};
 use crate::check::judge::{Blame, Judge};
 use crate::wire::{Exit, ExitCause, History, Session, Side};
@@ -88,7 +90,16 @@ fn follows_a_fault(history: &History, exit: &Exit) -> bool {
         .obstacles
         .iter()
         .any(|obstacle| obstacle.destroys && obstacle.span.start <= exit.stamp.time());
-    lost_child || is_client && broken
+    lost_child || (is_client || on_stdio && never_got_through(history, exit.node)) && broken
+}
+
+/// Whether `node` dialled as it started and has served nothing. The wire cannot tell such a bridge
+/// from a server.
+fn never_got_through(history: &History, node: Node) -> bool {
+    let dialled = history.hops.iter().any(|hop| hop.client == node)
+        || history.failed_dials.iter().any(|(dialler, _)| *dialler == node);
+    let mut sent = history.messages.iter().filter(|message| message.sender() == node);
+    dialled && sent.all(|message| message.json.get("result").is_none())
 }
 
 pub(super) fn no_flood(judge: &mut Judge<'_>) {

@@ -86,10 +86,13 @@ impl<'a> Circumstances<'a> {
             return true;
         }
         // The caller's own link was repaired by connecting afresh. Nodes behind it may remember.
-        let opened = request.and_then(|request| history.opened(&history[request.session]));
+        let session = request.filter(|_| !call.is_afresh).map(|request| &history[request.session]);
+        let opened = session.and_then(|session| history.opened(session));
         let born = opened.map_or(connected, |opened| opened.min(connected)).time();
-        let mut since_birth = self.obstacles().filter(|obstacle| {
-            obstacle.span.end >= born || !obstacle.touches(call.node) && !call.is_afresh
+        let mut since_birth = self.obstacles().filter(|obstacle| match call.is_afresh {
+            // A node that has restarted needs nothing of what it lost.
+            true => obstacle.span.end >= born && (obstacle.takes_time() || !obstacle.to.is_up()),
+            false => obstacle.span.end >= born || !obstacle.touches(call.node),
         });
         let start = request.filter(|_| call.operation == Operation::Program);
         let start = start.map_or(call.start, |request| history[request.message].passage.decided);

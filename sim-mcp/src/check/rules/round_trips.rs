@@ -108,7 +108,10 @@ impl Ask<'_> {
         {
             Some(format!("it lacks the input {}", quote(key.as_str())))
         } else {
-            (retry.json["id"] == self.request.json["id"]).then(|| "it has the same id".to_owned())
+            // A new process has new ids.
+            let is_same = retry.session == self.request.session
+                && retry.json["id"] == self.request.json["id"];
+            is_same.then(|| "it has the same id".to_owned())
         }
     }
 
