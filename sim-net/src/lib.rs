@@ -44,6 +44,6 @@ mod verdict;
 pub use dns::{lookup_host, resolve, share_host};
 pub use fault::{Fault, Faults, UnknownFault, allow};
 pub use link::{Link, link};
-pub use listener::{TcpListener, listening};
+pub use listener::{TcpListener, listening, listening_at};
 pub use stream::{Readiness, Stream};
 pub use tcp::TcpStream;

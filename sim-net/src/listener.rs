@@ -153,6 +153,11 @@ pub async fn listening(address: impl Display) -> io::Result<()> {
     .await
 }
 
+/// The addresses at which `node` listens now.
+pub fn listening_at(node: Node) -> Vec<SocketAddr> {
+    Network::current().member(node).listeners.iter().map(|listener| listener.address).collect()
+}
+
 /// Adds a waker unless it is there already, so that polling again costs no memory.
 pub(crate) fn remember(wakers: &mut Vec<Waker>, waker: &Waker) {
     if !wakers.iter().any(|known| known.will_wake(waker)) {

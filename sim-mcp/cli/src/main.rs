@@ -1,5 +1,6 @@
 //! The `sim-mcp` command.
 
+mod check;
 mod demo;
 mod error;
 mod file;
@@ -46,6 +47,8 @@ struct Cli {
 enum Command {
     /// Find a real race, shrink it, and show its fix passing
     Demo,
+    /// Test a server, a client or a proxy of your own
+    Check(Box<check::Arguments>),
     /// Sweep a scenario file
     Run(Box<run::Arguments>),
     /// Run the reference server for real, over stdio or HTTP
@@ -68,6 +71,7 @@ enum Command {
 fn main() -> ExitCode {
     let result = match Cli::parse().command {
         Command::Demo => demo::run(),
+        Command::Check(arguments) => check::run(&arguments),
         Command::Run(arguments) => run::run(&arguments),
         Command::Attach { address } => program::live::attach(address),
         Command::Serve(arguments) => Ok(serve::run(&arguments)),

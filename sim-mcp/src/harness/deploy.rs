@@ -97,7 +97,9 @@ impl Stage {
                 process::install(name, command);
                 None
             }
-            Form::Http(command, url) => Some((command.name(name).start().node(), url)),
+            Form::Http(command, url) => {
+                Some((command.name(name).keep_stdin_open().start().node(), url))
+            }
             Form::Server(server) => {
                 let server =
                     server.resource(RESOURCE, |_| async { Ok("Workloads subscribe to this.") });
@@ -122,7 +124,12 @@ impl Stage {
         match timeout(limit, listening).await {
             Ok(Ok(result)) => result.map_err(|error| format!("cannot be at {address}: {error}")),
             Ok(Err(_)) => Err(format!("exited before it listened at {address}")),
-            Err(_) => Err(format!("did not listen at {address} within {limit:?}")),
+            Err(_) => {
+                let elsewhere = sim_net::listening_at(*node).into_iter();
+                let elsewhere: String =
+                    elsewhere.map(|it| format!("; it listens at {it}")).collect();
+                Err(format!("did not listen at {address} within {limit:?}{elsewhere}"))
+            }
         }
     }
 

@@ -86,6 +86,11 @@ impl Connection {
         connection
     }
 
+    /// Makes reads of a collected pipe wait for ever, instead of finding its end.
+    pub(crate) fn keep_open(&self) {
+        self.end(Side::Server).finished = false;
+    }
+
     pub(crate) fn channel(&self) -> Channel {
         self.channel.get()
     }

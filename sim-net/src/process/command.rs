@@ -46,6 +46,7 @@ pub struct Command {
     current_dir: Option<PathBuf>,
     start_delay: Duration,
     pipe_stderr: bool,
+    keep_stdin_open: bool,
     kill_on_drop: bool,
 }
 
@@ -61,6 +62,7 @@ impl Command {
             current_dir: None,
             start_delay: Duration::ZERO,
             pipe_stderr: false,
+            keep_stdin_open: false,
             kill_on_drop: false,
         }
     }
@@ -132,6 +134,12 @@ impl Command {
         Self { pipe_stderr: true, ..self }
     }
 
+    /// Makes the input of a [`start`](Self::start)ed service stay silent, like an idle terminal,
+    /// instead of ending at once. Some servers take the end of their input as the order to exit.
+    pub fn keep_stdin_open(self) -> Self {
+        Self { keep_stdin_open: true, ..self }
+    }
+
     /// Kills the process when its [`Child`] is dropped.
     pub fn kill_on_drop(self) -> Self {
         Self { kill_on_drop: true, ..self }
@@ -185,6 +193,9 @@ impl Command {
                 let life = network.member(node).process.clone().expect("set before the node runs");
                 let signals = life.begin(&network, &command.name);
                 let streams = STREAMS.map(|kind| collected(&network, node, kind));
+                if command.keep_stdin_open {
+                    streams[0].connection().keep_open();
+                }
                 command.run(life, streams, signals).await;
             }
         });
