@@ -49,7 +49,13 @@ pub(crate) fn contrast(failure: &Failure) -> Vec<Difference> {
     }
     let (here, there) = (Messages::new(failing), Messages::new(passing));
     let party = failure.finding.party.as_deref();
-    let differences = [overtaken(&here, &there, party), lost(&here, &there), added(&here, &there)];
+    // What follows the finding is its consequence.
+    let added = added(&here, &there).filter(|it| failing[it.failing[0]].at <= failure.finding.at);
+    if failure.departures.is_empty() {
+        // The passing run has another input, so only what this one adds means anything.
+        return Vec::from_iter(added);
+    }
+    let differences = [overtaken(&here, &there, party), lost(&here, &there), added];
     let mut differences: Vec<_> = differences.into_iter().flatten().collect();
     if differences.is_empty() {
         let is_note = |kind: &EventKind| matches!(kind, EventKind::Note { .. });

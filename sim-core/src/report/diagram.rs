@@ -8,6 +8,7 @@ use crate::trace::Event;
 /// A long diagram shows this many rows from the first departure on, and as many up to the finding.
 const ROWS_PER_STRETCH: usize = 24;
 const ROWS_OF_CONTEXT: usize = 8;
+const ROWS_AFTER_FINDING: usize = 2;
 const TIME_WIDTH: usize = 10;
 const NARROWEST_LABEL: usize = 30;
 
@@ -19,10 +20,11 @@ pub(super) fn diagram(trace: &[Event], finding: &Finding, width: usize) -> Vec<S
         return Vec::new();
     }
     let place = |kind| rows.iter().position(|row| row.kind == kind).unwrap_or(0);
-    let (departure, end) = (place(Kind::Departure), place(Kind::Finding) + ROWS_OF_CONTEXT / 2);
+    let (departure, end) = (place(Kind::Departure), place(Kind::Finding));
+    let end = end.max(departure) + ROWS_AFTER_FINDING + 1;
     let is_shown = |index: usize| {
-        (departure.saturating_sub(ROWS_OF_CONTEXT)..departure + ROWS_PER_STRETCH).contains(&index)
-            || (end.saturating_sub(ROWS_PER_STRETCH)..end).contains(&index)
+        let first = departure.saturating_sub(ROWS_OF_CONTEXT)..departure + ROWS_PER_STRETCH;
+        index < end && (first.contains(&index) || index + ROWS_PER_STRETCH >= end)
     };
     let shown = || rows.iter().enumerate().filter(|row| is_shown(row.0));
     let lanes = Lanes::new(timeline::lanes(shown().map(|row| row.1)), width);

@@ -42,6 +42,26 @@ pub(super) fn singles(census: &Census, sample: Option<u64>) -> Vec<Departure> {
     all.into_iter().map(departure).collect()
 }
 
+/// What else was on offer for the target of `departure`, just before it, and can take its amount.
+pub(super) fn plainer(departure: &Departure, points: &[Point]) -> Vec<Departure> {
+    let place = points.iter().position(|it| (&*it.kind, &*it.target, it.nth) == departure.point());
+    let Some(place) = place else { return Vec::new() };
+    let own = &points[place];
+    let is_alike = |it: &&Point| it.target == own.target && it.at == own.at && it.kind != own.kind;
+    let earlier = points[..place].iter().rev().take_while(is_alike);
+    let fitting = earlier.filter(|point| point.is_fault == own.is_fault).filter_map(|point| {
+        let amount = match (point.span, departure.amount) {
+            (Span::Flag, _) => None,
+            (Span::Nanos(..), Some(Amount::Time(_))) => departure.amount,
+            _ => return None,
+        };
+        Some(Departure::new(&point.kind, point.target.clone(), point.nth, amount))
+    });
+    let mut plainer: Vec<_> = fitting.collect();
+    plainer.reverse();
+    plainer
+}
+
 /// The amounts to try at `point`, the most promising first.
 fn amounts(point: &Point, census: &Census) -> Vec<Option<Amount>> {
     let (values, unit) = match point.span {

@@ -12,6 +12,8 @@ use crate::finding::Key;
 const STEPS_PER_RUN: u64 = 50_000;
 /// Removing departures may overdraw the budget this many times, as nothing explains more.
 const REMOVAL_FACTOR: u64 = 4;
+/// A case with more departures than this is not worth polishing.
+const FEW: usize = 5;
 
 pub(super) struct Shrinker<'a, 'b> {
     runner: &'a mut Runner<'b>,
@@ -78,6 +80,7 @@ impl<'a, 'b> Shrinker<'a, 'b> {
             self.remove_departures();
             self.substitute();
         }
+        self.prefer_plain_kinds();
         let before = self.script().to_vec();
         for index in 0..before.len() {
             self.shrink_amount(index);
@@ -135,6 +138,26 @@ impl<'a, 'b> Shrinker<'a, 'b> {
         for single in singles {
             if !self.can_spend(limit) || self.try_script(vec![single]) {
                 return;
+            }
+        }
+    }
+
+    /// Code offers its plainest kinds first, so a departure reads best as the first kind at its
+    /// point that has the same effect.
+    fn prefer_plain_kinds(&mut self) {
+        if !(1..=FEW).contains(&self.script().len()) || !self.can_spend(self.budget) {
+            return;
+        }
+        let census = self.runner.run(&Request { census: true, ..self.best.clone() }).census;
+        let points = census.unwrap_or_default().points;
+        for departure in self.script().to_vec() {
+            for plainer in aim::plainer(&departure, &points) {
+                let swap =
+                    |it: &Departure| if *it == departure { plainer.clone() } else { it.clone() };
+                let script: Vec<_> = self.script().iter().map(swap).collect();
+                if !self.can_spend(self.budget) || self.try_script(script) {
+                    break;
+                }
             }
         }
     }

@@ -143,9 +143,10 @@ class Diagram {
     if (row.message) {
       name.style.color = this.colorOf(row.message.stream);
       label.append(element("span", "stream", `  ${row.message.stream}`));
+      if (row.message.rule) label.append(element("span", "rule", `  ! ${row.message.rule}`));
     }
-    const classes = ["row", row.kind, row.marked && "marked", row.message?.rule && "broken"];
-    const line = element("div", classes.filter(Boolean).join(" "), element("span", "time", row.time), label);
+    const classes = `row ${row.kind}${row.marked ? " marked" : ""}`;
+    const line = element("div", classes, element("span", "time", row.time), label);
     Object.assign(line, { role: "option", ariaSelected: String(index === this.selected), title: row.label });
     line.style.top = `${index * ROW_HEIGHT}px`;
     line.addEventListener("click", () => this.select(index));

@@ -112,8 +112,8 @@ function showEntry(index) {
   showStory(entry);
   const rows = entry.runs.flatMap((run) => run.rows);
   const lanes = [...new Set(entry.runs.flatMap((run) => run.lanes))];
-  // Steps of the golden angle keep the hues of neighbouring streams far apart.
-  const hues = new Map(choices(rows, "stream").map((stream, at) => [stream, (215 + at * 137.5) % 360]));
+  // Steps of the golden ratio keep neighbouring streams far apart. Red is for findings.
+  const hues = new Map(choices(rows, "stream").map((stream, at) => [stream, 50 + ((165 + at * 167) % 270)]));
   /** @param {string} stream */
   const colorOf = (stream) => `hsl(${hues.get(stream) ?? 215} 70% var(--lightness))`;
   const diagrams = entry.runs.map((run) => new Diagram(run, lanes, colorOf, inspect));

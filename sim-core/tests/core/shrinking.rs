@@ -43,6 +43,22 @@ fn many_small_delays_become_one_that_is_just_long_enough() {
 }
 
 #[test]
+fn the_plainest_kind_that_does_the_same_is_reported() {
+    static HOLD: Kind = Kind::fault("hold");
+    static OUTAGE: Kind = Kind::fault("outage");
+    for seed in 1..30 {
+        let summary = Sweep::new().seeds(seed..seed + 1).run(|| async {
+            let lasting =
+                |kind: &'static Kind| kind.duration(millis(1)..=millis(9), || "link".into());
+            let (_, cut, outage) =
+                (lasting(&HOLD), CUT.happens(|| "link".into()), lasting(&OUTAGE));
+            assert!(!cut && outage.is_none());
+        });
+        assert!(summary.failures.iter().all(|failure| causes(failure) == ["cut: link"]));
+    }
+}
+
+#[test]
 fn a_number_shrinks_to_the_least_that_fails() {
     static SPLIT: Kind = Kind::timing("split");
     let summary = Sweep::new().run(|| async {
