@@ -89,6 +89,15 @@ pub fn conda(executable: &str, package: &str) -> Option<Runtime> {
     or_skip(conda_prefix(package).map(|folder| prefix(folder, executable)))
 }
 
+/// The first of `names` that is on the `PATH`, for a program that the system has to provide.
+pub fn on_path(names: &[&str]) -> Option<PathBuf> {
+    let path = env::var_os("PATH").unwrap_or_default();
+    let mut files =
+        names.iter().flat_map(|name| env::split_paths(&path).map(move |it| it.join(name)));
+    let missing = || io::Error::other(format!("none of {names:?} is on the PATH"));
+    or_skip(files.find(|file| file.is_file()).ok_or_else(missing))
+}
+
 fn prefix(folder: PathBuf, executable: &str) -> Runtime {
     let scripts = folder.join("bin");
     Runtime { executable: scripts.join(executable), scripts, folder }
@@ -167,7 +176,7 @@ fn run(command: &mut Command) -> io::Result<()> {
     Err(io::Error::other(format!("{command:?}: {}\n{said}", output.status)))
 }
 
-fn or_skip(runtime: io::Result<Runtime>) -> Option<Runtime> {
+fn or_skip<T>(runtime: io::Result<T>) -> Option<T> {
     runtime
         .inspect_err(|error| {
             assert!(env::var_os("CI").is_none(), "a runtime is missing, and CI is set: {error}");
