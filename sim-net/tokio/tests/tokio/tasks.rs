@@ -52,8 +52,8 @@ async fn a_timer_moved_earlier_by_another_task_fires_early() -> Fallible {
 #[test]
 fn an_idle_hour_takes_few_steps_and_idle_nodes_take_none() {
     sim_tokio::isolate(|| {
-        // Starting a node takes 6 steps.
-        let summary = sim_tokio::sweep().seeds(0..1).steps(10 * 6 + 40).run(|| async {
+        // Starting a node takes up to 10 steps, depending on the version of tokio.
+        let summary = sim_tokio::sweep().seeds(0..1).steps(11 * 10 + 40).run(|| async {
             for index in 0..10 {
                 sim_tokio::spawn(&format!("idle-{index}"), std::future::pending::<()>());
             }

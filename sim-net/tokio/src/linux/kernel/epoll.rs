@@ -14,6 +14,8 @@ use futures::task::AtomicWaker;
 use super::descriptor::{self, Description, Object};
 use super::{Answer, clock, unsupported};
 
+/// The token of the eventfd that wakes a tokio runtime.
+const WAKE_TOKEN: u64 = 0;
 /// The token under which every tokio runtime watches the process-wide socket that real signals are
 /// written to. No real signal concerns a node, so that socket is rightly never ready.
 const SIGNAL_TOKEN: u64 = 1;
@@ -132,9 +134,12 @@ impl Epoll {
     /// Returns up to `limit` pairs of events and token.
     pub(crate) async fn wait(&self, limit: usize, timeout: Option<Duration>) -> Vec<(c_int, u64)> {
         if let Some(waker) = self.interrupt.take() {
-            let ready = self.take_ready(limit);
-            self.idle_for.set(if ready.is_empty() { timeout } else { Some(Duration::ZERO) });
+            // Older versions of tokio pass even this wake through their eventfd. It must be
+            // consumed here and not count as work, or the runtime would never be idle.
             waker.wake();
+            let ready = self.take_ready(limit);
+            let is_idle = ready.iter().all(|(_, token)| *token == WAKE_TOKEN);
+            self.idle_for.set(if is_idle { timeout } else { Some(Duration::ZERO) });
             return ready;
         }
         // A runtime always watches the eventfd that wakes it.
