@@ -5,7 +5,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use futures::channel::{mpsc, oneshot};
-use futures::future::{join_all, pending};
+use futures::future::{join_all, pending, poll_immediate};
 use serde_json::Value;
 use sim_core::time::sleep;
 use sim_core::{Finding, Node, spawn, yield_now};
@@ -126,12 +126,14 @@ impl Script {
                 (Action::Subscribe, Ok(line)) => self.subscribe(line).await,
                 (Action::PauseReading(_) | Action::Subscribe, Err(_)) => {}
                 _ => {
-                    let call = self.clone().call(*index, self.attempt(step).await, line);
-                    if step.overlap {
+                    let attempt = self.attempt(step).await;
+                    let mut call = Box::pin(self.clone().call(*index, attempt, line));
+                    if !step.overlap {
+                        call.await;
+                    } else if poll_immediate(&mut call).await.is_none() {
+                        // It has begun, so no later step can overtake it in the client.
                         running.push(spawn(call).named("call"));
                         yield_now().await;
-                    } else {
-                        call.await;
                     }
                 }
             }
@@ -157,6 +159,7 @@ impl Script {
                 return;
             }
             sleep(Duration::from_secs(1)).await;
+            self.stage.settle().await;
         }
     }
 

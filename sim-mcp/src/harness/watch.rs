@@ -54,7 +54,8 @@ impl Watch {
     /// Ends the seeded faults and waits out those that have struck.
     pub(super) async fn heal(&self) {
         choice::heal();
-        if let Some(until) = self.faults.until.get() {
+        // A message that was delayed may bring a crash or a stall with it.
+        while let Some(until) = self.faults.until.get().filter(|until| *until > Instant::now()) {
             sleep_until(until).await;
         }
     }
@@ -79,10 +80,11 @@ impl Watch {
             return value;
         }
         choice::heal();
-        if let Some(calm) = self.faults.until.get()
-            && let Ok(value) = timeout_at(calm + allowed, &mut operation).await
-        {
-            return value;
+        let deadline = || self.faults.until.get().map(|calm| calm + allowed);
+        while let Some(deadline) = deadline().filter(|deadline| *deadline > Instant::now()) {
+            if let Ok(value) = timeout_at(deadline, &mut operation).await {
+                return value;
+            }
         }
         let hang = Finding::error("call-settles", format!("{method} never returned"));
         self.give_up(hang.with_party(node.name()).with_method(method));

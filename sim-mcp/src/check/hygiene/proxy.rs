@@ -237,15 +237,18 @@ fn fails_pending(judge: &mut Judge<'_>) {
         let ended_well = |exchange: &Exchange| {
             exchange.status == Some(200) && exchange.end.is_some_and(|end| end.complete)
         };
-        let is_resumable = post
-            .is_some_and(|post| history.all(&post.events).any(|event| event.event_id.is_some()));
+        let has_ids = |post: &Exchange| history.all(&post.events).any(|it| it.event_id.is_some());
+        let is_resumable = post.is_some_and(has_ids);
+        // A bridge may still be trying to resume its own stream.
+        let may_recover = history.exchange_of(twin).is_some_and(has_ids);
         let only_mirrored = history.exchange_of(twin).is_some_and(ended_well);
         let is_wanted = request.responses.is_empty()
             && request.cancels.is_empty()
             && history[request.session].end.is_none();
         let bare_close =
             post.is_some_and(ended_well) && is_wanted && !is_resumable && !only_mirrored;
-        let silent = history.lingered(request.hop.server, trail.since, until, PROMPT);
+        let silent =
+            !may_recover && history.lingered(request.hop.server, trail.since, until, PROMPT);
         judge.require(
             !bare_close && !silent,
             history[request.message].blame_side(Side::Server),

@@ -2,16 +2,17 @@
 
 use std::collections::BTreeMap;
 
-use sim_core::Level;
+use sim_core::{Level, Node};
 
 use super::evidence::{
-    LOOK_BACK, MOMENT, could_not_dial, has_one_client, is_ending, is_stateful, is_task, name,
-    name_exchange, outlasted, quote, resumes, subject, succeeded,
+    GRACE, LOOK_BACK, MOMENT, call_endings, could_not_dial, has_one_client, is_ending, is_stateful,
+    is_task, name, name_exchange, outlasted, quote, resumes, subject, succeeded,
 };
 use super::routing::{closed_early, is_resumable};
+use crate::check::call::{Operation, Outcome};
 use crate::check::judge::Judge;
 use crate::check::rule::{B, Check, D, E, Party, Rule, Source};
-use crate::wire::{Event, Exchange, History, Message, Side, Stream, StreamKind, Transport};
+use crate::wire::{Event, Exchange, History, Message, Side, Stamp, Stream, StreamKind, Transport};
 
 const PAGE: Source = Source::Spec("basic/transports");
 
@@ -315,8 +316,17 @@ fn asks_the_same(one: &Message, other: &Message) -> bool {
     one.method == other.method && ["name", "uri", "arguments", "cursor"].iter().all(same)
 }
 
+/// Whether `client` began to close before it need have repaired what broke at `since`.
+fn closed_soon(judge: &Judge<'_>, client: Node, since: Stamp) -> bool {
+    judge.drivers.calls.iter().any(|call| {
+        (call.node, call.operation) == (client, Operation::Close)
+            && call.start > since
+            && !judge.history.lingered(client, since, Some(call.start), GRACE)
+    })
+}
+
 fn reissue(judge: &mut Judge<'_>) {
-    let history = judge.history;
+    let (history, endings) = (judge.history, call_endings(judge));
     let sessions = judge.sessions().filter(|it| it.transport == Transport::Streamable);
     for session in sessions.filter(|session| has_one_client(history, session)) {
         let client = session.hop.client;
@@ -343,7 +353,11 @@ fn reissue(judge: &mut Judge<'_>) {
                 }
                 // Only a client that goes on with other requests has given this one up.
                 None => {
+                    let nonce = broken.nonce.as_ref();
+                    let ending = nonce.and_then(|nonce| endings.get(&(client.index(), nonce)));
                     let gave_up = (1..LOOK_BACK).contains(&later.count())
+                        && !closed_soon(judge, client, broke)
+                        && !matches!(ending, Some((_, Outcome::Cancelled | Outcome::TimedOut)))
                         && outlasted(history, client, broke, None)
                         && !could_not_dial(history, client, broke);
                     judge.require_at(Level::Warning, !gave_up, broken.blame(), || {

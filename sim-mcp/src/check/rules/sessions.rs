@@ -215,7 +215,9 @@ fn ended_404(judge: &mut Judge<'_>) {
         if let Some(end) = ended.get(&key).filter(|_| exchange.method != Method::DELETE) {
             let arrived = exchange.request.passage.delivered;
             let knew = arrived.is_some_and(|arrived| history.knows(server, end, arrived));
-            let is_sound = exchange.request.header(VERSION_HEADER).is_none_or(names_revision);
+            let broke_off = exchange.method == Method::POST && exchange.posted.is_empty();
+            let is_sound =
+                !broke_off && exchange.request.header(VERSION_HEADER).is_none_or(names_revision);
             let is_wrong = succeeded(exchange) || (exchange.status == Some(400) && is_sound);
             let holds = !knew || !is_wrong || is_initialize(exchange);
             judge.require(holds, exchange.blame(Side::Server), || {

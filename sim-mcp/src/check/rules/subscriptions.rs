@@ -140,7 +140,9 @@ pub(super) fn notifications<'a>(judge: &Judge<'a>) -> Vec<(&'a Message, Option<&
             entry.and_modify(|listen| *listen = None).or_insert(subject(history, message));
         } else if (message.from, message.kind) == (Side::Server, Kind::Notification) {
             let tag = Id::from_value(meta_of(message, meta::SUBSCRIPTION_ID));
-            let listen = match (carrier(history, message), listens.get(&(message.session, tag))) {
+            // The one stream of HTTP+SSE is shared, as a pipe is.
+            let post = carrier(history, message).filter(|_| message.transport != Transport::Sse);
+            let listen = match (post, listens.get(&(message.session, tag))) {
                 (Some(post), _) => history
                     .all(&post.posted)
                     .find(|it| it.is(LISTEN))

@@ -3,7 +3,7 @@
 //! A gateway may rename, remap, filter, answer by itself and keep sessions of its own, so a message
 //! with no match is nothing unusual.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use http::Method;
 use serde_json::Value;
@@ -21,6 +21,8 @@ struct Inbox {
     waiting: BTreeMap<u64, VecDeque<MessageId>>,
     /// The latest message with each key that has been passed on.
     passed: BTreeMap<u64, MessageId>,
+    /// Those that a look-alike was preferred to by a guess. Being left over proves nothing.
+    doubtful: BTreeSet<MessageId>,
 }
 
 /// A way to recognise a message on the other side of a proxy, surest first.
@@ -102,10 +104,10 @@ impl History {
                 });
             if let Some(source) = fitting.next() {
                 inbox.passed.insert(key, source.id);
-                return Some((
-                    source.id,
-                    likeness != Likeness::Similar && fitting.next().is_none(),
-                ));
+                let rivals: Vec<_> = fitting.map(|rival| rival.id).collect();
+                let is_alone = rivals.is_empty() && !inbox.doubtful.contains(&source.id);
+                inbox.doubtful.extend(rivals);
+                return Some((source.id, likeness != Likeness::Similar && is_alone));
             }
         }
         // A second copy: a retry, a broadcast, or a notification for each of several sessions.
