@@ -46,7 +46,7 @@ impl Checker {
         findings.sort_by_cached_key(|finding| (std::cmp::Reverse(finding.level), rank(finding)));
     }
 
-    fn allows(&self, rule: &str) -> bool {
+    pub(crate) fn allows(&self, rule: &str) -> bool {
         self.allowed.iter().any(|allowed| allowed == rule)
     }
 

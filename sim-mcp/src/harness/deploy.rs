@@ -33,7 +33,7 @@ impl Stage {
     pub(super) async fn deploy(harness: Harness) -> Stage {
         let _calm = choice::pause();
         harness.checker.clone().start();
-        let watch = Watch::start(harness.checker.bound());
+        let watch = Watch::start(harness.checker.clone());
         let is_oldest = harness.revision == Some(Revision::V2024_11_05);
         let front = Upstream {
             name: String::new(),

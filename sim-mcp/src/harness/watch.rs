@@ -12,11 +12,13 @@ use sim_core::{Finding, Level, Node, choice, ext};
 use sim_net::Fault;
 use sim_net::tap::{self, Event, Tap};
 
+use crate::check::Checker;
+
 /// More than all the small delays that can still be under way when the faults end.
 const MARGIN: Duration = Duration::from_secs(1);
 
 pub(super) struct Watch {
-    patience: Duration,
+    checker: Checker,
     faults: Rc<Struck>,
     is_hung: Cell<bool>,
     waiter: AtomicWaker,
@@ -45,10 +47,10 @@ impl Tap for Listener {
 }
 
 impl Watch {
-    pub(super) fn start(patience: Duration) -> Watch {
+    pub(super) fn start(checker: Checker) -> Watch {
         let faults = Rc::new(Struck::default());
         tap::install(Listener(faults.clone()));
-        Watch { patience, faults, is_hung: Cell::new(false), waiter: AtomicWaker::new() }
+        Watch { checker, faults, is_hung: Cell::new(false), waiter: AtomicWaker::new() }
     }
 
     /// Ends the seeded faults and waits out those that have struck.
@@ -75,7 +77,8 @@ impl Watch {
     ) -> T {
         let mut operation = pin!(operation);
         // The checker counts the work again from the last progress.
-        let allowed = self.patience.saturating_add(work.saturating_mul(2)).saturating_add(MARGIN);
+        let allowed =
+            self.checker.bound().saturating_add(work.saturating_mul(2)).saturating_add(MARGIN);
         if let Ok(value) = timeout(allowed, &mut operation).await {
             return value;
         }
@@ -91,10 +94,12 @@ impl Watch {
         pending().await
     }
 
-    /// Ends the workload. The checker can usually say more of why, but half a run must never pass.
+    /// Ends the workload. The checker can usually say more of why, but half a run must not pass
+    /// unless that rule is allowed.
     pub(super) fn give_up(&self, finding: Finding) {
-        ext::at_end(|findings| {
-            if findings.iter().all(|finding| finding.level == Level::Warning) {
+        let is_allowed = self.checker.allows(&finding.rule);
+        ext::at_end(move |findings| {
+            if !is_allowed && findings.iter().all(|finding| finding.level == Level::Warning) {
                 findings.insert(0, finding);
             }
         });

@@ -6,6 +6,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 use sim_core::block_on;
 use sim_core::time::Instant;
+use sim_mcp::check::Checker;
 use sim_mcp::client::Client;
 use sim_mcp::fault::{Action as Strike, Fault, When};
 use sim_mcp::harness::{Driver, Error, Harness, Outcome, Remote, Request, Upstream};
@@ -79,6 +80,15 @@ fn a_hang_ends_the_run_once_patience_has_run_out() {
     assert_eq!(verdict(&found), ("call-settles", "client"));
     assert_eq!(found.details[0], "the client here is the node client-2");
     assert_eq!(finding(|| run(Habit::HangsOnClose)).method.as_deref(), Some("close"));
+}
+
+#[test]
+fn a_hang_can_be_allowed() {
+    let outcomes = block_on(async {
+        let checker = Checker::new().allow("call-settles");
+        harness(Habit::HangsOnClose).checker(checker).run(&Workload::new([Action::Echo])).await
+    });
+    assert!(outcomes.unwrap()[0].result.is_ok());
 }
 
 #[test]

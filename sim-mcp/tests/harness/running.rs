@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use sim_core::time::Instant;
 use sim_core::{Level, Node, Sweep, block_on};
 use sim_mcp::Revision;
-use sim_mcp::client::{Client, Endpoint};
+use sim_mcp::client::{Client, Endpoint, StandaloneStream};
 use sim_mcp::fault::{Action as Strike, Fault, Part, Place, When};
 use sim_mcp::harness::{Error, Example, Harness, Outcome, Service, Upstream};
 use sim_mcp::message::RpcError;
@@ -61,7 +61,8 @@ fn each_step_has_its_effect() {
     ]);
     let (outcomes, wire) = block_on(async {
         let wire = Transcript::record();
-        let harness = Harness::new(stock()).revision(Revision::V2025_11_25);
+        let client = Client::builder().standalone_stream(StandaloneStream::Awaited);
+        let harness = Harness::new(stock()).revision(Revision::V2025_11_25).client(client);
         (harness.run(&workload).await, wire.to_string())
     })
     .unwrap();
@@ -76,6 +77,18 @@ fn each_step_has_its_effect() {
     ];
     assert_eq!(texts(outcomes), expected);
     assert!(wire.contains("notifications/resources/updated"), "{wire}");
+}
+
+#[test]
+fn our_client_allows_its_timeout_beyond_the_work() {
+    let run = |takes| async move {
+        let example = Example::tool("silent", json!({"nonce": "{nonce}", "milliseconds": 5000}));
+        let harness = Harness::new(stock()).timeout(SECOND).example(example.takes(takes));
+        harness.run(&Workload::new([Action::Example(0)])).await
+    };
+    assert!(block_on(run(5 * SECOND)).unwrap()[0].result.is_ok());
+    let found = finding(|| run(SECOND));
+    assert!(found.message.contains("timed out after 2s"), "{}", found.message);
 }
 
 #[test]

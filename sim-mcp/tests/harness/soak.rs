@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
-use sim_mcp::Transport;
 use sim_mcp::fault::{Action as Strike, Fault, Part, Place, When};
 use sim_mcp::harness::Harness;
-use sim_mcp::server::Replies;
-use sim_mcp::workload::{Action, Workload};
+use sim_mcp::server::{Replies, Server};
+use sim_mcp::workload::{Action, Step, Workload};
+use sim_mcp::{Revision, Transport};
 
 use crate::topology::{Setup, Topology};
 
@@ -42,4 +42,33 @@ fn a_retry_in_a_new_process_may_have_the_old_id() {
         stdio_bridge(Transport::StreamableHttp).fault(kill).run(&workload).await
     });
     assert!(outcomes.unwrap()[0].result.is_ok());
+}
+
+#[test]
+fn a_client_that_timed_out_or_closed_need_not_send_a_broken_request_again() {
+    let hurried =
+        Step::from(Action::Slow(Duration::from_secs(1))).timeout(Duration::from_millis(150));
+    for (step, message) in [
+        (hurried, "notifications/progress"),
+        (Action::Subscribe.into(), "notifications/resources/updated"),
+    ] {
+        let outcome = sim_core::run(0, || async {
+            let cut = Fault::new(When::message(message), Strike::Cut(Place::Before));
+            let harness = Harness::new(Server::new().workload_tools()).fault(cut);
+            harness.run(&Workload::new([step.clone()])).await;
+        });
+        assert_eq!(outcome.findings, []);
+    }
+}
+
+#[test]
+fn a_bridge_that_is_resuming_a_stream_owes_no_error_yet() {
+    let outcome = sim_core::run(0, || async {
+        let restart = Some(Duration::from_secs(170));
+        let crash = Strike::Crash { node: "server".into(), restart };
+        let fault = Fault::new(When::message("notifications/progress").to("proxy"), crash);
+        let harness = stdio_bridge(Transport::StreamableHttp).revision(Revision::V2025_11_25);
+        harness.fault(fault).run(&Workload::new([Action::Progress(5)])).await;
+    });
+    assert_eq!(outcome.findings, []);
 }
