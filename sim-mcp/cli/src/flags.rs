@@ -120,7 +120,7 @@ impl Flags {
         let sweep = self.saved_cases(&job)?.jobs(cores());
         let sweep = self.expect.iter().cloned().fold(sweep, Sweep::expect);
         let sweep = sweep.replay_command(replay::command(std::env::args_os()));
-        let sweep = sweep.with_flags(&self.seeds.given())?.interrupt(terminal::interruption()?);
+        let sweep = sweep.interrupt(terminal::interruption()?).with_flags(&self.seeds.given())?;
         let summary = run(sweep.on_progress(terminal::progress_bar()))?;
         Ok(self.output.deliver(job.title, &summary, self.trace.as_deref()))
     }

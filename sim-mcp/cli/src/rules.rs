@@ -13,11 +13,12 @@ const ALL_WARNINGS: &str = "warnings";
 const INDENT: usize = 11;
 
 /// The rules that the simulator judges itself, with their levels and reasons.
-const SIMULATOR: [(&str, Level, &str); 8] = [
+const SIMULATOR: [(&str, Level, &str); 9] = [
     ("panic", Level::Error, "No task panics. The panic of a program under test is no-crash."),
     ("assertion", Level::Error, "Every assertion of the test holds, and it returns no error."),
     ("deadlock", Level::Error, "Until the run ends, some task can go on or some timer is set."),
     ("livelock", Level::Error, "A run ends within its budget of turns, so no task spins."),
+    ("fault-unused", Level::Warning, "A scripted fault meets the message that it is aimed at."),
     (
         "outside-host",
         Level::Warning,
@@ -96,12 +97,7 @@ pub(crate) fn expectation(text: &str) -> Result<Expectation, String> {
 }
 
 /// `checker` with these rules allowed and denied.
-pub(crate) fn adjust(mut checker: Checker, allowed: &[String], denied: &[String]) -> Checker {
-    // A checker adjusts the findings of others too, once it has been told of their rules.
-    let is_named = |id| allowed.iter().chain(denied).any(|named| named == id);
-    for (id, ..) in SIMULATOR.into_iter().filter(|rule| is_named(rule.0)) {
-        checker = checker.rule(id, |_, _| Ok(()));
-    }
+pub(crate) fn adjust(checker: Checker, allowed: &[String], denied: &[String]) -> Checker {
     denied.iter().fold(allowed.iter().fold(checker, Checker::allow), |checker, id| match &**id {
         ALL_WARNINGS => checker.deny_warnings(),
         id => checker.deny(id),

@@ -102,6 +102,11 @@ impl Scenario {
             }
             None => return Err(source.error("", "a scenario starts with the line `format = 1`")),
         }
+        // serde would take a list for the values of a table.
+        for key in ["client", "server", "workload", "faults"] {
+            let problem = format!("expected one table, as in [{key}]");
+            source.require(source.get(key).is_none_or(|it| it.is_table()), key, &problem)?;
+        }
         let settings: Settings = source.read_all()?;
         let chain = Chain::read(&source, settings.proxies.len())?;
         let plan = Plan::read(&source, &chain, &settings.examples)?;
@@ -172,6 +177,3 @@ impl Scenario {
         links.fold(harness, |harness, link| harness.on_start(move || link.start(longest)))
     }
 }
-
-#[cfg(test)]
-mod tests;

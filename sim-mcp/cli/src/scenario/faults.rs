@@ -15,7 +15,7 @@ use crate::error::{Error, suggestion};
 
 /// The faults that seeds may inject.
 #[derive(Default, Deserialize)]
-#[serde(deny_unknown_fields, default, rename_all = "kebab-case", expecting = "a table")]
+#[serde(deny_unknown_fields, default, rename_all = "kebab-case")]
 pub(super) struct Seeded {
     seeded: Option<Vec<Kinds>>,
     without: Vec<Kinds>,

@@ -19,7 +19,7 @@ use super::values::Time;
 use crate::error::Error;
 
 #[derive(Clone, Default, Deserialize)]
-#[serde(deny_unknown_fields, default, rename_all = "kebab-case", expecting = "one table")]
+#[serde(deny_unknown_fields, default, rename_all = "kebab-case")]
 pub(super) struct ClientOptions {
     #[serde(rename = "command")]
     _command: IgnoredAny,
@@ -95,7 +95,7 @@ impl ProxyOptions {
 }
 
 #[derive(Clone, Default, Deserialize)]
-#[serde(deny_unknown_fields, default, rename_all = "kebab-case", expecting = "one table")]
+#[serde(deny_unknown_fields, default, rename_all = "kebab-case")]
 pub(super) struct ServerOptions {
     #[serde(rename = "command")]
     _command: IgnoredAny,

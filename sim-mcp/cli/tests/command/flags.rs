@@ -1,0 +1,181 @@
+//! Flags, variables, output and exit statuses.
+
+use std::io::{BufRead, BufReader};
+use std::process::Stdio;
+
+use serde_json::Value;
+
+use crate::support::{FAILING, Folder, PASSING, Ran, errors};
+
+/// The race's server, with a GET that wins: only the warning `get-stream-unrelated` is left.
+fn warning() -> Folder {
+    Folder::with(FAILING.replace("when.http = 'GET'", "when.method = 'tools/call'"))
+}
+
+#[test]
+fn json_has_the_promised_fields() {
+    let summary = Folder::with(FAILING).run("--json").exits(1).json();
+    assert_eq!([&summary["format"], &summary["seeds"], &summary["failed"]], [1, 1, 1]);
+    let finding = errors(&summary)[0];
+    let texts = ["rule", "party", "seed"].map(|field| &finding[field]);
+    assert_eq!(texts, ["call-completes", "server", "0"]);
+    assert!(finding["replay"].as_str().unwrap().ends_with("sim-mcp run s.toml"));
+}
+
+#[test]
+fn a_flag_wins_over_its_variable_and_that_over_the_file() {
+    let folder = Folder::with(PASSING);
+    let seeds = |flags: &str| {
+        let mut command = folder.command(&format!("run s.toml --json {flags}"));
+        Ran::of(command.env("SIM_SEEDS", "3")).json()["seeds"].clone()
+    };
+    assert_eq!([folder.json("")["seeds"].clone(), seeds(""), seeds("--seeds 5..9")], [2, 3, 4]);
+    folder.run("--time 1ms").exits(0).complains("exploring from seed");
+    folder.run("--seed 0 --protocol 2024-11-05").exits(0).prints("GET /sse");
+}
+
+#[test]
+fn bad_flags_are_named() {
+    let folder = Folder::with(PASSING);
+    for (flags, complaint) in [
+        ("--seeds many", "--seeds many: expected a count"),
+        ("--shard 2/2", "shards count from 0"),
+        ("--seed 1 --seeds 2", "cannot be used with"),
+        ("--protocol 2025", "2025-11-25"),
+        ("--allow call-complete", "did you mean `call-completes`?"),
+        ("--deny no-crsh", "did you mean `no-crash`?"),
+        ("--allow deadlock", "neither allowed nor denied"),
+        ("--expect nondeterminism", "cannot be expected"),
+        ("--expect :server", "RULE[:PARTY[:METHOD]]"),
+        ("--replay-only", "needs --regressions"),
+        ("--replay-only --regressions none", "no case is saved"),
+    ] {
+        assert_eq!(folder.run(flags).exits(2).complains(complaint).stdout, "");
+    }
+    folder.sim("run absent.toml").exits(2).complains("absent.toml: No such file");
+}
+
+#[test]
+fn rules_are_allowed_and_denied() {
+    let folder = warning();
+    folder.run("--deny outside-host").exits(0).prints("WARNING   get-stream-unrelated");
+    folder.run("--deny get-stream-unrelated").exits(1);
+    folder.run("--deny warnings").exits(1);
+    folder.run("--deny warnings --allow get-stream-unrelated").exits(0);
+}
+
+#[test]
+fn an_expectation_tolerates_one_bug_while_it_lasts() {
+    let failing = Folder::with(FAILING);
+    failing.run("--expect call-completes:server:tools/call").exits(0).prints("EXPECTED");
+    failing.run("--expect call-completes:client").exits(1);
+    Folder::with(PASSING).run("--expect call-completes").exits(1).prints("did not show");
+}
+
+#[test]
+fn cases_are_saved_only_on_request_and_replayed() {
+    let folder = Folder::with(FAILING);
+    folder.run("").exits(1);
+    assert_eq!(std::fs::read_dir(folder.path("")).unwrap().count(), 1);
+    folder.run("--regressions .").exits(1).prints("s.cases.toml");
+    let replayed = folder.run("--regressions . --replay-only --json").exits(1).json();
+    assert_eq!([&replayed["seeds"], &replayed["replayed"]], [0, 1]);
+    folder.write("s.toml", FAILING.replace("server-wide", "call-stream"));
+    folder.run("--regressions . --replay-only").exits(0);
+    folder.write("s.cases.toml", "format = 1\n");
+    folder.run("--regressions . --replay-only").exits(2).complains("no case is saved");
+    folder.write("s.cases.toml", "format = 1\n<<<<<<<\n");
+    folder.run("--regressions .").exits(2).complains("s.cases.toml:2: damaged");
+}
+
+#[test]
+fn reports_are_written() {
+    let folder = Folder::with(FAILING);
+    folder.run("--report new/r.html --junit r.xml --trace r.jsonl").exits(1);
+    assert!(folder.read("new/r.html").contains("call-completes"));
+    assert!(folder.read("r.xml").contains("<failure"));
+    let trace = folder.read("r.jsonl");
+    let events: Vec<Value> = trace.lines().map(|it| serde_json::from_str(it).unwrap()).collect();
+    assert_eq!(events[0]["seed"], "0");
+    assert!(events.iter().any(|event| event["label"] == "initialize"));
+}
+
+#[test]
+fn an_unwritable_report_hides_no_failure_and_is_no_success() {
+    let flags = "--report s.toml/r.html --regressions s.toml/cases";
+    let failed = Folder::with(FAILING).run(flags).exits(1).complains("cannot write");
+    failed.prints("FAILED    call-completes").prints("unsaved");
+    Folder::with(PASSING).run(flags).exits(2).complains("cannot write").prints("ok");
+}
+
+#[test]
+fn a_closed_standard_output_changes_no_status() {
+    let folder = Folder::with(FAILING);
+    for (arguments, status) in [("run s.toml", 1), ("rules", 0), ("completions bash", 0)] {
+        let (_, writer) = std::io::pipe().unwrap();
+        let ran = Ran::of(folder.command(arguments).stdout(writer));
+        assert_eq!(ran.exits(status).stderr, "");
+    }
+}
+
+#[test]
+fn colour_and_width_follow_the_environment() {
+    let folder = Folder::with(FAILING);
+    let text = |variables: &[(&str, &str)]| {
+        let ran = Ran::of(folder.command("run s.toml").envs(variables.iter().copied()));
+        assert_eq!(ran.stderr, "", "a pipe gets no progress bar");
+        ran.stdout
+    };
+    assert!(text(&[("CLICOLOR_FORCE", "1")]).contains('\x1b'));
+    assert!(!text(&[("CLICOLOR_FORCE", "1"), ("NO_COLOR", "1")]).contains('\x1b'));
+    let narrow = text(&[("COLUMNS", "60")]);
+    let mut lines = narrow.lines().filter(|line| !line.contains("SIM_SEED="));
+    assert!(lines.all(|line| line.chars().count() <= 60 && !line.contains('\x1b')), "{narrow}");
+}
+
+#[test]
+fn ctrl_c_leaves_a_partial_summary() {
+    let folder = Folder::with(PASSING);
+    let mut command = folder.command("run s.toml --time 1h --json");
+    let mut child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    // The handler is in place once the sweep says where it starts.
+    BufReader::new(child.stderr.as_mut().unwrap()).read_line(&mut String::new()).unwrap();
+    Ran::of(folder.start("sh").args(["-c", &format!("kill -INT {}", child.id())])).exits(0);
+    let summary = Ran::from(child.wait_with_output().unwrap()).exits(130).json();
+    assert_eq!(summary["interrupted"], true);
+}
+
+#[test]
+fn a_terminal_gets_a_progress_bar() {
+    let Some(python) = sim_tests::runtime::python(sim_tests::runtime::PYTHON, &[]) else { return };
+    let folder = Folder::with(FAILING);
+    let mut command = folder.start(python.executable());
+    command.args(["-c", "import pty, sys; pty.spawn(sys.argv[1:])", crate::support::BINARY]);
+    let ran = Ran::of(command.args(["run", "s.toml"]).env("TERM", "xterm"));
+    ran.prints("1 of 1 seeds, 1 failed").prints("\x1b[1;31mFAILED");
+}
+
+#[test]
+fn every_rule_is_listed_and_explained() {
+    let folder = Folder::with("");
+    let list = folder.sim("rules").exits(0).stdout;
+    let own = ["deadlock", "nondeterminism", "outside-host", "outside-program"];
+    for id in sim_mcp::check::rules().map(|rule| rule.id).chain(own) {
+        let rows = list.lines().filter(|line| line.split(' ').next() == Some(id));
+        assert_eq!(rows.count(), 1, "{id}");
+    }
+    folder.sim("rules call-completes").exits(0).prints("level      error");
+    folder.sim("rules get-stream-unrelated").exits(0).prints("the specification, basic/");
+    folder.sim("rules outside-host").exits(0).prints("level      warning");
+    let unjudged = sim_mcp::check::rules().find(|rule| rule.impossible().is_some()).unwrap();
+    folder.sim(&format!("rules {}", unjudged.id)).exits(0).prints("level      unjudged");
+    folder.sim("rules dedlock").exits(2).complains("did you mean `deadlock`?");
+}
+
+#[test]
+fn help_has_examples_and_completions_have_the_flags() {
+    let folder = Folder::with("");
+    folder.sim("--help").exits(0).prints("sim-mcp demo").prints("Exit status");
+    folder.sim("run --help").exits(0).prints("SIM_SEEDS").prints("Examples:");
+    folder.sim("completions zsh").exits(0).prints("--replay-only");
+}
