@@ -6,11 +6,23 @@ use std::path::Path;
 use serde::de::{DeserializeOwned, IntoDeserializer};
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
+use toml::value::Datetime;
 
 use crate::error::{Error, suggestion};
 use crate::file::line_at;
 
 const LONGEST_PROBLEM: usize = 600;
+/// serde's words, and ours.
+const WORDS: [(&str, &str); 8] = [
+    ("missing field", "missing key"),
+    ("a sequence", "a list [...]"),
+    ("a nonzero u8", "a number from 1 to 255"),
+    ("a nonzero u64", "a number above 0"),
+    ("expected u8", "expected a number from 0 to 255"),
+    ("expected u32", "expected a whole number"),
+    ("expected usize", "expected a whole number"),
+    ("expected i64", "expected a whole number"),
+];
 
 /// A place in it is written as keys and indices between dots: `proxy.0.standby`.
 pub(super) struct Source<'a> {
@@ -25,7 +37,12 @@ impl<'a> Source<'a> {
         let empty = Source { path, text, root: root(DeTable::new()) };
         match DeTable::parse(text) {
             Ok(table) => Ok(Source { root: root(table.into_inner()), ..empty }),
-            Err(error) => Err(empty.explain(&error, 0)),
+            Err(error) => {
+                let line = line_at(text.as_bytes(), error.span().unwrap_or_default().start);
+                let mut error = empty.explain(&error, 0);
+                error.message.extend(text.lines().nth(line - 1).and_then(lookalike));
+                Err(error)
+            }
         }
     }
 
@@ -83,7 +100,13 @@ impl<'a> Source<'a> {
 
     fn explain(&self, error: &toml::de::Error, fallback: usize) -> Error {
         let offset = error.span().map_or(fallback, |span| span.start);
-        self.at(offset, Error::input(reword(error.message())))
+        let value = self.text.get(error.span().unwrap_or_default()).unwrap_or_default();
+        let problem = match value.parse::<Datetime>() {
+            // serde calls it a map.
+            Ok(_) => format!("TOML reads {value} as a date; put it in quotes"),
+            Err(_) => reword(error.message()),
+        };
+        self.at(offset, Error::input(problem))
     }
 }
 
@@ -99,6 +122,12 @@ fn reword(message: &str) -> String {
         "invalid type: map, expected a sequence" => {
             "expected a list; a table that can repeat has double brackets, as in [[proxy]]".into()
         }
-        _ => message.replace("missing field", "missing key").replace("a sequence", "a list [...]"),
+        _ => WORDS.iter().fold(message.into(), |text, (theirs, ours)| text.replace(theirs, ours)),
     }
+}
+
+/// Points out a no-break space, a curly quote or the like, as text from a web page has them.
+fn lookalike(line: &str) -> Option<String> {
+    let odd = line.chars().find(|it| !it.is_ascii() && !it.is_alphanumeric())?;
+    Some(format!("; the line holds the character U+{:04X}", u32::from(odd)))
 }
