@@ -92,12 +92,6 @@ pub fn waiting_tasks() -> Vec<String> {
     world::with(|world| world.tasks.waiting(&world.nodes))
 }
 
-/// How many delays and faults the seed has injected so far.
-#[track_caller]
-pub fn departures_taken() -> usize {
-    world::with(|world| world.chooser.answered())
-}
-
 /// The virtual time, or `None` outside a run. Safe to call from anywhere, even a libc hook.
 pub fn try_now() -> Option<Instant> {
     world::try_now()
@@ -136,7 +130,7 @@ pub fn order(hash: u64) {
     });
 }
 
-/// Redacts `text` from the run's findings and trace, and so from every report and saved file.
+/// Redacts `text` from the run's findings and trace, and so from every report.
 #[track_caller]
 pub fn secret(text: impl Into<String>) {
     let text = text.into();

@@ -166,6 +166,10 @@ impl<T, E: fmt::Debug> Termination for Result<T, E> {
 
 pub(crate) fn conclude(output: impl Termination) {
     if let Some(error) = output.error() {
-        Finding::error("assertion", format!("returned an error: {error}")).on_current_node().fail();
+        let mut finding = Finding::error("assertion", format!("returned an error: {error}"));
+        // Its variant or type tells one returned error from another.
+        let name = error.split(|it: char| !it.is_alphanumeric()).next().unwrap_or_default();
+        finding.method = name.starts_with(char::is_uppercase).then(|| name.to_owned());
+        finding.on_current_node().fail();
     }
 }

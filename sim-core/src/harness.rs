@@ -67,8 +67,10 @@ impl Test {
 
     fn sweep(&self) -> Result<Sweep, Error> {
         let mut sweep = Sweep::new().stop_early().replay_command(self.command());
-        if let Some(seeds) = self.seeds {
-            sweep = sweep.seeds(0..seeds);
+        match self.seeds {
+            Some(0) => return Err(Error::new("seeds = 0", "the test would never run")),
+            Some(seeds) => sweep = sweep.seeds(0..seeds),
+            None => {}
         }
         if let Some(steps) = self.steps {
             sweep = sweep.steps(steps);

@@ -115,8 +115,16 @@ fn drop_tasks() {
     });
     tasks.sort_by_key(|task| task.metadata().serial);
     for task in tasks {
-        world::with(|world| world.node = world.tasks[task.metadata().slot()].node);
+        let (crashed, found) = world::with(|world| {
+            let task = &world.tasks[task.metadata().slot()];
+            world.node = task.node;
+            (task.crashed, world.findings.len())
+        });
         drop(task);
+        // After a real crash these destructors would not have run at all.
+        if crashed {
+            world::with(|world| world.findings.truncate(found));
+        }
     }
     world::with(|world| world.node = Node::MAIN);
 }

@@ -90,6 +90,9 @@ impl Regressions {
         let addition = toml::to_string(&Addition { case: [case] });
         let addition = addition.map_err(|error| Error::new(path.display(), error))?;
         let text = format!("{}\n\n{addition}", old.trim_end());
+        if text.len() as u64 > LARGEST_FILE {
+            return Err(too_large(path));
+        }
         parse(path, &text)?;
         replace(path, &text).map_err(failed)
     }
@@ -104,15 +107,17 @@ fn read(path: &Path) -> Result<Option<String>, Error> {
             return Ok(None);
         }
         Err(error) => return Err(Error::new(path.display(), error)),
-        Ok(length) if length as u64 > LARGEST_FILE => {
-            return Err(Error::new(path.display(), "a regression file may have 64 MiB at most"));
-        }
+        Ok(length) if length as u64 > LARGEST_FILE => return Err(too_large(path)),
         Ok(_) => {}
     }
     String::from_utf8(bytes).map(Some).map_err(|error| {
         let line = line_at(error.as_bytes(), error.utf8_error().valid_up_to());
         Error::new(format_args!("{}:{line}", path.display()), "not UTF-8; save the file as UTF-8")
     })
+}
+
+fn too_large(path: &Path) -> Error {
+    Error::new(path.display(), "a regression file may have 64 MiB at most")
 }
 
 fn line_at(text: &[u8], offset: usize) -> usize {

@@ -107,6 +107,7 @@ impl Channel {
 
 /// What a [`Channel`] is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Kind {
     /// A TCP connection.
     Tcp {
@@ -143,6 +144,7 @@ impl Side {
 
 /// How one side ended its part in a channel.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Ending {
     /// It will write no more, but still reads. A close may follow.
     Shutdown,

@@ -39,7 +39,6 @@ pub(crate) struct Chooser {
     healed: bool,
     pub(super) pauses: u32,
     taken: Vec<Departure>,
-    answered: usize,
     census: Option<Census>,
     /// The census's timers that may yet be cancelled, by index.
     open_timers: Vec<(TimerId, usize)>,
@@ -72,7 +71,6 @@ impl Chooser {
             healed: false,
             pauses: 0,
             taken: Vec::new(),
-            answered: 0,
             census: request.census.then(Census::default),
             open_timers: Vec::new(),
         }
@@ -85,11 +83,6 @@ impl Chooser {
 
     pub(crate) fn heal(&mut self) {
         self.healed = true;
-    }
-
-    /// How many choice points have been answered with "yes".
-    pub(crate) fn answered(&self) -> usize {
-        self.answered
     }
 
     fn is_calm(&self) -> bool {
@@ -134,7 +127,6 @@ impl Chooser {
         target: Option<String>,
     ) -> Option<(u64, Option<Departure>)> {
         let Some(target) = target else {
-            self.answered += 1;
             return Some((drawn?, None));
         };
         let state = &mut self.kinds[index];
@@ -151,7 +143,6 @@ impl Chooser {
             }
             Span::Number(low, high) => Some(Amount::Number(value.clamp(low, high))),
         };
-        self.answered += 1;
         let departure = Departure::new(kind.name, point.0, point.1, amount);
         Some((amount.map_or(0, Amount::value), Some(departure)))
     }

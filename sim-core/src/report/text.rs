@@ -116,7 +116,12 @@ pub(super) fn facts(failure: &Failure) -> Vec<(&'static str, Vec<String>)> {
     }
     let mut cause = first(&failure.departures, MOST_DEPARTURES);
     if cause.is_empty() && !failure.trace.is_empty() {
-        cause.push("no delay or fault is needed: the calm run shows it".into());
+        cause.push(match failure.seed {
+            0 => "no delay or fault is needed: the calm run shows it".into(),
+            seed => {
+                format!("no delay or fault is needed, given the input and entropy of seed {seed}")
+            }
+        });
     }
     let mut facts = vec![
         ("at", Vec::from_iter(failure.finding.site.clone())),

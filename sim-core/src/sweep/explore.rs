@@ -110,7 +110,6 @@ impl Exploration<'_> {
                 queue.stopped |= self.ends_sweep(&sample);
                 queue.tally.add(sample);
             }
-            queue.stopped |= queue.tally.is_full();
         }
         let (done, failed) = (queue.tally.seeds, queue.tally.failed);
         self.sweep.observe(Progress::Seeds { done, total: self.sweep.seed_count(), failed });

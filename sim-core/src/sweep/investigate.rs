@@ -4,7 +4,7 @@ use super::runner::{self, Runner, Shared};
 use super::saved::{self, Replayed};
 use super::shrink::Shrinker;
 use super::subject::Subject;
-use super::tally::{Group, Tally};
+use super::tally::{Group, MOST_GROUPS, Tally};
 use super::{Failure, Progress, Summary, Sweep, confirm, explore};
 use crate::case::{Plan, Request};
 use crate::ext::Worker;
@@ -34,6 +34,9 @@ pub(super) fn sweep(sweep: &Sweep, subject: &(dyn Subject + Sync)) -> Summary {
         None => explore::explore(&mut runner, subject, &shared, workers),
     };
     (summary.seeds, summary.failed, summary.digest) = (tally.seeds, tally.failed, tally.digest);
+    if tally.overflowed {
+        summary.notices.push(format!("only the first {MOST_GROUPS} causes are listed"));
+    }
     summary.exercised = tally.exercised;
     summary.exercised.singles =
         shared.get().and_then(|calm| sweep.singles_tried(&calm.singles, tally.seeds));

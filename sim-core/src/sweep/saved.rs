@@ -73,6 +73,14 @@ fn replay_case(runner: &mut Runner<'_>, case: &SavedCase) -> Result<Option<Repla
 pub(super) fn failure(runner: &mut Runner<'_>, case: Replayed, count: u64) -> Failure {
     let mut failure = Failure::new(runner.sweep, case.finding, case.request.seed, count);
     failure.saved = runner.sweep.regressions.as_ref().map(|file| file.path().to_owned());
+    if let Some(command) = runner.sweep.replay_command.as_ref().filter(|_| count == 0) {
+        // The case outlives changes to what its seed means, and then only the file replays it.
+        let request = runner.request(case.request.seed);
+        let outcome = runner.run(&request);
+        if runner.shown(&outcome, &failure.finding.key()).is_none() {
+            failure.replay.clone_from(command);
+        }
+    }
     failure.original_departures = case.outcome.departures.len();
     investigate::explain(runner, &case.request, case.outcome, None, &mut failure);
     failure

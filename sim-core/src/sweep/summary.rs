@@ -168,8 +168,14 @@ impl Failure {
 
 impl Summary {
     pub(super) fn new(sweep: &Sweep) -> Self {
+        let range = match sweep.single_seed {
+            Some(seed) => seed.to_string(),
+            // Shards that explore each start where they like.
+            None if sweep.seed_count().is_none() => "exploring".to_owned(),
+            None => format!("{:?}", sweep.seeds),
+        };
         let scope = Scope {
-            range: sweep.single_seed.map_or(format!("{:?}", sweep.seeds), |seed| seed.to_string()),
+            range,
             shard: sweep.shard.filter(|_| sweep.single_seed.is_none()),
             command: sweep.replay_command.clone(),
             expect: sweep.expected.iter().map(ToString::to_string).collect(),

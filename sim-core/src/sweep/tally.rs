@@ -11,8 +11,8 @@ use crate::{Finding, Level};
 
 /// Distinct message orders are counted up to this many.
 const MOST_ORDERS: usize = 10_000;
-/// A sweep with more kinds of failure than this has made its point.
-const MOST_GROUPS: usize = 100;
+/// A sweep lists this many causes of warnings at most, and as many of errors.
+pub(super) const MOST_GROUPS: usize = 100;
 
 /// What is kept of one seed's run.
 pub(super) struct Sample {
@@ -43,6 +43,10 @@ pub(super) struct Tally {
     pub(super) digest: u64,
     pub(super) groups: BTreeMap<Key, Group>,
     pub(super) exercised: Exercised,
+    /// Whether some causes were left out of `groups`.
+    pub(super) overflowed: bool,
+    /// How many groups are of warnings, and how many of errors.
+    kinds: [usize; 2],
     orders: BTreeSet<u64>,
 }
 
@@ -52,7 +56,15 @@ impl Tally {
         self.failed += u64::from(findings.iter().any(|finding| finding.level > Level::Warning));
         self.digest = self.digest.wrapping_add(fold(fold(0, seed), digest));
         for finding in findings {
-            let group = self.groups.entry(finding.key());
+            let key = finding.key();
+            let is_new = !self.groups.contains_key(&key);
+            let kinds = &mut self.kinds[usize::from(finding.level > Level::Warning)];
+            if is_new && *kinds == MOST_GROUPS && finding.level < Level::Unsupported {
+                self.overflowed = true;
+                continue;
+            }
+            *kinds += usize::from(is_new);
+            let group = self.groups.entry(key);
             let first =
                 || Group { finding, seed, digest, departures: departures.clone(), count: 0 };
             group.or_insert_with(first).count += 1;
@@ -64,9 +76,5 @@ impl Tally {
             self.orders.extend(coverage.order);
             self.exercised.orders = self.orders.len() as u64;
         }
-    }
-
-    pub(super) fn is_full(&self) -> bool {
-        self.groups.len() >= MOST_GROUPS
     }
 }

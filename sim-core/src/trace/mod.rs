@@ -16,14 +16,16 @@ use crate::world;
 pub use event::{Event, EventKind, Message};
 pub(crate) use logs::capture_logs;
 
-/// A trace keeps this many events at most.
-const MOST_EVENTS: usize = 1_000_000;
+/// In bytes: about a million short events.
+const LARGEST_TRACE: usize = 256 << 20;
 /// Turns are the bulk of a trace, and are dropped first.
 const MOST_EVENTS_WITH_TURNS: usize = 100_000;
 
 pub(crate) struct Trace {
     digest: u64,
     events: Option<Vec<Event>>,
+    /// How many more bytes of events fit.
+    room: usize,
 }
 
 /// Folds `word` into `state`. Changing this changes every digest.
@@ -35,7 +37,7 @@ pub(crate) fn fold(state: u64, word: u64) -> u64 {
 
 impl Trace {
     pub(crate) fn new(record: bool) -> Self {
-        Trace { digest: 0, events: record.then(Vec::new) }
+        Trace { digest: 0, events: record.then(Vec::new), room: LARGEST_TRACE }
     }
 
     pub(crate) fn is_recording(&self) -> bool {
@@ -61,15 +63,15 @@ impl Trace {
     }
 
     pub(crate) fn push(&mut self, mut event: Event) {
-        let Some(events) = &mut self.events else { return };
+        let Some(events) = self.events.as_mut().filter(|_| self.room > 0) else { return };
         event.digest = self.digest;
-        if events.len() + 1 == MOST_EVENTS {
-            let text = format!("the trace stops here, at its limit of {MOST_EVENTS} events");
+        let size: usize = event.texts_mut().iter().map(|text| text.len()).sum();
+        self.room = self.room.saturating_sub(size_of::<Event>() + size);
+        if self.room == 0 {
+            let text = format!("the trace stops here, at its limit of {} MiB", LARGEST_TRACE >> 20);
             event.kind = EventKind::Note { text };
         }
-        if events.len() < MOST_EVENTS {
-            events.push(event);
-        }
+        events.push(event);
     }
 
     /// Stops recording, and returns the digest and the events in order of time.

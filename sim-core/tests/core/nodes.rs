@@ -100,3 +100,13 @@ fn a_seeded_stall_lets_a_timeout_beat_a_reply() {
     assert!(matches!(stall, [stall] if stall.kind == "stall" && stall.target == "server task 1"));
     assert_eq!(sweep(millis(190)).failed + sweep(millis(0)).failed, 0);
 }
+
+#[test]
+fn a_crashed_nodes_destructors_raise_no_finding() {
+    let result = block_on(async {
+        let (node, guard) = (Node::new("server"), crate::kit::OnDrop(|| panic!("not committed")));
+        node.spawn(async move { drop(guard) });
+        node.crash();
+    });
+    assert!(result.is_ok());
+}

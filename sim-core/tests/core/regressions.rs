@@ -164,3 +164,30 @@ fn parallel_saves_all_land_and_keep_comments() {
     assert!(text.starts_with("format = 1 # ours\n") && text.matches("[[case]]").count() == 4);
     assert_eq!(fs::read_dir(file.parent().unwrap()).unwrap().count(), 1);
 }
+
+#[test]
+fn a_hash_set_is_stored_by_value() {
+    let (_folder, file) = scratch();
+    let sweep = |sweep: Sweep| {
+        let sets = || proptest::collection::hash_set(0..99_u8, 9..20);
+        sweep.run_with_serde(sets, |set| async move { assert!(set.is_empty()) })
+    };
+    assert_eq!((sweep(saving(&file)).failed, sweep(saving(&file)).replayed), (1, 1));
+}
+
+#[test]
+fn a_case_that_its_seed_no_longer_gives_is_replayed_from_the_file() {
+    let case = "format = 1\n[[case]]\nseed = 0\ndeparture = [{ kind = 'cut', target = 'a' }]";
+    for (seed, replay) in [("0", "test"), ("2", "SIM_SEED=2 test")] {
+        let (_folder, file) = with_text(case.replace('0', seed));
+        let summary = saving(&file).replay_command("test").run(|| async { fail_if_cut("a") });
+        assert_eq!(only_failure(&summary).replay, replay);
+    }
+}
+
+#[test]
+fn an_oversized_file_is_refused() {
+    let (_folder, file) = with_text("");
+    fs::File::create(&file).unwrap().set_len(1 << 30).unwrap();
+    assert!(Sweep::new().regressions(&file).unwrap_err().to_string().contains("64 MiB"));
+}

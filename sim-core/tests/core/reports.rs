@@ -168,3 +168,12 @@ fn merging_notices_a_missing_repeated_foreign_or_damaged_shard() {
     assert!(problem(Some(r#"{"format":2}"#)).starts_with("b: format 2 is unknown"));
     assert!(report::merge([]).is_err());
 }
+
+#[test]
+fn a_trace_stops_at_its_limit_and_says_so() {
+    let line = "x".repeat(100 << 20);
+    let outcome = sim_core::run(0, || async {
+        (0..4).for_each(|_| ext::annotate(Event::note(Instant::START, "main", line.clone())));
+    });
+    assert!(outcome.trace.last().unwrap().to_string().contains("its limit of 256 MiB"));
+}

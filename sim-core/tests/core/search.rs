@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use sim_core::choice::{self, Kind};
 use sim_core::time::{sleep, timeout};
-use sim_core::{Finding, Progress, Search, Sweep, Verdict, ext, spawn, yield_now};
+use sim_core::{Finding, Progress, Search, Sweep, Verdict, spawn, yield_now};
 
 use crate::kit::{CUT, Log, fail_if_cut, millis, only_failure};
 
@@ -17,7 +17,6 @@ fn consecutive_seeds_try_every_single_fault_before_repeating_one() {
         let hits = Mutex::new(BTreeSet::new());
         let summary = Sweep::new().search(search).seeds(0..seeds).run(|| async {
             let cuts: Vec<_> = (0..20).filter(|_| CUT.happens(|| "link".into())).collect();
-            assert_eq!(cuts.len(), ext::departures_taken());
             hits.lock().unwrap().insert(cuts);
         });
         let hits = hits.into_inner().unwrap();
@@ -135,4 +134,25 @@ fn an_interrupted_sweep_sums_up_the_seeds_so_far() {
     let summary = sweep.run(|| async { fail_if_cut("a") });
     assert!(summary.interrupted && summary.seeds == 7 && summary.failed > 0);
     assert!(summary.to_string().contains("PARTIAL") && format!("{sweep:?}").contains("0..200"));
+}
+
+#[test]
+fn endless_kinds_of_warning_neither_stop_the_sweep_nor_hide_an_error() {
+    let summary = Sweep::new().seeds(0..150).shrink_runs(0).run(|| async {
+        let seed = sim_core::ext::seed();
+        Finding::warning("untidy", "").with_method(seed.to_string()).report();
+        assert_ne!(seed, 149);
+    });
+    assert_eq!((summary.seeds, summary.warnings.len(), summary.failures.len()), (150, 100, 1));
+    assert_eq!(summary.notices, ["only the first 100 causes are listed"]);
+}
+
+#[test]
+fn returned_errors_are_told_apart_by_their_variant() {
+    let summary = Sweep::new().seeds(0..20).run(|| async {
+        let is_cut = CUT.happens(|| "link".into());
+        Err::<(), _>(if is_cut { Verdict::Failed } else { Verdict::Unsupported })
+    });
+    let methods = summary.failures.iter().filter_map(|failure| failure.finding.method.as_deref());
+    assert_eq!(Vec::from_iter(methods), ["Unsupported", "Failed"]);
 }

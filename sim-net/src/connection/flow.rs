@@ -160,5 +160,7 @@ impl Flow {
         self.segments.clear();
         self.bytes.truncate(self.arrived);
         self.doomed = true;
+        // A reset that was on its way is lost too, so the next write must draw another.
+        self.reset_sent = false;
     }
 }
