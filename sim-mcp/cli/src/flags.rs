@@ -1,5 +1,6 @@
 //! The flags that `run` and `check` share, and the sweep that they ask for.
 
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
@@ -101,6 +102,8 @@ pub(crate) struct Job<'a> {
     pub(crate) name: &'a str,
     /// Where that file is without `--regressions`. With `None`, nothing is then saved.
     pub(crate) folder: Option<&'a Path>,
+    /// Our command line, without any secret.
+    pub(crate) words: Vec<OsString>,
     /// The sweep before flags and variables have changed it.
     pub(crate) defaults: Sweep,
 }
@@ -117,9 +120,9 @@ impl Flags {
         job: Job<'_>,
         run: impl FnOnce(Sweep) -> Result<Summary, Error>,
     ) -> Result<ExitCode, Error> {
-        let sweep = self.saved_cases(&job)?.jobs(cores());
+        let sweep = self.saved_cases(&job)?;
         let sweep = self.expect.iter().cloned().fold(sweep, Sweep::expect);
-        let sweep = sweep.replay_command(replay::command(std::env::args_os()));
+        let sweep = sweep.replay_command(replay::command(job.words));
         let sweep = sweep.interrupt(terminal::interruption()?).with_flags(&self.seeds.given())?;
         let summary = run(sweep.on_progress(terminal::progress_bar()))?;
         Ok(self.output.deliver(job.title, &summary, self.trace.as_deref()))

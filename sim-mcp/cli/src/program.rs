@@ -1,15 +1,17 @@
 //! A user's command line as a node: a Python or Node guest, or any binary run live.
 
+pub(crate) mod limits;
 pub(crate) mod live;
 
 use std::collections::BTreeMap;
+use std::io;
 use std::path::PathBuf;
 use std::sync::{Mutex, PoisonError};
 
 use sim_core::Finding;
 use sim_guest::Guest;
 use sim_mcp::harness::{Service, Upstream};
-use sim_net::process::{Command, Process};
+use sim_net::process::{self, Command, Process};
 
 use crate::error::Error;
 
@@ -17,6 +19,8 @@ use crate::error::Error;
 pub(crate) const URL: &str = "{url}";
 /// Stands for a command that starts it over stdio.
 pub(crate) const SERVER: &str = "{server}";
+/// Stands for the folder that is fresh for each run.
+pub(crate) const SCRATCH: &str = "{scratch}";
 
 /// A command line as the user gave it.
 #[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -36,11 +40,19 @@ impl Line {
 
     /// The line with `target` in place of both placeholders.
     fn aimed_at(&self, target: &str) -> Line {
-        let mut line = self.clone();
-        for text in line.words.iter_mut().chain(line.variables.values_mut()) {
-            *text = text.replace(SERVER, target).replace(URL, target);
+        self.clone().filled(SERVER, target).filled(URL, target)
+    }
+
+    /// The line with the current run's scratch folder in place.
+    fn in_scratch(self) -> io::Result<Line> {
+        Ok(self.filled(SCRATCH, &process::scratch()?.to_string_lossy()))
+    }
+
+    fn filled(mut self, placeholder: &str, value: &str) -> Line {
+        for text in self.words.iter_mut().chain(self.variables.values_mut()) {
+            *text = text.replace(placeholder, value);
         }
-        line
+        self
     }
 
     fn guest(&self) -> Result<Guest, sim_guest::Error> {
@@ -92,9 +104,16 @@ impl Program {
             Hosting::Live(launch) => return launch.command(&self.line, upstream),
         };
         let line = upstream.map_or(self.line.clone(), |it| self.line.aimed_at(&it.to_string()));
-        let mut guests = guests.lock().unwrap_or_else(PoisonError::into_inner);
-        match guests.get(&line).cloned().map_or_else(|| line.guest(), Ok) {
-            Ok(guest) => Command::new(guests.entry(line).or_insert(guest).clone()),
+        let guest = if line.mentions(SCRATCH) {
+            // No other run has this line, so there is nothing to keep.
+            line.in_scratch().and_then(|line| line.guest().map_err(io::Error::other))
+        } else {
+            let mut guests = guests.lock().unwrap_or_else(PoisonError::into_inner);
+            let guest = guests.get(&line).cloned().map_or_else(|| line.guest(), Ok);
+            guest.map(|it| guests.entry(line).or_insert(it).clone()).map_err(io::Error::other)
+        };
+        match guest {
+            Ok(guest) => Command::new(guest),
             Err(error) => Command::new(move |_: Process| refuse(error.to_string())),
         }
     }

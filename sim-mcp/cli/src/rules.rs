@@ -13,12 +13,18 @@ const ALL_WARNINGS: &str = "warnings";
 const INDENT: usize = 11;
 
 /// The rules that the simulator judges itself, with their levels and reasons.
-const SIMULATOR: [(&str, Level, &str); 9] = [
+const SIMULATOR: [(&str, Level, &str); 10] = [
     ("panic", Level::Error, "No task panics. The panic of a program under test is no-crash."),
     ("assertion", Level::Error, "Every assertion of the test holds, and it returns no error."),
     ("deadlock", Level::Error, "Until the run ends, some task can go on or some timer is set."),
     ("livelock", Level::Error, "A run ends within its budget of turns, so no task spins."),
     ("fault-unused", Level::Warning, "A scripted fault meets the message that it is aimed at."),
+    (
+        "test-passes",
+        Level::Error,
+        "Under `check test`, the test exits with status 0 however it is stalled. The method is \
+         `exit` for another status, and `hang` if it never ends.",
+    ),
     (
         "outside-host",
         Level::Warning,

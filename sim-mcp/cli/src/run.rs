@@ -34,6 +34,7 @@ pub(crate) fn run(Arguments { scenario: path, flags }: &Arguments) -> Result<Exi
     let title = path.file_stem().unwrap_or_default().to_string_lossy();
     // The suffix lets the cases lie beside their scenario.
     let name = format!("{title}.cases");
-    let job = Job { title: &title, name: &name, folder: None, defaults: scenario.sweep() };
+    let words = std::env::args_os().collect();
+    let job = Job { words, title: &title, name: &name, folder: None, defaults: scenario.sweep() };
     flags.sweep(job, |sweep| Ok(scenario.run(sweep, &checker)))
 }

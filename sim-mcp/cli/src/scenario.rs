@@ -9,7 +9,6 @@ mod workload;
 
 use std::num::NonZeroU64;
 use std::path::Path;
-use std::time::Duration;
 
 use serde::Deserialize;
 use serde::de::IgnoredAny;
@@ -21,6 +20,7 @@ use sim_mcp::workload::Workload;
 use sim_mcp::{Revision, Transport};
 
 use crate::error::Error;
+use crate::program::limits as live;
 use crate::{flags, rules};
 use faults::{Link, Seeded};
 use nodes::Chain;
@@ -33,19 +33,6 @@ const NATIVE_SEEDS: u64 = 1000;
 /// A user's program manages a few runs a second at best.
 const GUEST_SEEDS: u64 = 100;
 const GUEST_SHRINK_RUNS: u32 = 40;
-
-/// Live programs take real time, so every wait is short.
-mod live {
-    use super::Duration;
-
-    pub(super) const SEEDS: u64 = 20;
-    pub(super) const SHRINK_RUNS: u32 = 10;
-    pub(super) const ATTEMPTS: u32 = 3;
-    pub(super) const TIMEOUT: Duration = Duration::from_secs(5);
-    pub(super) const PATIENCE: Duration = Duration::from_secs(10);
-    pub(super) const REACTION_TIME: Duration = Duration::from_millis(200);
-    pub(super) const LONGEST_DELAY: Duration = Duration::from_secs(2);
-}
 
 /// The top level of a file. The ignored keys are read elsewhere, each by what it holds.
 #[derive(Deserialize)]

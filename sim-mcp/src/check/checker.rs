@@ -153,7 +153,9 @@ impl Checker {
 
     /// How long a run must go on after its last close for `back-to-baseline` to judge it.
     pub(crate) fn linger(&self) -> Duration {
-        super::outcome::RELEASE.min(self.patience) + Duration::from_millis(10)
+        let release = super::outcome::RELEASE.min(self.patience);
+        let is_judged = !self.allows("back-to-baseline");
+        Duration::from_millis(10) + if is_judged { release } else { self.reaction_time }
     }
 
     /// Starts watching. Call it inside a run, before any connection is made.

@@ -73,10 +73,10 @@ impl Guest {
         self
     }
 
-    /// Lets the seed stall the guest between turns of its event loop, for up to `longest`.
+    /// Lets the seed stall the guest between turns of its event loop, for up to `longest` in all.
     ///
     /// Unlike [`Node::allow_stalls`](sim_core::Node::allow_stalls), this offers a stall only where
-    /// it can matter, and makes it outlast the guest's next timer. A finding that blames the guest
+    /// it can matter, and makes it outlast the guest's next timer. Each finding then
     /// names the timers that fired after a stall, and where they were set.
     #[must_use]
     pub fn allow_stalls(mut self, longest: Duration) -> Self {

@@ -26,6 +26,7 @@ pub(super) struct Sent {
     pub(super) at: Instant,
     /// Whether it was a request to the node that runs the body.
     pub(super) asks_us: bool,
+    pub(super) is_for_server: bool,
 }
 
 /// Its findings are left for the sweep to find again, but for those that rule a sweep out.
@@ -41,7 +42,9 @@ pub(super) fn run<T>(
         if let Some(method) = message.method().filter(|_| is_its_own) {
             let asks_us =
                 &*message.receiver().name() == "main" && message.json().get("id").is_some();
-            note.send(Sent { method: method.into(), at: message.sent(), asks_us }).ok();
+            let is_for_server = message.receiver().name().starts_with("server");
+            note.send(Sent { method: method.into(), at: message.sent(), asks_us, is_for_server })
+                .ok();
         }
         Ok(())
     });
@@ -60,7 +63,8 @@ pub(super) fn run<T>(
     // A program that never listens is the user's mistake, and no limit of the simulation.
     Err(match subject.listens && gave_up.get() && output.take().is_none() {
         true => Error::input(message),
-        false => Error::unsupported(message),
+        false if subject.is_live || fatal.party.is_none() => Error::unsupported(message),
+        false => Error::unsupported(message + "\nto run it in real time instead, add --live"),
     })
 }
 

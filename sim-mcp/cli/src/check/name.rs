@@ -8,6 +8,8 @@ const LAUNCHERS: [&str; 13] = [
 ];
 /// Flags that the program's name may follow. What follows any other could be a secret.
 const BEFORE_NAME: [&str; 3] = ["-m", "-y", "--yes"];
+/// The flags with which test runners choose among a file's tests.
+const FILTERS: [&str; 2] = ["-k", "--test-name-pattern"];
 const LONGEST: usize = 60;
 
 /// The name of the script, module or package that `words` start.
@@ -24,8 +26,31 @@ pub(super) fn of(words: &[String]) -> String {
             LAUNCHERS.contains(&file.trim_end_matches(|it| "0123456789.".contains(it)));
         script.or(file.split(['@', '=']).next().filter(|_| !is_value && !is_launcher))
     });
+    safe(named.unwrap_or("program"), LONGEST)
+}
+
+/// The file and the tests in it that `words` choose, so that each test has its own saved cases.
+pub(super) fn of_test(words: &[String]) -> String {
+    let previous = std::iter::once("").chain(words.iter().map(String::as_str));
+    let parts = words.iter().zip(previous).filter_map(|(word, previous)| {
+        if FILTERS.contains(&previous) {
+            return Some(word.clone());
+        }
+        if let Some((flag, value)) = word.split_once('=').filter(|(it, _)| !it.contains("::")) {
+            return FILTERS.contains(&flag).then(|| value.into());
+        }
+        let (path, tests) = word.split_at(word.find("::").unwrap_or(word.len()));
+        let file = path.rsplit('/').next()?;
+        let stem = SCRIPTS.iter().find_map(|suffix| file.strip_suffix(suffix))?;
+        Some(format!("{stem}{}", tests.replace("::", "-")))
+    });
+    let name = Vec::from_iter(parts).join("-");
+    if name.is_empty() { of(words) } else { safe(&name, 3 * LONGEST) }
+}
+
+fn safe(name: &str, longest: usize) -> String {
     let safe = |it: char| if it.is_ascii_alphanumeric() || "-_.".contains(it) { it } else { '_' };
-    named.unwrap_or("program").chars().take(LONGEST).map(safe).collect()
+    name.chars().take(longest).map(safe).collect()
 }
 
 /// `NAME=value`, and not `package==1.0`.
@@ -35,6 +60,20 @@ fn is_assignment(word: &str) -> bool {
 
 #[cfg(test)]
 mod tests {
+    #[test]
+    fn a_test_is_named_by_its_file_and_its_filter() {
+        let cases = [
+            ("/venv/bin/pytest|-q|/srv/test_a.py::Group::test_b[n=1]", "test_a-Group-test_b_n_1_"),
+            ("env|KEY=a.py|pytest|test_a.py|-k|not slow", "test_a-not_slow"),
+            ("node|--test|--test-name-pattern=racy|a.test.mjs", "racy-a.test"),
+            ("python|-m|pytest", "pytest"),
+        ];
+        for (line, name) in cases {
+            let words: Vec<_> = line.split('|').map(String::from).collect();
+            assert_eq!(super::of_test(&words), name, "{line}");
+        }
+    }
+
     #[test]
     fn a_name_holds_no_path_version_or_secret() {
         let cases = [

@@ -10,11 +10,12 @@ use sim_core::time::{Instant, sleep};
 use sim_mcp::client::{self, Client};
 use sim_mcp::{Revision, Transport};
 
-use super::calm;
 use super::schema::{self, mark, marked};
 use super::subject::Subject;
 use super::tools::{Choice, Skipped, Tool};
+use super::{Role, calm};
 use crate::error::Error;
+use crate::program::limits;
 
 /// How long a call may take in the calm run.
 const LONGEST_CALL: Duration = Duration::from_secs(600);
@@ -79,7 +80,8 @@ impl Survey {
     ) -> Result<Survey, Error> {
         let calm = calm::run(subject, async |harness| {
             let upstream = harness.revision(revision).start().await;
-            let builder = Client::builder().revision(revision).timeout(LONGEST_CALL);
+            let longest = if subject.is_live { limits::TIMEOUT } else { LONGEST_CALL };
+            let builder = subject.client().revision(revision).timeout(longest);
             let connected = builder.connect(&upstream).await;
             let client = connected.map_err(|error| unreachable(subject, &error))?;
             sleep(SETTLE).await;
@@ -89,11 +91,22 @@ impl Survey {
         })?;
         let mut survey =
             calm.output.ok_or_else(|| Error::unsupported("the calm run was cut short"))??;
+        let reached_server = calm.sent.iter().any(|it| it.is_for_server);
+        if subject.role == Role::Proxy && !reached_server && !survey.is_broken() {
+            return Err(Error::input(
+                "the proxy sent its server nothing, so nothing would be tested; does its \
+                 configuration name that server?",
+            ));
+        }
         for call in &mut survey.calls {
             call.asks =
                 calm.sent.iter().any(|it| it.asks_us && call.span.contains(&it.at.since_start()));
         }
         Ok(survey)
+    }
+
+    fn is_broken(&self) -> bool {
+        self.calls.iter().any(|call| call.is_broken)
     }
 
     pub(super) fn has_refusals(&self) -> bool {
@@ -137,7 +150,7 @@ impl Surveyor {
             self.add("prompts/get", json!({"name": prompt["name"], "arguments": arguments})).await;
         }
         let listings = self.list("tools").await;
-        let is_listed = self.survey.calls.iter().all(|call| !call.is_broken);
+        let is_listed = !self.survey.is_broken();
         for tool in if is_listed { choice.among(&listings)? } else { Vec::new() } {
             match tool.is_allowed {
                 true => self.try_tool(tool).await,
@@ -248,6 +261,9 @@ fn unreachable(subject: &Subject, error: &client::Error) -> Error {
     let advice = match (error, port) {
         (client::Error::Status { status: 404 | 405, .. }, _) => {
             "; is the path of --url right?".into()
+        }
+        (client::Error::Status { status: 401 | 403, .. }, _) => {
+            "; credentials go in --header".into()
         }
         (_, Some(port)) if !subject.listens => {
             format!("; it listens on port {port}, so add --url http://localhost:{port}/mcp")

@@ -16,7 +16,7 @@ use sim_net::bridge::{self, Live};
 use sim_net::process::{self, Command, ExitStatus, Process, Program};
 use sim_net::{TcpListener, TcpStream};
 
-use super::{Line, refuse};
+use super::{Line, URL, refuse};
 use crate::error::Error;
 use crate::replay::quote;
 
@@ -64,7 +64,7 @@ impl Launch {
     ) -> io::Result<ExitStatus> {
         if let Some(upstream) = upstream {
             line = line.aimed_at(&match upstream.url() {
-                Some(url) => expose_url(url)?,
+                Some(url) => expose_url(url, line.mentions(URL))?,
                 None => expose_program(upstream.to_string())?,
             });
         }
@@ -78,6 +78,8 @@ impl Launch {
         if !self.addresses.is_empty() {
             spawn(forward_once_ready(self.addresses));
         }
+        let line = line.in_scratch()?;
+        process.env.insert("TMPDIR".into(), process::scratch()?.display().to_string());
         process.args.splice(..0, line.words.into_iter().skip(1));
         process.env.extend(line.variables);
         process.current_dir = process.current_dir.or(line.folder);
@@ -100,7 +102,7 @@ fn find(name: &str, line: &Line) -> Option<PathBuf> {
 }
 
 /// The addresses that `url` may mean, if it is on loopback.
-fn loopback(url: &str) -> Option<Vec<SocketAddr>> {
+pub(crate) fn loopback(url: &str) -> Option<Vec<SocketAddr>> {
     let uri = url.parse::<Uri>().ok()?;
     let hosts = match uri.host()? {
         host if host.eq_ignore_ascii_case("localhost") => vec!["127.0.0.1", "::1"],
@@ -127,11 +129,12 @@ async fn forward_once_ready(addresses: Vec<SocketAddr>) {
     }
 }
 
-/// A real URL that leads to the simulated `url`.
-fn expose_url(url: &str) -> io::Result<String> {
+/// A real URL that leads to the simulated `url`. Unless the program `is_told` it, it is that URL.
+fn expose_url(url: &str, is_told: bool) -> io::Result<String> {
     let uri = url.parse::<Uri>().map_err(io::Error::other)?;
     let target = uri.authority().map_or("", |authority| authority.as_str());
-    Ok(url.replacen(target, &bridge::listen(ANY_PORT, target)?.to_string(), 1))
+    let address = loopback(url).filter(|_| !is_told).map_or(ANY_PORT, |fixed| fixed[0]);
+    Ok(url.replacen(target, &bridge::listen(address, target)?.to_string(), 1))
 }
 
 /// A real executable that starts the simulated program `name`, and speaks for it over stdio.

@@ -15,6 +15,8 @@ const LIBRARY_FOLDERS: [&str; 3] = ["/site-packages/", "/dist-packages/", "/node
 pub(super) struct Clues {
     node: Node,
     folder: PathBuf,
+    /// Its timers may then explain the failure of another, such as its parent.
+    offers_stalls: bool,
     timers: RefCell<Vec<String>>,
     /// Since when, and in which stacks, the guest has been waiting with no timer set.
     waiting: RefCell<Option<(Instant, Vec<Vec<String>>)>>,
@@ -22,9 +24,9 @@ pub(super) struct Clues {
 
 impl Clues {
     /// Places are shown relative to `folder`.
-    pub(super) fn new(folder: PathBuf) -> Rc<Self> {
+    pub(super) fn new(folder: PathBuf, offers_stalls: bool) -> Rc<Self> {
         let (timers, waiting) = Default::default();
-        let clues = Rc::new(Self { node: Node::current(), folder, timers, waiting });
+        let clues = Rc::new(Self { node: Node::current(), folder, offers_stalls, timers, waiting });
         let (at_end, on_crash) = (Rc::clone(&clues), Rc::clone(&clues));
         // A hook that a hook adds runs last, and so sees the findings of all the others.
         ext::at_end(move |_| {
@@ -60,7 +62,8 @@ impl Clues {
     fn explain(&self, finding: &mut Finding) {
         let name = self.node.name();
         let is_blamed = finding.party.as_deref() == Some(&*name);
-        let mut lines = if is_blamed { self.timers.borrow().clone() } else { Vec::new() };
+        let may_be_cause = is_blamed || self.offers_stalls;
+        let mut lines = if may_be_cause { self.timers.borrow().clone() } else { Vec::new() };
         if let Some((since, stacks)) = &mut *self.waiting.borrow_mut()
             && (finding.rule == "deadlock" || (is_blamed && finding.at > *since))
         {

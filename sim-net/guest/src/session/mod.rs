@@ -97,7 +97,7 @@ impl Session {
         handles.insert(2, Resource::Sink(Rc::clone(stderr)));
         handles.insert(1, Resource::Sink(stdout));
         signals.catch();
-        let clues = Clues::new(launch.folder);
+        let clues = Clues::new(launch.folder, guest.options.longest_stall.is_some());
         let (timers, pace) = (Timers::new(Rc::clone(&clues)), Pace::default());
         Ok(Self { guest, real, handles, timers, clues, pace, log, signals })
     }

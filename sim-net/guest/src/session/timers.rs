@@ -18,6 +18,7 @@ pub(super) struct Timers {
     pending: BTreeMap<u64, Timer>,
     by_deadline: BTreeSet<(Instant, u64)>,
     clues: Rc<Clues>,
+    stalled: Duration,
 }
 
 struct Timer {
@@ -29,7 +30,12 @@ struct Timer {
 
 impl Timers {
     pub(super) fn new(clues: Rc<Clues>) -> Self {
-        Self { pending: BTreeMap::new(), by_deadline: BTreeSet::new(), clues }
+        Self {
+            pending: BTreeMap::new(),
+            by_deadline: BTreeSet::new(),
+            clues,
+            stalled: Duration::ZERO,
+        }
     }
 
     pub(super) fn set(&mut self, id: u64, deadline: Instant, stack: &[String]) {
@@ -67,7 +73,8 @@ impl Timers {
     ///
     /// A stall is offered only where it can matter: when it can outlast the next timer, and then
     /// it does, or when the guest has `slept` and may be measuring for how long.
-    pub(super) fn offer_stall(&self, longest: Duration, slept: bool) -> bool {
+    pub(super) fn offer_stall(&mut self, total: Duration, slept: bool) -> bool {
+        let longest = total.saturating_sub(self.stalled);
         let (node, now) = (Node::current(), Instant::now());
         let stall = match self.next().filter(|timer| timer.deadline - now < longest) {
             Some(timer) => {
@@ -75,11 +82,12 @@ impl Timers {
                 let target = || format!("{} before its {:?} timer", node.name(), timer.length());
                 STALL.duration(shortest..=longest, target)
             }
-            None if slept => {
+            None if slept && longest >= MILLISECOND => {
                 STALL.duration(MILLISECOND..=longest, || format!("{} on waking", node.name()))
             }
             None => None,
         };
+        self.stalled += stall.unwrap_or_default();
         stall.inspect(|stall| node.stall(*stall)).is_some()
     }
 

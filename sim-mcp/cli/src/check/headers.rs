@@ -1,0 +1,102 @@
+//! `--header`, whose values must appear in no output.
+
+use std::cmp::Reverse;
+use std::ffi::OsString;
+
+use http::{HeaderName, HeaderValue};
+use sim_mcp::client::Builder;
+
+use crate::error::Error;
+
+const FLAG: &str = "--header";
+const VARIABLE: &str = "{env:";
+/// Anything shorter is no secret, and hiding it would garble other text.
+const SHORTEST_SECRET: usize = 4;
+
+#[derive(Clone, Default)]
+pub(super) struct Headers {
+    headers: Vec<(String, String)>,
+    /// The longest first, since one may hold another.
+    secrets: Vec<String>,
+}
+
+impl Headers {
+    /// Reads the flag's values. The parser of the command line would repeat a bad one in its error.
+    pub(super) fn new(given: &[String]) -> Result<Headers, Error> {
+        let mut all = Headers::default();
+        for text in given {
+            let parts = split(text).ok_or_else(|| Error::input("expected 'NAME: VALUE'").at(FLAG));
+            let (name, value) = parts?;
+            let refuse = |problem| Error::input(problem).at(format!("{FLAG} {name}"));
+            let value = all.expand(value).map_err(refuse)?;
+            if HeaderValue::from_str(&value).is_err() {
+                return Err(refuse("the value has a line break or a control character".into()));
+            }
+            // A program may log a credential without its scheme.
+            all.secrets.extend(value.split_once(' ').map(|(_, credential)| credential.into()));
+            all.secrets.push(value.clone());
+            all.headers.push((name.into(), value));
+        }
+        let escaped = Vec::from_iter(all.secrets.iter().map(|it| it.escape_debug().to_string()));
+        all.secrets.extend(escaped);
+        all.secrets.retain(|secret| secret.len() >= SHORTEST_SECRET);
+        all.secrets.sort_by_key(|secret| Reverse(secret.len()));
+        Ok(all)
+    }
+
+    fn expand(&mut self, mut rest: &str) -> Result<String, String> {
+        let mut value = String::new();
+        while let Some((before, after)) = rest.split_once(VARIABLE) {
+            let (name, after) = after.split_once('}').ok_or("{env:NAME} lacks its brace")?;
+            let secret = std::env::var(name).ok().filter(|it| !it.is_empty());
+            let secret = secret.ok_or_else(|| format!("the variable {name} is not set"))?;
+            value.extend([before, &secret]);
+            self.secrets.push(secret);
+            rest = after;
+        }
+        Ok(value + rest)
+    }
+
+    pub(super) fn client(&self, builder: Builder) -> Builder {
+        self.headers.iter().fold(builder, |builder, (name, value)| builder.header(name, value))
+    }
+
+    /// Keeps the values out of what the current run reports.
+    pub(super) fn hide(&self) {
+        self.secrets.iter().for_each(sim_core::ext::secret);
+    }
+
+    pub(super) fn redact(&self, text: &str) -> String {
+        self.secrets.iter().fold(text.into(), |text, secret| text.replace(secret, "[redacted]"))
+    }
+
+    /// Our command line, with a variable in place of each value that was spelled out.
+    pub(super) fn redact_command(&self, words: impl Iterator<Item = OsString>) -> Vec<OsString> {
+        let (mut follows_flag, mut is_ours) = (false, true);
+        let redact = |word: OsString| {
+            let Some(text) = word.to_str() else { return word };
+            let joined = text.strip_prefix(FLAG).and_then(|rest| rest.strip_prefix('='));
+            let shown = match joined.filter(|_| is_ours) {
+                Some(header) => format!("{FLAG}={}", by_variable(header)),
+                None if follows_flag => by_variable(text),
+                None => self.redact(text),
+            };
+            is_ours &= text != "--";
+            follows_flag = is_ours && text == FLAG;
+            shown.into()
+        };
+        words.map(redact).collect()
+    }
+}
+
+fn split(header: &str) -> Option<(&str, &str)> {
+    let (name, value) = header.split_once(':')?;
+    name.parse::<HeaderName>().is_ok().then(|| (name, value.trim()))
+}
+
+fn by_variable(header: &str) -> String {
+    let spelled_out = split(header).filter(|(_, value)| !value.contains(VARIABLE));
+    spelled_out.map_or(header.into(), |(name, _)| {
+        format!("{name}: {VARIABLE}{}}}", name.to_uppercase().replace('-', "_"))
+    })
+}

@@ -1,0 +1,26 @@
+//! `--setup`: a shell command that prepares each run's scratch folder.
+
+use std::process::{Command, Stdio};
+
+use sim_core::Finding;
+use sim_net::process;
+
+const SHOWN_LINES: usize = 20;
+
+/// Runs `line` for real, in no virtual time. If it fails, so does the current run.
+pub(super) fn run(line: &str) {
+    let output = process::scratch().and_then(|folder| {
+        let mut shell = Command::new("/bin/sh");
+        shell.args(["-c", line]).env("TMPDIR", &folder).current_dir(folder);
+        shell.stdin(Stdio::null()).output()
+    });
+    let (problem, said) = match output {
+        Ok(output) if output.status.success() => return,
+        Ok(output) => (output.status.to_string(), [output.stdout, output.stderr].concat()),
+        Err(error) => (error.to_string(), Vec::new()),
+    };
+    let said = String::from_utf8_lossy(&said);
+    let lines = said.lines().skip(said.lines().count().saturating_sub(SHOWN_LINES));
+    let finding = Finding::unsupported(format!("--setup failed ({problem})"));
+    lines.fold(finding, Finding::with_detail).fail();
+}

@@ -1,0 +1,138 @@
+//! Checks an existing test, by stalling it between the turns of its event loop.
+
+use std::cell::RefCell;
+use std::ops::RangeInclusive;
+use std::time::Duration;
+
+use sim_core::time::{Instant, timeout};
+use sim_core::{Finding, Level, Summary, Sweep};
+use sim_guest::Guest;
+use sim_mcp::check::Checker;
+use sim_net::process::{self, Command, ExitStatus};
+use sim_net::{Fault, Faults};
+
+use super::{Arguments, setup};
+use crate::error::Error;
+use crate::program::{Line, SCRATCH, SERVER, URL};
+
+const NODE: &str = "test";
+const RULE: &str = "test-passes";
+const LONGEST_STALL: Duration = Duration::from_secs(1);
+const LONGEST_CALM_RUN: Duration = Duration::from_secs(2 * 60 * 60);
+/// Test runners exit with 1 when a test fails, and with these when they could run none.
+const RAN_NOTHING: RangeInclusive<i32> = 2..=5;
+/// How a TAP summary says that nothing passed.
+const NONE_PASSED: &str = " pass 0";
+const SHOWN_LINES: usize = 20;
+
+pub(super) struct Test {
+    guest: Guest,
+    checker: Checker,
+    setup: Option<String>,
+    longest_stall: Duration,
+}
+
+struct Ending {
+    /// `None` if it hung.
+    status: Option<ExitStatus>,
+    took: Duration,
+    output: String,
+}
+
+impl Test {
+    pub(super) fn new(arguments: &Arguments) -> Result<Test, Error> {
+        let line = Line { words: arguments.command.clone(), ..Line::default() };
+        if let Some(misfit) = misfit(arguments, &line) {
+            return Err(Error::input(format!("{misfit} is not for `check test`")));
+        }
+        let guest = Guest::new(line.words).map_err(|error| match error {
+            sim_guest::Error::NotAGuest { .. } => Error::unsupported(format!(
+                "{error}; only a Python or Node test can be stalled, but the server, client or \
+                 proxy that it tests can be checked with --live"
+            )),
+            _ => Error::input(error),
+        })?;
+        // The test judges its own calls, and no stall excuses its failure.
+        let checker = Checker::new().allow("call-completes").allow("call-settles");
+        let longest_stall = arguments.stall.unwrap_or(LONGEST_STALL);
+        Ok(Test {
+            guest: guest.allow_stalls(longest_stall),
+            checker: arguments.flags.checker(checker.expect_exit(NODE, ExitStatus::SUCCESS)),
+            setup: arguments.setup.clone(),
+            longest_stall,
+        })
+    }
+
+    pub(super) fn check(&self, sweep: Sweep) -> Result<Summary, Error> {
+        let calm = self.calm_run()?;
+        if !calm.status.is_some_and(ExitStatus::success) {
+            let mut summary = sweep.stop_early().run(|| self.judge(LONGEST_CALM_RUN));
+            summary.notices.push("the test fails in the calm run, with no stall at all".into());
+            return Ok(summary);
+        }
+        let limit = calm.took + self.longest_stall + Checker::PATIENCE;
+        let mut summary = sweep.run(|| self.judge(limit));
+        let (stall, last_line) = (self.longest_stall, calm.output.lines().last());
+        let was_varied = summary.exercised.singles.is_some() || summary.seeds < 2;
+        summary.notices.push(match last_line.filter(|_| !was_varied) {
+            Some(line) => format!("the test never waits, so nothing was varied; it wrote: {line}"),
+            None => format!("a process was stalled for at most {stall:?} in all; see --stall"),
+        });
+        Ok(summary)
+    }
+
+    fn calm_run(&self) -> Result<Ending, Error> {
+        let ending = RefCell::new(None);
+        let outcome = sim_core::run(0, || async {
+            let ended = self.run(LONGEST_CALM_RUN).await;
+            ending.replace(Some(ended));
+        });
+        let fatal = outcome.findings.into_iter().find(|it| it.level == Level::Unsupported);
+        if let Some(Finding { message, details, .. }) = fatal {
+            return Err(Error::unsupported([vec![message], details].concat().join("\n")));
+        }
+        let spun = Ending { status: None, took: Duration::ZERO, output: String::new() };
+        let ending = ending.take().unwrap_or(spun);
+        let lines: Vec<_> = ending.output.lines().collect();
+        let ran_nothing = |status: &ExitStatus| match status {
+            ExitStatus::Code(0) => lines.iter().any(|line| line.ends_with(NONE_PASSED)),
+            status => matches!(status, ExitStatus::Code(code) if RAN_NOTHING.contains(code)),
+        };
+        let Some(status) = ending.status.filter(ran_nothing) else { return Ok(ending) };
+        let said = lines[lines.len().saturating_sub(SHOWN_LINES)..].join("\n");
+        Err(Error::input(format!("the command ran no test, and ended with {status}\n{said}")))
+    }
+
+    async fn run(&self, limit: Duration) -> Ending {
+        self.setup.iter().for_each(|line| setup::run(line));
+        self.checker.clone().start();
+        sim_net::allow(Faults::none().with(Fault::Delay));
+        let child = Command::new(self.guest.clone()).name(NODE).start();
+        let status = timeout(limit, child.wait()).await.ok();
+        Ending { status, took: Instant::now().since_start(), output: process::output(child.node()) }
+    }
+
+    async fn judge(&self, limit: Duration) {
+        let (method, message) = match self.run(limit).await.status {
+            Some(ExitStatus::SUCCESS) => return,
+            Some(status) => ("exit", format!("the test failed with {status}")),
+            None => ("hang", format!("the test was still running after {limit:.0?}")),
+        };
+        Finding::error(RULE, message).with_party(NODE).with_method(method).report();
+    }
+}
+
+/// Something on the command line that a test has no use for.
+fn misfit(arguments: &Arguments, line: &Line) -> Option<&'static str> {
+    let given = [
+        ("--live", arguments.live),
+        ("--url", arguments.url.is_some()),
+        ("--tool", arguments.tools.names_any()),
+        ("--header", !arguments.header.is_empty()),
+        ("--upstream", arguments.upstream.is_given()),
+        ("--ready-timeout", arguments.ready_timeout.is_some()),
+        ("--protocol", arguments.flags.protocol.is_some()),
+    ];
+    let placeholders = [URL, SERVER, SCRATCH].map(|it| (it, line.mentions(it)));
+    given.into_iter().chain(placeholders).find_map(|(name, is_given)| is_given.then_some(name))
+}
