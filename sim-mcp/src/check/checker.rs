@@ -11,7 +11,8 @@ use super::rules;
 use crate::wire::{Message, Recorder};
 
 /// Warnings from elsewhere in the simulator, which can be allowed or denied like the checker's own.
-const OTHER_RULES: [&str; 3] = ["fault-unused", "outside-host", "outside-program"];
+const OTHER_RULES: [&str; 5] =
+    ["cut-short", "fault-unused", "outside-host", "outside-program", "wire-unread"];
 
 type Verdict = dyn Fn(&Message, &[Message]) -> Result<(), String> + Send + Sync;
 

@@ -1,11 +1,11 @@
 //! Applies the rules at the end of a run, and puts the most telling finding first.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use sim_core::{Finding, Level, Node, ext};
 
 use super::call::{self, Drivers};
-use super::judge::{Breach, Judge};
+use super::judge::{Blame, Breach, Judge};
 use super::rule::{Check, Party, Rule, Source};
 use super::{Checker, outcome, rules};
 use crate::wire::{History, Subject};
@@ -29,6 +29,7 @@ impl Checker {
         let mut found: Vec<_> = found.into_iter().map(|(_, finding)| finding).collect();
         self.adopt(findings, &mut found);
         findings.extend(found.into_iter().chain(undecodable(history)));
+        findings.extend(unread(history, &drivers));
         if let Some((name, _)) = self.programs.iter().find(|(name, _)| Node::find(name).is_none()) {
             let message = format!("the node {name:?} is expected to exit, but never started");
             findings.extend(findings.is_empty().then(|| Finding::unsupported(message)));
@@ -81,11 +82,13 @@ impl Checker {
             return;
         }
         // A proxy that passes a breach on has not made one.
-        let culprits: Vec<_> =
-            breaches.iter().map(|breach| (breach.blame.party, breach.blame.stamp)).collect();
+        let culprits: Vec<_> = breaches.iter().map(|breach| breach.blame.clone()).collect();
         breaches.retain(|Breach { blame, .. }| {
-            let is_origin = |&(other, stamp): &(Node, _)| {
-                other != blame.party && (!history.is_proxy(other) || stamp < blame.stamp)
+            let is_origin = |other: &Blame| {
+                let methods = other.method.as_ref().zip(blame.method.as_ref());
+                other.party != blame.party
+                    && methods.is_none_or(|(theirs, ours)| theirs == ours)
+                    && (!history.is_proxy(other.party) || other.stamp < blame.stamp)
             };
             let relayed = rule.party != Party::Proxy
                 && history.is_proxy(blame.party)
@@ -164,6 +167,20 @@ fn rank(finding: &Finding) -> usize {
     ];
     let ids = FIRST.into_iter().chain(rules().map(|rule| rule.id));
     ids.into_iter().position(|id| id == finding.rule).unwrap_or(usize::MAX)
+}
+
+/// A call that succeeded over a link on which we saw nothing has used TLS or HTTP/2.
+fn unread(history: &History, drivers: &Drivers) -> Option<Finding> {
+    let succeeded = |call: &&call::Record| matches!(call.end, Some((_, call::Outcome::Succeeded)));
+    let callers: BTreeSet<_> = drivers.calls.iter().filter(succeeded).map(|it| it.node).collect();
+    let is_unread = |node: &Node| {
+        history.hops.iter().any(|hop| hop.client == *node)
+            && history.sessions.iter().all(|session| session.hop.client != *node)
+    };
+    let name = callers.into_iter().find(is_unread)?.name();
+    let message =
+        format!("no MCP could be read on the links of {name}; TLS and HTTP/2 are not judged");
+    Some(Finding::warning("wire-unread", message).with_party(name))
 }
 
 /// Compressed MCP cannot be judged, and must not pass as if it had been.

@@ -107,9 +107,9 @@ impl Builder {
     }
 
     /// The ids of a session's first requests, the handshake included. After them, and by default,
-    /// ids count from 1. No id is used twice.
+    /// ids count from 1. No id is used twice, and at most 1,024 are taken.
     pub fn ids(mut self, ids: impl IntoIterator<Item = impl Into<Id>>) -> Self {
-        self.ids = ids.into_iter().map(Into::into).collect();
+        self.ids = ids.into_iter().map(Into::into).take(1024).collect();
         self
     }
 

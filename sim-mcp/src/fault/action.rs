@@ -52,6 +52,7 @@ pub enum Action {
 /// Where a connection is cut.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
 pub enum Place {
     /// None of the message arrives.
     Before,

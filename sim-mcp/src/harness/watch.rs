@@ -95,11 +95,14 @@ impl Watch {
     }
 
     /// Ends the workload. The checker can usually say more of why, but half a run must not pass
-    /// unless that rule is allowed.
+    /// in silence.
     pub(super) fn give_up(&self, finding: Finding) {
         let is_allowed = self.checker.allows(&finding.rule);
         ext::at_end(move |findings| {
-            if !is_allowed && findings.iter().all(|finding| finding.level == Level::Warning) {
+            if is_allowed {
+                let message = format!("{}, so the rest of the run was left out", finding.message);
+                findings.push(Finding::warning("cut-short", message));
+            } else if findings.iter().all(|finding| finding.level == Level::Warning) {
                 findings.insert(0, finding);
             }
         });

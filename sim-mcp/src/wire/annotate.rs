@@ -98,6 +98,10 @@ fn headers(head: &Head) -> Vec<(String, String)> {
     let text = |value: &http::HeaderValue| String::from_utf8_lossy(value.as_bytes()).into_owned();
     let shown = |(name, value): (&http::HeaderName, _)| {
         let is_secret = [AUTHORIZATION, PROXY_AUTHORIZATION, COOKIE, SET_COOKIE].contains(name);
+        if [AUTHORIZATION, PROXY_AUTHORIZATION].contains(name) {
+            // The trace has the raw bytes too.
+            sim_core::ext::secret(text(value));
+        }
         (name.to_string(), if is_secret { "[redacted]".to_owned() } else { text(value) })
     };
     head.headers.iter().map(shown).collect()

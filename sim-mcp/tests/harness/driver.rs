@@ -83,12 +83,13 @@ fn a_hang_ends_the_run_once_patience_has_run_out() {
 }
 
 #[test]
-fn a_hang_can_be_allowed() {
-    let outcomes = block_on(async {
+fn an_allowed_hang_leaves_a_warning() {
+    let outcome = sim_core::run(0, || async {
         let checker = Checker::new().allow("call-settles");
-        harness(Habit::HangsOnClose).checker(checker).run(&Workload::new([Action::Echo])).await
+        harness(Habit::HangsOnClose).checker(checker).run(&Workload::new([Action::Echo])).await;
     });
-    assert!(outcomes.unwrap()[0].result.is_ok());
+    assert_eq!(outcome.primary(), None);
+    assert!(outcome.findings.iter().any(|finding| finding.rule == "cut-short"));
 }
 
 #[test]

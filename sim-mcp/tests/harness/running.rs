@@ -239,3 +239,26 @@ fn a_client_that_drives_itself_must_exit_as_expected() {
     assert_eq!(verdict(&finding(|| run(Some(ExitStatus::Code(1))))), ("call-completes", "client"));
     assert_eq!(verdict(&finding(|| run(None))), ("call-settles", "client"));
 }
+
+#[test]
+fn a_client_whose_traffic_cannot_be_read_draws_a_warning() {
+    let program = async |_: Process| {
+        let mut stream = sim_net::TcpStream::connect("server:8000").await.unwrap();
+        futures::AsyncWriteExt::write_all(&mut stream, b"\x16\x03\x01").await.unwrap();
+        ExitStatus::SUCCESS
+    };
+    let outcome = sim_core::run(0, || async {
+        Harness::new(stock()).run_program(|_| program, ExitStatus::SUCCESS).await;
+    });
+    assert!(outcome.findings.iter().map(verdict).eq([("wire-unread", "client")]));
+}
+
+#[test]
+fn a_credential_is_in_no_event_of_the_trace() {
+    let outcome = sim_core::run(0, || async {
+        let client = Client::builder().header("authorization", "Bearer sesame");
+        Harness::new(stock()).client(client).run(&echo()).await;
+    });
+    let trace = format!("{outcome:?}");
+    assert!(trace.contains("authorization") && !trace.contains("sesame"));
+}

@@ -272,3 +272,22 @@ fn a_proxy_lets_go_of_the_children_of_clients_that_have_left() {
     twice().wait(HOUR).warns("back-to-baseline", "proxy");
     twice().exit("first", 0).exit("second", 0).wait(HOUR).is_legal();
 }
+
+#[test]
+fn a_breach_behind_a_proxy_hides_no_other_breach_of_its_own() {
+    let front = Script::new().over_stdio("client", "proxy", D).handshake();
+    let findings = front
+        .over_stdio("proxy", "server", D)
+        .handshake()
+        .client(call(1))
+        .server(result(1))
+        .server(result(1))
+        .hop("client", "proxy")
+        .client(request(5, "ping", serde_json::json!({})))
+        .server(result(5))
+        .server(result(5))
+        .findings();
+    let twice = findings.iter().filter(|finding| finding.rule == "response-once");
+    let parties: Vec<_> = twice.filter_map(|finding| finding.party.as_deref()).collect();
+    assert_eq!(parties, ["server", "proxy"]);
+}
