@@ -11,6 +11,8 @@ use crate::time::nanos;
 const MARGIN: u64 = 10_000_000;
 /// A delay is aimed at this many of the timers that are pending.
 const TIMERS_PER_POINT: usize = 3;
+/// How many ranks a point loses by being outside the sweep's focus.
+const ASIDE: u64 = 2;
 /// Enough turns for every other task to go first.
 const LAST: u64 = 1000;
 
@@ -18,11 +20,12 @@ const LAST: u64 = 1000;
 ///
 /// With `sample`, only the head of the list will be used, and the order is loosened by that seed
 /// so that the less promising departures get their chance too.
-pub(super) fn singles(census: &Census, sample: Option<u64>) -> Vec<Departure> {
+pub(super) fn singles(census: &Census, sample: Option<u64>, focus: &[String]) -> Vec<Departure> {
     let mut rng = Rng::keyed(sample.unwrap_or(0), "aim", 0);
     let mut kinds = BTreeMap::<&str, Vec<_>>::new();
     for point in &census.points {
-        for (rank, amount) in (1..).zip(amounts(point, census)) {
+        let is_aside = !focus.is_empty() && !focus.iter().any(|word| point.target.contains(word));
+        for (rank, amount) in (if is_aside { 1 + ASIDE } else { 1 }..).zip(amounts(point, census)) {
             let (cost, luck) = (rank + point.nth.clamp(1, 3) - 1, rng.below(1 << 32));
             let place = if sample.is_some() { cost * cost * luck } else { cost << 32 | luck };
             kinds.entry(&point.kind).or_default().push((place, point, amount));

@@ -113,8 +113,12 @@ fn shrink(
         None => replay(runner, &original, group.digest)?.departures,
     };
     failure.original_departures = departures.len();
+    // A seed that aims a departure and draws others most likely failed of the aimed one.
+    let aimed = original.plan.draws.map(|_| original.plan.script.clone()).unwrap_or_default();
     let mut shrinker = Shrinker::new(runner, &key, original, budget);
-    if shrinker.try_script(Vec::new()) || !departures.is_empty() && shrinker.try_script(departures)
+    if shrinker.try_script(Vec::new())
+        || !aimed.is_empty() && shrinker.try_script(aimed)
+        || !departures.is_empty() && shrinker.try_script(departures)
     {
         shrinker.shrink();
     }

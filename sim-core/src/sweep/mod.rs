@@ -71,6 +71,7 @@ pub struct Sweep {
     twice: bool,
     step_limit: u64,
     search: Search,
+    focus: Vec<String>,
     stop_early: bool,
     shrink_runs: u32,
     attempts: Option<u32>,
@@ -123,6 +124,7 @@ impl Sweep {
             twice: false,
             step_limit: DEFAULT_STEPS,
             search: Search::default(),
+            focus: Vec::new(),
             stop_early: false,
             shrink_runs: DEFAULT_SHRINK_RUNS,
             attempts: None,
@@ -169,6 +171,11 @@ impl Sweep {
     /// Chooses what seeds mean.
     pub fn search(self, search: Search) -> Self {
         Sweep { search, ..self }
+    }
+
+    /// Aims first at the targets that contain one of these words. This changes what seeds mean.
+    pub fn focus(self, words: impl IntoIterator<Item: Into<String>>) -> Self {
+        Sweep { focus: words.into_iter().map(Into::into).collect(), ..self }
     }
 
     /// Stops at the lowest seed that fails in a way that is not expected.

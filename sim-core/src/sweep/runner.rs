@@ -83,7 +83,7 @@ impl<'a> Runner<'a> {
         let calm = Request::calm(seed, Input::drawn(seed), self.sweep.step_limit);
         let outcome = self.run(&Request { census: true, ..calm });
         Calm {
-            singles: aim::singles(&outcome.census.unwrap_or_default(), sample),
+            singles: aim::singles(&outcome.census.unwrap_or_default(), sample, &self.sweep.focus),
             errors: outcome.findings.iter().map(Finding::key).collect(),
         }
     }

@@ -8,6 +8,8 @@ use crate::choice::Departure;
 
 /// The seeds of a block that aim a fault share one input, and so one calm run.
 pub(super) const BLOCK: u64 = 16;
+/// How many single departures count as the most promising.
+const PROMISING: usize = 96;
 
 /// How seeds are turned into runs. Seed 0 is the calm run under each.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -17,8 +19,9 @@ pub enum Search {
     /// a subset of the kinds of departure, and draw them at random.
     #[default]
     Mixed,
-    /// For slow runs: of each four seeds, three aim one departure until all have been tried, and
-    /// the fourth varies timing alone. Faults are combined only after that.
+    /// For slow runs. Even seeds each aim one departure, until all have been tried. Odd seeds vary
+    /// the timing, and every other one adds one of the most promising departures, so that any
+    /// stretch of seeds gets some of those. Faults are combined only after that.
     Aimed,
     /// Random scheduling, with every kind of departure at a fixed rate. It is the baseline that
     /// the others are measured against.
@@ -39,13 +42,8 @@ impl FromStr for Search {
 }
 
 impl Search {
-    /// Out of each period of seeds, the one at offset 1 is random and the others aim.
-    fn period(self) -> u64 {
-        if self == Search::Aimed { 4 } else { 2 }
-    }
-
     pub(super) fn aims(self, seed: u64) -> bool {
-        self != Search::Uniform && seed % self.period() != 1
+        self != Search::Uniform && seed.is_multiple_of(2)
     }
 
     /// Whether `seed` must know the calm run's single departures even if it does not aim.
@@ -54,10 +52,8 @@ impl Search {
     }
 
     /// How many of the seeds from `first` up to `seed` aim.
-    pub(super) fn aimed_before(self, first: u64, seed: u64) -> u64 {
-        let period = self.period();
-        let aimed_below = |end: u64| end - end / period - u64::from(end % period > 1);
-        aimed_below(seed).saturating_sub(aimed_below(first.max(1)))
+    pub(super) fn aimed_before(first: u64, seed: u64) -> u64 {
+        seed.div_ceil(2).saturating_sub(first.max(1).div_ceil(2))
     }
 
     /// The plan of `seed`, where the seeds from `first` share the calm run that `singles` hit.
@@ -70,7 +66,11 @@ impl Search {
         }
         let mut rng = Rng::keyed(seed, "plan", 0);
         let order = [Order::Fifo, Order::Random, Order::Priority][rng.index(3)];
-        let (index, count) = (self.aimed_before(first, seed), singles.len() as u64);
+        let (index, count) = (Search::aimed_before(first, seed), singles.len() as u64);
+        if self == Search::Aimed && seed % 4 == 3 && count > 0 {
+            let script = vec![singles[rng.index(singles.len().min(PROMISING))].clone()];
+            return Plan { script, order: Order::Fifo, draws: Some(Draws::Timing) };
+        }
         if !self.aims(seed) || count == 0 {
             let timing_only = self == Search::Aimed && index < count;
             let draws = Some(if timing_only { Draws::Timing } else { Draws::Swarm });

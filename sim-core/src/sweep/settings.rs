@@ -4,7 +4,7 @@ use std::hash::{BuildHasher, RandomState};
 use std::ops::Range;
 
 use super::search::BLOCK;
-use super::{Shard, Sweep};
+use super::{Search, Shard, Sweep};
 use crate::choice::Departure;
 use crate::report::seed::parse as parse_number;
 use crate::time::parse_duration;
@@ -105,7 +105,7 @@ impl Sweep {
     /// How many of the calm run's `singles` the first `seeds` seeds tried, and how many there are.
     pub(super) fn singles_tried(&self, singles: &[Departure], seeds: u64) -> Option<(u64, u64)> {
         let (start, total) = (self.seeds.start, singles.len() as u64);
-        let tried = self.search.aimed_before(start, start + seeds).min(total);
+        let tried = Search::aimed_before(start, start + seeds).min(total);
         let is_whole = self.shard.is_none() && self.single_seed.is_none();
         (is_whole && total > 0 && self.search.aims(0)).then_some((tried, total))
     }

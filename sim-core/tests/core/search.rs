@@ -13,7 +13,7 @@ use crate::kit::{CUT, Log, fail_if_cut, millis, only_failure};
 
 #[test]
 fn consecutive_seeds_try_every_single_fault_before_repeating_one() {
-    for (search, seeds) in [(Search::Mixed, 41), (Search::Aimed, 28)] {
+    for (search, seeds) in [(Search::Mixed, 41), (Search::Aimed, 41)] {
         let hits = Mutex::new(BTreeSet::new());
         let summary = Sweep::new().search(search).seeds(0..seeds).run(|| async {
             let cuts: Vec<_> = (0..20).filter(|_| CUT.happens(|| "link".into())).collect();
@@ -23,6 +23,21 @@ fn consecutive_seeds_try_every_single_fault_before_repeating_one() {
         assert!((0..20).all(|step| hits.contains(&vec![step])), "{hits:?}");
         assert_eq!((summary.failed, summary.exercised.singles), (0, Some((20, 20))));
     }
+}
+
+#[test]
+fn a_target_in_focus_is_hit_first_and_again_in_any_stretch_of_seeds() {
+    let sweep = |seeds| {
+        Sweep::new().search(Search::Aimed).focus(["call"]).seeds(seeds).run(|| async {
+            for number in 0..1000 {
+                let is_call = number >= 980;
+                let target = || format!("{} {number}", if is_call { "call" } else { "list" });
+                assert!(!(CUT.happens(target) && is_call));
+            }
+        })
+    };
+    assert_eq!(sweep(2..3).failed, 1);
+    assert!(sweep(1000..1100).failed > 0);
 }
 
 #[test]

@@ -34,6 +34,8 @@ const SEEDS: u64 = 400;
 /// With the shrinking that follows, about a minute.
 const TIME_LIMIT: Duration = Duration::from_secs(45);
 const SHRINK_RUNS: u32 = 25;
+/// Calls and the streams that they depend on are where a program's own code runs.
+const FOCUS: [&str; 4] = ["tools/call", "GET", "sampling/", "elicitation/"];
 
 const EXAMPLES: &str = "\
 Examples:
@@ -165,7 +167,7 @@ fn sweep(
     check: impl FnOnce(Sweep) -> Result<Summary, Error>,
 ) -> Result<ExitCode, Error> {
     let defaults = Sweep::new().search(Search::Aimed).seeds(0..SEEDS).time_limit(TIME_LIMIT);
-    let defaults = defaults.shrink_runs(SHRINK_RUNS).jobs(flags::cores());
+    let defaults = defaults.focus(FOCUS).shrink_runs(SHRINK_RUNS).jobs(flags::cores());
     let job = Job {
         title,
         name,
@@ -187,7 +189,7 @@ fn sweep(
 fn untried(summary: &Summary) -> Option<String> {
     let singles = summary.exercised.singles.filter(|_| summary.seeds > 0);
     let (tried, total) = singles.filter(|(tried, total)| tried < total)?;
-    // Three seeds of four aim a departure.
-    let (left, enough) = (total - tried, total * 4 / 3 + 2);
+    // Every other seed aims a departure.
+    let (left, enough) = (total - tried, total * 2 + 1);
     Some(format!("not covered: {left} single departures; --seeds {enough} tries them all"))
 }

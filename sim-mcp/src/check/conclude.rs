@@ -27,6 +27,7 @@ impl Checker {
         }
         history.report_order();
         let mut found: Vec<_> = found.into_iter().map(|(_, finding)| finding).collect();
+        drop_aftermath(&mut found);
         self.adopt(findings, &mut found);
         findings.extend(found.into_iter().chain(undecodable(history)));
         findings.extend(unread(history, &drivers));
@@ -136,6 +137,16 @@ impl Checker {
 fn namesakes(name: &str) -> impl Iterator<Item = Node> {
     let later = (2..).map_while(move |number| Node::find(&format!("{name}-{number}")));
     Node::find(name).into_iter().chain(later)
+}
+
+/// The calls that a dead program fails from then on are no further faults of its.
+fn drop_aftermath(found: &mut Vec<Finding>) {
+    let deaths = found.iter().filter(|finding| finding.rule == "no-crash");
+    let deaths: Vec<_> = deaths.map(|death| (death.party.clone(), death.at)).collect();
+    found.retain(|finding| {
+        let follows = |(party, at): &(_, _)| finding.party == *party && finding.at >= *at;
+        finding.rule != "call-completes" || !deaths.iter().any(follows)
+    });
 }
 
 fn is_stuck(finding: &Finding) -> bool {

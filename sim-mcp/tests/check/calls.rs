@@ -68,6 +68,17 @@ fn only_a_delay_that_could_account_for_a_timeout_excuses_it() {
 }
 
 #[test]
+fn an_answer_that_the_timeout_just_overtakes_is_the_servers_delay() {
+    let findings = checked(|| async {
+        let answer = When::message("tools/call").part(Part::Response);
+        Fault::new(answer, Action::Delay(SECOND)).inject();
+        let (endpoint, work) = (deploy(Direct, server()).await, json!({"milliseconds": 59_500}));
+        one_call(builder().timeout(60 * SECOND), endpoint, "silent", work).await.unwrap_err();
+    });
+    expect(&findings, "call-completes:server:tools/call");
+}
+
+#[test]
 fn a_small_delay_excuses_work_that_nearly_fills_its_time() {
     let findings = checked(|| async {
         Fault::new(When::message("tools/call"), Action::Delay(2 * SECOND)).inject();

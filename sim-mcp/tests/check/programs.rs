@@ -33,7 +33,7 @@ fn a_server_that_dies_is_the_cause_and_brings_its_last_words() {
     });
     expect(&findings, "no-crash:server");
     assert!(findings[0].details.iter().any(|line| line.contains("boom")), "{findings:#?}");
-    assert_eq!(findings[1].rule, "call-completes");
+    assert!(findings.iter().all(|finding| finding.rule != "call-completes"), "{findings:#?}");
 }
 
 #[test]
@@ -59,6 +59,25 @@ fn a_server_that_we_kill_has_not_crashed() {
         sleep(HOUR).await;
     });
     assert_eq!(findings, []);
+}
+
+#[test]
+fn a_cut_in_front_of_a_gateway_does_not_excuse_its_death() {
+    let findings = checked(|| async {
+        let answer = When::message("tools/call").part(Part::Response).from("proxy");
+        Fault::new(answer, Action::Cut(Place::Inside)).inject();
+        let gateway = |_: Process| async {
+            let proxy = sim_mcp::proxy::Proxy::new(Command::new(server()).name("server"));
+            sim_core::time::timeout(10 * SECOND, proxy.serve_http("0.0.0.0:8000")).await.ok();
+            ExitStatus::Code(1)
+        };
+        Command::new(gateway).name("proxy").start();
+        sim_net::listening("proxy:8000").await.unwrap();
+        let client = connect(builder(), "http://proxy:8000/mcp".into()).await.unwrap();
+        call(&client, "echo", json!({})).await.ok();
+        sleep(HOUR).await;
+    });
+    expect(&findings, "no-crash:proxy");
 }
 
 #[test]

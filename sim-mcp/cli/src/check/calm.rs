@@ -5,7 +5,7 @@ use std::rc::Rc;
 use std::sync::mpsc;
 
 use sim_core::time::Instant;
-use sim_core::{Level, Node, ext};
+use sim_core::{Finding, Level, Node, ext};
 use sim_mcp::harness::Harness;
 use sim_net::process;
 
@@ -19,6 +19,7 @@ pub(super) struct Calm<T> {
     pub(super) output: Option<T>,
     /// The requests and notifications of the program under test.
     pub(super) sent: Vec<Sent>,
+    pub(super) findings: Vec<Finding>,
 }
 
 pub(super) struct Sent {
@@ -29,7 +30,7 @@ pub(super) struct Sent {
     pub(super) is_for_server: bool,
 }
 
-/// Its findings are left for the sweep to find again, but for those that rule a sweep out.
+/// The error is a finding that rules a sweep out.
 pub(super) fn run<T>(
     subject: &Subject,
     body: impl AsyncFn(Harness) -> T,
@@ -56,9 +57,11 @@ pub(super) fn run<T>(
         });
         output.set(Some(body(subject.harness().checker(checker.clone())).await));
     });
-    let Some(fatal) = outcome.findings.into_iter().find(|it| it.level == Level::Unsupported) else {
-        return Ok(Calm { output: output.take(), sent: sent.try_iter().collect() });
+    let mut findings = outcome.findings;
+    let Some(fatal) = findings.iter().position(|it| it.level == Level::Unsupported) else {
+        return Ok(Calm { output: output.take(), sent: sent.try_iter().collect(), findings });
     };
+    let fatal = findings.swap_remove(fatal);
     let message = [vec![fatal.message], fatal.details].concat().join("\n");
     // A program that never listens is the user's mistake, and no limit of the simulation.
     Err(match subject.listens && gave_up.get() && output.take().is_none() {

@@ -10,6 +10,8 @@ use super::calm;
 use super::subject::Subject;
 use crate::error::Error;
 
+const OPENING: [&str; 3] = ["server/discover", "initialize", "notifications/initialized"];
+
 pub(super) fn check(subject: &Subject, sweep: &Sweep) -> Result<Summary, Error> {
     let life = async |harness: Harness, expected| {
         harness.run_program(|upstream| subject.program.command(Some(upstream)), expected).await
@@ -19,9 +21,11 @@ pub(super) fn check(subject: &Subject, sweep: &Sweep) -> Result<Summary, Error> 
     })?;
     let (status, output) = calm.output.unwrap_or_default();
     let methods: BTreeSet<_> = calm.sent.into_iter().map(|sent| sent.method).collect();
-    if methods.is_empty() {
+    let has_failed = status.is_some_and(|status| !status.success());
+    if methods.is_empty() || has_failed && methods.iter().all(|it| OPENING.contains(&it.as_str())) {
         let end = status.map_or("went on waiting".into(), |status| format!("ended with {status}"));
-        return Err(Error::input(format!("the client sent our server nothing, and {end}{output}")));
+        let problem = format!("the client made no call of our server, and {end}");
+        return Err(Error::input(problem + &output));
     }
     let expected = status.unwrap_or(ExitStatus::SUCCESS);
     let mut summary = sweep.run(|| async {

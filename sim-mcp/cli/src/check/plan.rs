@@ -10,8 +10,8 @@ use sim_mcp::workload::{Action, Step, Workload};
 use super::schema::{MARK, mark, marked};
 use super::survey::{Call, Survey};
 
-/// Long enough for a request to reach its handler, and short enough to find it still at work.
-const IN_FLIGHT: Duration = Duration::from_millis(3);
+/// A call that takes longer than its round trip can be hit while its handler is at work.
+const ROUND_TRIP: Duration = Duration::from_millis(5);
 /// What a call's remains get, beyond its usual time, to do their harm.
 const AFTERMATH: Duration = Duration::from_secs(1);
 
@@ -27,11 +27,10 @@ impl Plan {
         // The call with the most going on races with the start of the session, and with itself.
         let mut calls: Vec<_> = survey.calls.iter().collect();
         calls.sort_by_key(|call| {
-            let is_slow = call.takes() > IN_FLIGHT;
-            (
-                call.is_broken,
-                Reverse((call.is_named, call.is_of_tool(), call.asks, is_slow, call.echoes)),
-            )
+            let is_slow = call.takes() > ROUND_TRIP;
+            let interest = (call.is_of_tool(), call.asks, is_slow, call.echoes);
+            // Named tools keep the user's order.
+            (call.is_broken, (!call.is_named).then_some(Reverse(interest)))
         });
         let lead = calls[0];
         let simplest = calls.iter().rfind(|call| !call.is_broken && call.params.is_null());
@@ -39,16 +38,18 @@ impl Plan {
         let mut plan = Plan { workload, examples: Vec::new(), probe: Action::Echo };
         plan.probe = plan.action(simplest.unwrap_or(&lead));
 
-        let twice = [Step::from(plan.action(lead)).overlap(), plan.action(lead).into()];
-        let mut steps = Vec::from(twice);
-        steps.extend(calls[1..].iter().map(|call| Step::from(plan.action(call))));
+        let mut steps = vec![Step::from(plan.action(lead))];
+        if !lead.is_exclusive {
+            steps.insert(0, Step::from(plan.action(lead)).overlap());
+        }
+        // Lists are the SDK's own work, and would only dilute the faults.
+        let others = calls[1..].iter().filter(|call| call.is_broken || !call.params.is_null());
+        steps.extend(others.map(|call| Step::from(plan.action(call))));
         // A server that a cancel has broken often dies only at its next input, which is the probe.
         let longest = calls.iter().map(|call| call.takes()).max().unwrap_or_default();
         steps.push(Action::Idle(longest + AFTERMATH).into());
-        if is_shared {
-            let (first, last) = (plan.action(lead).into(), Step::from(plan.action(lead)).overlap());
-            let leaving = [first, last, Action::Idle(IN_FLIGHT).into(), Action::Reconnect.into()];
-            steps.extend(leaving.map(|step: Step| step.client(2)));
+        if is_shared && !lead.is_exclusive {
+            steps.push(Step::from(plan.action(lead)).client(2));
         }
         plan.workload.steps = steps;
         plan

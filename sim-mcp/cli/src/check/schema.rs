@@ -8,18 +8,19 @@ pub(super) const MARK: &str = "sample-";
 /// A schema is a peer's, so it may be endless or vast.
 const DEEPEST: usize = 32;
 const MOST_VALUES: usize = 2000;
+const MOST_BYTES: usize = 32 << 20;
 const LONGEST_TEXT: u64 = 10_000;
 
 /// Text by its `format`, or by the last word of its name.
 const TEXTS: [(&[&str], &str); 10] = [
-    (&["uri", "url", "iri", "uri-reference"], "http://example.com/"),
+    (&["uri", "url", "iri", "uri-reference"], "http://example.invalid/"),
     (&["email", "idn-email"], "user@example.com"),
     (&["date-time", "datetime", "timestamp"], "2025-01-01T12:00:00Z"),
     (&["date"], "2025-01-01"),
     (&["timezone", "tz"], "UTC"),
     (&["duration"], "PT1S"),
     (&["uuid", "uuid4"], "00000000-0000-4000-8000-000000000001"),
-    (&["hostname", "idn-hostname"], "example.com"),
+    (&["hostname", "idn-hostname"], "example.invalid"),
     (&["ipv4"], "192.0.2.1"),
     (&["ipv6"], "2001:db8::1"),
 ];
@@ -37,8 +38,10 @@ pub(super) fn marked(value: &Value, number: usize) -> Value {
 
 /// The arguments to try for a tool: those that it requires, and then all.
 pub(super) fn arguments(schema: &Value) -> Vec<Value> {
+    // Each value may copy most of the schema.
+    let budget = MOST_VALUES.min(MOST_BYTES / schema.to_string().len());
     let make = |is_full| {
-        let value = Maker { root: schema, is_full, budget: MOST_VALUES }.value(schema, "", 0);
+        let value = Maker { root: schema, is_full, budget }.value(schema, "", 0);
         if value.is_object() { value } else { json!({}) }
     };
     let mut attempts = vec![make(false), make(true)];
@@ -124,11 +127,12 @@ impl Maker<'_> {
         let tuple = schema["prefixItems"].as_array().or(schema["items"].as_array());
         // Deep down, an empty list is what ends a recursive schema.
         let usual = tuple.map_or(u64::from(depth < 3), |tuple| tuple.len() as u64);
-        let length = bounded(usual, &schema["minItems"], &schema["maxItems"]).min(self.budget);
+        let length = bounded(usual, &schema["minItems"], &schema["maxItems"]);
         let item = |index| tuple.and_then(|tuple| tuple.get(index)).unwrap_or(&schema["items"]);
         let mut items = Vec::new();
         for index in 0..length {
-            self.budget = self.budget.saturating_sub(1);
+            let Some(left) = self.budget.checked_sub(1) else { break };
+            self.budget = left;
             items.push(self.value(item(index), name, depth + 1));
         }
         items.into()
@@ -216,4 +220,73 @@ fn shortest(pattern: &Hir) -> Option<String> {
         HirKind::Alternation(branches) => branches.iter().find_map(shortest)?,
     };
     Some(text)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The value made for a required property of this name.
+    fn made(name: &str, property: Value) -> Value {
+        let definitions = json!({
+            "color": {"enum": ["red", "green"]},
+            "loop": {"$ref": "#/$defs/loop"},
+            "tree": {"properties": {"kids": {"type": "array", "items": {"$ref": "#/$defs/tree"}}}, "required": ["kids"]},
+        });
+        let schema =
+            json!({"properties": {name: property}, "required": [name], "$defs": definitions});
+        arguments(&schema)[0][name].take()
+    }
+
+    #[test]
+    fn values_fit_their_schemas() {
+        let pair = json!([{"properties": {"a": {"const": 1}}, "required": ["a"]}, {"properties": {"b": {"type": "boolean"}}, "required": ["b"]}]);
+        let cases = [
+            (json!({"$ref": "#/$defs/color"}), json!("red")),
+            (json!({"$ref": "#/$defs/tree"}), json!({"kids": [{"kids": []}]})),
+            (json!({"anyOf": [{"type": "null"}, {"type": "integer", "minimum": 5}]}), json!(5)),
+            (json!({"allOf": pair}), json!({"a": 1, "b": false})),
+            (json!({"type": ["null", "string"], "default": "given"}), json!("given")),
+            (json!({"type": "null"}), json!(null)),
+            (json!({"type": "integer", "exclusiveMinimum": 1}), json!(2)),
+            (json!({"type": "integer", "exclusiveMaximum": 0}), json!(-1)),
+            (json!({"type": "integer", "minimum": 7, "multipleOf": 5}), json!(10)),
+            (json!({"type": "number", "exclusiveMinimum": 0, "exclusiveMaximum": 1}), json!(0.5)),
+            (json!({"type": "string", "format": "date"}), json!("2025-01-01")),
+            (json!({"type": "string", "format": "time"}), json!("12:00:00Z")),
+            (json!({"type": "string", "maxLength": 3}), json!("sam")),
+            (json!({"type": "string", "minLength": 11}), json!("sample-00xx")),
+            (json!({"pattern": r"^(?:ID|KEY)-[A-Z]{2}(\d+)(?-u:[b-c])x?$"}), json!("ID-AA1b")),
+            (json!({"pattern": "(a{9999}){9999}"}), json!("sample-00")),
+            (json!({"type": "array", "minItems": 2, "items": {"type": "number"}}), json!([1, 1])),
+            (json!({"type": "array", "prefixItems": [{"const": 1}, {"const": 2}]}), json!([1, 2])),
+        ];
+        for (schema, value) in cases {
+            assert_eq!(made("value", schema.clone()), value, "{schema}");
+        }
+    }
+
+    #[test]
+    fn a_name_hints_at_its_value() {
+        assert_eq!(made("baseURL", json!({"type": "string"})), "http://example.invalid/");
+        assert_eq!(made("source_timezone", json!({"type": "string"})), "UTC");
+        assert_eq!(made("delayMs", json!({"type": "integer"})), 200);
+    }
+
+    #[test]
+    fn an_endless_schema_gives_a_bounded_value() {
+        assert_eq!(made("value", json!({"$ref": "#/$defs/loop"})), "sample-00");
+        let list = |items| json!({"type": "array", "minItems": u64::MAX, "items": items});
+        assert!(made("value", list(list(list(json!({}))))).to_string().len() < 100_000);
+        let large = json!({"default": "x".repeat(1 << 20)});
+        assert!(made("value", list(large)).as_array().unwrap().len() < 32);
+        assert_eq!(arguments(&json!("no schema")), [json!({})]);
+    }
+
+    #[test]
+    fn optional_arguments_are_a_second_attempt() {
+        let schema = json!({"properties": {"query": {}, "limit": {"default": 9}}});
+        let attempts: Vec<_> = arguments(&schema).iter().map(|it| marked(it, 7)).collect();
+        assert_eq!(attempts, [json!({}), json!({"query": "sample-07"})]);
+    }
 }

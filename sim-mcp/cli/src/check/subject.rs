@@ -19,6 +19,8 @@ use crate::program::{Line, Program, SERVER, URL, limits};
 
 /// Long enough to outlast the usual timeouts of a minute or five.
 const LONGEST_DELAY: Duration = Duration::from_secs(330);
+/// Longer than the minute that SDKs allow a call, so that the program's own timeouts get their say.
+const TIMEOUT: Duration = Duration::from_secs(100);
 const READY_TIMEOUT: Duration = Duration::from_secs(60);
 
 pub(super) struct Subject {
@@ -63,8 +65,9 @@ impl Subject {
         }
         let is_live = arguments.live;
         let upstream = Upstream::new(&arguments.upstream, &line, is_live)?;
-        let checker =
-            arguments.flags.checker(if is_live { live::checker() } else { Checker::new() });
+        let checker = if is_live { live::checker() } else { Checker::new() };
+        // Our client sees through a stream that ends without an answer, but common ones hang on it.
+        let checker = arguments.flags.checker(checker.deny("proxy-fails-pending"));
         let trusts_server = role != Role::Server && upstream.is_ours();
         Ok(Subject {
             role,
@@ -106,7 +109,7 @@ impl Subject {
         let role = self.role;
         let (harness, longest_delay) = match self.is_live {
             true => (harness.timeout(limits::TIMEOUT), limits::LONGEST_DELAY),
-            false => (harness, LONGEST_DELAY),
+            false => (harness.timeout(TIMEOUT), LONGEST_DELAY),
         };
         let harness = harness.client(self.client());
         let harness = harness.checker(self.checker.clone()).ready_timeout(self.ready_timeout);
@@ -158,10 +161,10 @@ fn misfit(role: Role, arguments: &Arguments, line: &Line) -> Option<String> {
 
 /// Seeds are dear, so these are only the faults that tell something of a program in this role.
 fn faults(role: Role) -> Faults {
-    let idle = [Fault::SlowDns, Fault::SlowConnection, Fault::Stall, Fault::Crash];
+    let idle = [Fault::SlowDns, Fault::SlowConnection, Fault::Outage, Fault::Stall, Fault::Crash];
     let faults = idle.into_iter().fold(Faults::all(), Faults::without);
     if role == Role::Server {
-        return faults.without(Fault::Outage).without(Fault::Kill).without(Fault::SlowStart);
+        return faults.without(Fault::Kill).without(Fault::SlowStart);
     }
     // Over stdio our server has no node yet, and is killed instead.
     Node::find("server").into_iter().fold(faults, Faults::crashing)

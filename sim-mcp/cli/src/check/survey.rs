@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use futures::future::join;
 use serde_json::{Value, json};
-use sim_core::Node;
 use sim_core::time::{Instant, sleep};
+use sim_core::{Finding, Node};
 use sim_mcp::client::{self, Client};
 use sim_mcp::{Revision, Transport};
 
@@ -29,6 +29,8 @@ pub(super) struct Survey {
     pub(super) transport: Option<Transport>,
     pub(super) calls: Vec<Call>,
     pub(super) skipped: Vec<Skipped>,
+    /// What the program did wrong in the survey's own calls.
+    pub(super) findings: Vec<Finding>,
 }
 
 /// A request for the workload to make.
@@ -43,8 +45,12 @@ pub(super) struct Call {
     pub(super) asks: bool,
     /// Its result repeats the mark in its arguments.
     pub(super) echoes: bool,
-    /// It gives a tool error when it is repeated, or made twice at once.
+    /// It is of a tool that is not marked read-only.
+    writes: bool,
+    /// A tool error may be its right answer, depending on the other calls.
     pub(super) may_refuse: bool,
+    /// It is turned down with a JSON-RPC error while another like it runs.
+    pub(super) is_exclusive: bool,
     /// It got no answer, which the sweep will report.
     pub(super) is_broken: bool,
 }
@@ -98,14 +104,24 @@ impl Survey {
                  configuration name that server?",
             ));
         }
+        // The probe for a revision is no call of the user's, and the workload shows any other death.
+        survey.findings = calm.findings;
+        survey.findings.retain(|it| {
+            let is_of_a_call =
+                it.method.as_deref() != Some("server/discover") && it.rule != "no-crash";
+            it.party.as_deref() == Some(subject.role.name()) && is_of_a_call
+        });
+        let writers = survey.calls.iter().filter(|call| call.writes).count();
         for call in &mut survey.calls {
+            // It may depend on what another tool writes, and the seed may cancel that one.
+            call.may_refuse |= call.is_of_tool() && writers > usize::from(call.writes);
             call.asks =
                 calm.sent.iter().any(|it| it.asks_us && call.span.contains(&it.at.since_start()));
         }
         Ok(survey)
     }
 
-    fn is_broken(&self) -> bool {
+    pub(super) fn is_broken(&self) -> bool {
         self.calls.iter().any(|call| call.is_broken)
     }
 
@@ -123,7 +139,11 @@ impl Survey {
         let lists = [
             ("tools called", tools(|_| true)),
             (
-                "tools that refuse some repeated calls, whose errors are not judged",
+                "tools called only once, as they refuse to run twice at a time",
+                tools(|call| call.is_exclusive),
+            ),
+            (
+                "tools that may depend on other calls, whose errors are not judged",
                 tools(|call| call.may_refuse),
             ),
             (
@@ -201,7 +221,8 @@ impl Surveyor {
             let params = json!({"name": tool.name, "arguments": arguments});
             match self.learn("tools/call", params).await {
                 Ok(call) => {
-                    return self.survey.calls.push(Call { is_named: tool.is_named, ..call });
+                    let (is_named, writes) = (tool.is_named, !tool.is_read_only);
+                    return self.survey.calls.push(Call { is_named, writes, ..call });
                 }
                 Err(reason) => refusal = refusal.or(Some(reason)),
             }
@@ -231,6 +252,7 @@ impl Surveyor {
             }
             Answer::ToolError(_) | Answer::Missing => {}
         }
+        call.is_exclusive = [&third, &fourth].iter().any(|it| matches!(it, Answer::Rejected(_)));
         call.may_refuse =
             [second, third, fourth].iter().any(|it| matches!(it, Answer::ToolError(_)));
         Ok(call)

@@ -35,6 +35,7 @@ pub(super) struct Tool {
     pub(super) attempts: Vec<Value>,
     pub(super) is_allowed: bool,
     pub(super) is_named: bool,
+    pub(super) is_read_only: bool,
 }
 
 /// A tool that the workload does not call.
@@ -73,18 +74,20 @@ impl Choice {
                     "--tool {name}: no such tool among [{has}]{hint}"
                 )));
             };
-            let made = || schema::arguments(&listing["inputSchema"]);
-            let attempts = arguments.clone().map_or_else(made, |given| vec![given]);
-            tools.push(Tool { name: name.clone(), attempts, is_allowed: true, is_named: true });
+            let tool = self.tool(name, listing);
+            let attempts = arguments.clone().map_or(tool.attempts, |given| vec![given]);
+            tools.push(Tool { attempts, is_allowed: true, is_named: true, ..tool });
         }
         let rest = listed().filter(|(name, _)| self.named.iter().all(|it| it.name != *name));
-        tools.extend(rest.map(|(name, listing)| Tool {
-            name: name.into(),
-            attempts: schema::arguments(&listing["inputSchema"]),
-            is_allowed: self.all_tools || listing["annotations"]["readOnlyHint"] == json!(true),
-            is_named: false,
-        }));
+        tools.extend(rest.map(|(name, listing)| self.tool(name, listing)));
         Ok(tools)
+    }
+
+    fn tool(&self, name: &str, listing: &Value) -> Tool {
+        let is_read_only = listing["annotations"]["readOnlyHint"] == json!(true);
+        let (attempts, is_allowed) =
+            (schema::arguments(&listing["inputSchema"]), self.all_tools || is_read_only);
+        Tool { name: name.into(), attempts, is_allowed, is_named: false, is_read_only }
     }
 
     /// Refuses a sweep that would pass without having called any of the server's tools.

@@ -143,6 +143,10 @@ fn culprit(judge: &Judge<'_>, story: &Story<'_>, outcome: &Outcome) -> Option<No
     match trail.fate {
         // Nothing on the wire had told the caller to fail.
         Fate::Held if gave_up && is_own => Some(call.node),
+        // Unless delays excuse it, an answer that the timeout overtook was sent too late.
+        Fate::InTransit if *outcome == Outcome::TimedOut => {
+            Some(history.response(&history[trail.request]).map_or(trail.holder, Message::sender))
+        }
         Fate::Abandoned if is_trusted(&trail.holder) => None,
         Fate::Refused(_) | Fate::Rejected if is_trusted(&trail.holder) => {
             Some(history[history[trail.request].message].sender())
@@ -294,6 +298,13 @@ impl<'a> Finder<'a> {
         });
         let opening = opening
             .filter(|last| last.request.passage.delivered.is_some() && last.events.is_empty());
-        opening.map(|exchange| exchange.hop.server).or(unread.map(|message| message.receiver()))
+        // A service that has left refuses every connection.
+        let gone = history.exits.iter().rfind(|exit| {
+            let is_service = exit.parent.is_none() && exit.node != call.node;
+            let served = history.hops.iter().any(|hop| hop.server == exit.node);
+            is_service && served && exit.cause != ExitCause::Injected && exit.stamp < until
+        });
+        let opening = opening.map(|exchange| exchange.hop.server);
+        opening.or(unread.map(|message| message.receiver())).or(gone.map(|exit| exit.node))
     }
 }

@@ -112,9 +112,15 @@ impl History {
                     && obstacle.span.end >= *span.start()
             })
         };
+        // What a service closes by dying, it did not choose to close.
+        let deaths =
+            self.exits.iter().filter(|it| it.cause == ExitCause::Failed && it.parent.is_none());
+        let deaths: Vec<_> = deaths.map(|exit| (exit.node, exit.stamp.at)).collect();
+        let chose = |node: Node, end: &Ending| !deaths.contains(&(node, end.passage.sent.at));
         for exchange in &mut self.exchanges {
             let Some(end) = &mut exchange.end else { continue };
-            let by_proxy = self.proxies.contains(&exchange.hop.node(end.by));
+            let closer = exchange.hop.node(end.by);
+            let by_proxy = self.proxies.contains(&closer) && chose(closer, end);
             let session_lost = |obstacle: &Obstacle| {
                 obstacle.span.end == Duration::MAX && obstacle.to == exchange.hop.server
             };
@@ -127,7 +133,8 @@ impl History {
             let (Some(mut end), Some(since)) = (session.end, self.opened(session)) else {
                 continue;
             };
-            let by_proxy = self.is_proxy(session.hop.node(end.by));
+            let closer = session.hop.node(end.by);
+            let by_proxy = self.is_proxy(closer) && chose(closer, &end);
             let hit_server = |obstacle: &Obstacle| {
                 (obstacle.from, obstacle.to) == (session.hop.server, session.hop.server)
             };

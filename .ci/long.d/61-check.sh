@@ -1,0 +1,5 @@
+#!/usr/bin/env bash
+# `check` must find each of four published bugs within 100 seeds, and not in the fixed versions.
+# Correct programs, and the official servers, must pass longer sweeps.
+set -euo pipefail
+SIM_TEST_LONG=1 cargo test -p sim-mcp-cli --test command check:: -- --test-threads 1
