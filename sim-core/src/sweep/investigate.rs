@@ -7,6 +7,7 @@ use super::subject::Subject;
 use super::tally::{Group, MOST_GROUPS, Tally};
 use super::{Failure, Progress, Summary, Sweep, confirm, explore};
 use crate::case::{Plan, Request};
+use crate::choice::Departure;
 use crate::ext::Worker;
 use crate::{Finding, Level, Outcome};
 
@@ -107,9 +108,13 @@ fn shrink(
     budget: u32,
     failure: &mut Failure,
 ) -> Result<Request, Box<Finding>> {
-    let (key, original) = (group.finding.key(), runner.request(group.seed));
-    let departures = match &group.departures {
-        Some(departures) => departures.clone(),
+    let (key, live) = (group.finding.key(), steadiest(runner, group));
+    if let Some((seed, _)) = live {
+        *failure = Failure::new(runner.sweep, group.finding.clone(), *seed, group.count);
+    }
+    let original = runner.request(failure.seed);
+    let departures = match live {
+        Some((_, departures)) => departures.clone(),
         None => replay(runner, &original, group.digest)?.departures,
     };
     failure.original_departures = departures.len();
@@ -129,6 +134,18 @@ fn shrink(
     };
     explain(runner, &best, outcome, passing, failure);
     Ok(best)
+}
+
+/// Of the seeds that show a live failure, the first whose departures show it again. Others may have
+/// failed by luck.
+fn steadiest<'a>(runner: &mut Runner<'_>, group: &'a Group) -> Option<&'a (u64, Vec<Departure>)> {
+    let (last, earlier) = group.live.split_last()?;
+    let fails_again = |(seed, departures): &&(u64, Vec<Departure>)| {
+        let request = Request { plan: Plan::scripted(departures.clone()), ..runner.request(*seed) };
+        let outcome = runner.run(&request);
+        runner.shown(&outcome, &group.finding.key()).is_some()
+    };
+    earlier.iter().find(fails_again).or(Some(last))
 }
 
 /// Records a run that is known to have `digest`.

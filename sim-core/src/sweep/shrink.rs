@@ -47,21 +47,24 @@ impl<'a, 'b> Shrinker<'a, 'b> {
         let plan = Plan::scripted(departures);
         let mut request =
             Request { plan, ..Request::calm(self.best.seed, input, self.best.step_limit) };
-        // A live program may need a second chance.
+        let mut shown = None;
+        // A live case that fails only by luck would not show the failure again.
         for _ in 0..self.runner.sweep.attempts.map_or(1, |attempts| attempts.min(2)) {
             let outcome = self.runner.run(&request);
             self.spent += 1 + outcome.steps / STEPS_PER_RUN;
-            if self.runner.shown(&outcome, self.key).is_some() {
-                // What the run took leaves out the departures that hit nothing.
-                request.plan.script = outcome.departures;
-                (self.best, self.digest) = (request, Some(outcome.digest));
-                return true;
+            if self.runner.shown(&outcome, self.key).is_none() {
+                if outcome.primary().is_none() {
+                    self.passing = Some(request);
+                }
+                return false;
             }
-            if outcome.primary().is_none() {
-                self.passing = Some(request.clone());
-            }
+            shown = Some(outcome);
         }
-        false
+        let outcome = shown.expect("there is at least one attempt");
+        // What the run took leaves out the departures that hit nothing.
+        request.plan.script = outcome.departures;
+        (self.best, self.digest) = (request, Some(outcome.digest));
+        true
     }
 
     fn can_spend(&self, limit: u64) -> bool {

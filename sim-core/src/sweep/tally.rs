@@ -13,6 +13,8 @@ use crate::{Finding, Level};
 const MOST_ORDERS: usize = 10_000;
 /// A sweep lists this many causes of warnings at most, and as many of errors.
 pub(super) const MOST_GROUPS: usize = 100;
+/// A live failure that does not show again gets this many of its seeds tried.
+const MOST_LIVE_CASES: usize = 4;
 
 /// What is kept of one seed's run.
 pub(super) struct Sample {
@@ -31,7 +33,8 @@ pub(super) struct Group {
     pub(super) finding: Finding,
     pub(super) seed: u64,
     pub(super) digest: u64,
-    pub(super) departures: Option<Vec<Departure>>,
+    /// The first few seeds of a live sweep that show it, each with its departures.
+    pub(super) live: Vec<(u64, Vec<Departure>)>,
     pub(super) count: u64,
 }
 
@@ -64,10 +67,12 @@ impl Tally {
                 continue;
             }
             *kinds += usize::from(is_new);
-            let group = self.groups.entry(key);
-            let first =
-                || Group { finding, seed, digest, departures: departures.clone(), count: 0 };
-            group.or_insert_with(first).count += 1;
+            let first = || Group { finding, seed, digest, live: Vec::new(), count: 0 };
+            let group = self.groups.entry(key).or_insert_with(first);
+            group.count += 1;
+            if group.live.len() < MOST_LIVE_CASES {
+                group.live.extend(departures.clone().map(|departures| (seed, departures)));
+            }
         }
         for (group, name, held) in coverage.items {
             self.exercised.add(&group, &name, held.into());

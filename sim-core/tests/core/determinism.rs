@@ -110,3 +110,16 @@ fn a_live_failure_is_confirmed_by_repetition() {
     assert_eq!((fluke.verdict(), fluke.warnings[0].reproduced), (Verdict::Passed, Some((0, 4))));
     assert!(fluke.to_string().contains("reproduced 0 of 4"));
 }
+
+#[test]
+fn a_live_failure_is_shrunk_from_a_seed_that_fails_again() {
+    static CUT: sim_core::choice::Kind = sim_core::choice::Kind::fault("cut");
+    let runs = AtomicU32::new(0);
+    let summary = Sweep::new().seeds(0..8).live(3).run(|| async {
+        let is_unlucky = runs.fetch_add(1, Relaxed) == 0;
+        assert!(!is_unlucky && !CUT.happens(|| "link".into()));
+    });
+    let failure = only_failure(&summary);
+    assert_ne!(failure.seed, 0);
+    assert_eq!((failure.departures.len(), failure.reproduced), (1, Some((3, 3))));
+}
