@@ -179,7 +179,7 @@ fn sweep(
         // Two runs at once would fight over the same real ports.
         let mut summary = check(if arguments.live { sweep.jobs(1) } else { sweep })?;
         summary.notices.extend(untried(&summary));
-        summary.notices.extend(live::notices().into_iter().filter(|_| arguments.live));
+        summary.notices.extend(arguments.live.then(live::notice));
         summary.notices.iter_mut().for_each(|notice| *notice = headers.redact(notice));
         Ok(summary)
     })

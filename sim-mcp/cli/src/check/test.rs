@@ -17,6 +17,8 @@ use crate::program::{Line, SCRATCH, SERVER, URL};
 
 const NODE: &str = "test";
 const RULE: &str = "test-passes";
+/// Each run repeats the collection of the tests, and a case is seldom more than one stall.
+const SHRINK_RUNS: u32 = 10;
 const LONGEST_STALL: Duration = Duration::from_secs(1);
 const LONGEST_CALM_RUN: Duration = Duration::from_secs(2 * 60 * 60);
 /// Test runners exit with 1 when a test fails, and with these when they could run none.
@@ -52,8 +54,9 @@ impl Test {
             )),
             _ => Error::input(error),
         })?;
-        // The test judges its own calls, and no stall excuses its failure.
-        let checker = Checker::new().allow("call-completes").allow("call-settles");
+        // The test judges its own calls, which need not be MCP, and no stall excuses its failure.
+        let calls = ["call-completes", "call-settles", "right-answer", "wire-unread"];
+        let checker = calls.into_iter().fold(Checker::new(), Checker::allow);
         let longest_stall = arguments.stall.unwrap_or(LONGEST_STALL);
         Ok(Test {
             guest: guest.allow_stalls(longest_stall),
@@ -71,7 +74,10 @@ impl Test {
             return Ok(summary);
         }
         let limit = calm.took + self.longest_stall + Checker::PATIENCE;
-        let mut summary = sweep.run(|| self.judge(limit));
+        let mut summary = sweep.shrink_runs(SHRINK_RUNS).run(|| self.judge(limit));
+        // A test's own steps are not in the trace, so where two traces part says nothing of it.
+        let failures = summary.failures.iter_mut().filter(|it| it.finding.rule == RULE);
+        failures.for_each(|failure| failure.effects.clear());
         let (stall, last_line) = (self.longest_stall, calm.output.lines().last());
         let was_varied = summary.exercised.singles.is_some() || summary.seeds < 2;
         summary.notices.push(match last_line.filter(|_| !was_varied) {
