@@ -81,16 +81,21 @@ fn follows_a_fault(history: &History, exit: &Exit) -> bool {
         .iter()
         .any(|session| session.hop.server == exit.node && session.connection.is_some());
     let upstream = history.sessions.iter().filter(|session| session.hop.client == exit.node);
-    let lost_child = upstream.clone().any(|session| {
-        session.connection.is_some()
-            && session.end.is_some_and(|end| end.injected && end.passage.sent < exit.stamp)
-    });
     let is_client = upstream.count() > 0 && (on_stdio || !history.is_proxy(exit.node));
     let broken = history
         .obstacles
         .iter()
         .any(|obstacle| obstacle.destroys && obstacle.span.start <= exit.stamp.time());
-    lost_child || (is_client || on_stdio && never_got_through(history, exit.node)) && broken
+    lost_child(history, exit)
+        || (is_client || on_stdio && never_got_through(history, exit.node)) && broken
+}
+
+/// Whether a fault had ended one of its stdio servers.
+pub(super) fn lost_child(history: &History, exit: &Exit) -> bool {
+    history.sessions.iter().filter(|session| session.hop.client == exit.node).any(|session| {
+        session.connection.is_some()
+            && session.end.is_some_and(|end| end.injected && end.passage.sent < exit.stamp)
+    })
 }
 
 /// Whether `node` dialled as it started and has served nothing. The wire cannot tell such a bridge

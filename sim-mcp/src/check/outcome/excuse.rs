@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use sim_core::Node;
 
+use super::crash::lost_child;
 use crate::check::call::{Drivers, Operation, Outcome, Record};
 use crate::wire::{Fate, History, Obstacle, Request, Side, Stamp, Trail};
 
@@ -106,11 +107,21 @@ impl<'a> Circumstances<'a> {
             }
             _ => {
                 slow && delay >= NOTICEABLE
+                    || self.awaits_supervisor()
                     || since_birth.any(|obstacle| {
                         obstacle.destroys || obstacle.span.end - obstacle.span.start >= LASTING
                     })
             }
         }
+    }
+
+    /// A bridge may exit with its child and leave the restart to a supervisor, which we do not play.
+    fn awaits_supervisor(&self) -> bool {
+        self.history.exits.iter().any(|exit| {
+            // A stdio bridge is its client's to start again.
+            let is_gone = exit.parent.is_none() && !exit.node.is_up() && exit.stamp < self.until;
+            is_gone && self.reach.contains(&exit.node) && lost_child(self.history, exit)
+        })
     }
 
     /// A cut or a crash may make a call fail, but it does not excuse a party that knew where the
