@@ -81,7 +81,10 @@ impl Test {
         let (stall, last_line) = (self.longest_stall, calm.output.lines().last());
         let was_varied = summary.exercised.singles.is_some() || summary.seeds < 2;
         summary.notices.push(match last_line.filter(|_| !was_varied) {
-            Some(line) => format!("the test never waits, so nothing was varied; it wrote: {line}"),
+            Some(line) => format!(
+                "nothing was varied, as the test never slept and no timer came within {stall:?} \
+                 (see --stall); it wrote: {line}"
+            ),
             None => format!("a process was stalled for at most {stall:?} in all; see --stall"),
         });
         Ok(summary)

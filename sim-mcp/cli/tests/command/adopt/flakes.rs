@@ -103,7 +103,7 @@ fn what_the_calm_run_shows_is_said() {
     let check = |source| check_script(source).unwrap();
     let hanging = check("import threading\nthreading.Event().wait()").exits(1);
     hanging.prints("still running").prints("waits with no timeout at script.py:2");
-    check("print('1 skipped')").exits(0).prints("nothing was varied; it wrote: 1 skipped");
+    check("print('1 skipped')").exits(0).prints("nothing was varied").prints("skipped");
     check("import time\ntime.sleep(3600)").exits(0);
     check("print('no tests ran')\nexit(5)").exits(2).complains("ran no test");
     check("import os\nos.fork()").exits(3).complains("fork");

@@ -1,7 +1,7 @@
 //! Gateways with credentials, configuration files and servers of their own.
 
-use super::Project;
-use crate::support::{Folder, Ran, size};
+use super::{Project, shared};
+use crate::support::{Folder, Ran, errors};
 
 const KEY: &str = "s3cret-k3y";
 const CONFIGURATION: &str =
@@ -63,11 +63,16 @@ fn what_keeps_a_gateway_from_working_is_named() {
 fn a_published_gateway_runs_from_its_configuration_file() {
     let Some(project) = Project::python(&["gateway/servers.json"]) else { return };
     let line = format!(
-        "sim-mcp check proxy {} --upstream-stdio --url http://localhost:8080/servers/work/mcp \
+        "sim-mcp check proxy --json --regressions '{}' --replay-only --upstream-stdio \
+         --url http://localhost:8080/servers/work/mcp \
          -- mcp-proxy --port 8080 --named-server-config servers.json",
-        size("--seed 0", "--seed 0 --twice")
+        shared("regressions/gateways").display()
     );
-    project.run(&line).exits(0).prints("tools called: echo");
+    // Its child dies in both cases. It may exit then, but not stay up and fail every new session.
+    let summary = project.run(&line).exits(1).json();
+    let [failure] = errors(&summary)[..] else { panic!("{summary}") };
+    assert_eq!([&failure["party"], &failure["method"]], ["proxy", "tools/list"]);
+    assert_eq!(summary["replayed"], 2);
 }
 
 #[test]
