@@ -89,6 +89,10 @@ fn a_cancelled_request_gets_no_response() {
         .stream("a")
         .event("a", result(1))
         .is_legal();
+    let answered = |script: Script| script.client(cancel(1)).stream("a").event("a", result(1));
+    let posted = script.clone().post("a", call(1));
+    answered(posted.clone()).warns("cancel-no-response", "server");
+    answered(posted.at_once()).is_legal();
     script.post("a", call(1)).client(cancel(1)).json("a", error(1, -32603)).is_legal();
 }
 

@@ -67,8 +67,9 @@ fn owes_the_caller(judge: &Judge<'_>, trail: Trail) -> bool {
     let history = judge.history;
     let session = &history[history[trail.request].session];
     let owes = match trail.fate {
-        Fate::Held | Fate::NotReplayed => !history.may_have_lost_traffic(trail),
-        Fate::Broken | Fate::Answered => true,
+        Fate::Held => !history.may_have_lost_traffic(trail),
+        // To accept a resumption is to promise an answer, whatever else was lost.
+        Fate::NotReplayed | Fate::Broken | Fate::Answered => true,
         Fate::Abandoned => {
             session.transport == Transport::Streamable
                 && session.end.is_some_and(|end| end.by == Side::Server)

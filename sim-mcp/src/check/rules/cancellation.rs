@@ -1,6 +1,7 @@
 //! Cancellation, and the races that come with it.
 
 use std::collections::BTreeSet;
+use std::time::Duration;
 
 use sim_core::Level;
 
@@ -219,9 +220,14 @@ fn not_initialize(judge: &mut Judge<'_>) {
 
 /// The cancel of `request`, if its receiver accepted it when it already had the request.
 fn effective_cancel<'a>(history: &'a History, request: &'a Request) -> Option<&'a Message> {
-    let received = history.arrival(&history[request.message]).read?;
+    let message = &history[request.message];
+    let received = history.arrival(message).read?;
     first_cancel(history, request).filter(|cancel| {
-        history.arrival(cancel).read > Some(received)
+        // What is read from two streams at once may be handled in either order.
+        let lead =
+            if cancel.exchange == message.exchange { Duration::ZERO } else { history.margin };
+        let read = history.arrival(cancel).read;
+        read.is_some_and(|read| read > received && read.at - received.at >= lead)
             && carrier(history, cancel).is_none_or(succeeded)
     })
 }
