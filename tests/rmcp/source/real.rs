@@ -1,0 +1,146 @@
+//! The defects of 3.16.0 without the simulator: plain tokio, the real clock, sockets on loopback.
+
+use std::time::Duration;
+
+use axum::body::Body;
+use axum::extract::Request;
+use axum::http::{HeaderValue, Method, StatusCode};
+use axum::middleware::{Next, from_fn};
+use futures::StreamExt;
+use rmcp::ServiceExt;
+use rmcp::model::{CallToolRequestParams, ProtocolVersion};
+use rmcp::service::{ClientLifecycleMode, ClientServiceExt};
+use rmcp::transport::StreamableHttpClientTransport;
+use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
+use rmcp::transport::streamable_http_server::session::local::LocalSessionManager;
+use serde_json::{Value, json};
+use tokio::net::TcpListener;
+use tokio::sync::mpsc;
+
+use crate::client::Handler;
+use crate::{Fallible, server};
+
+const SESSION: &str = "mcp-session-id";
+
+/// Returns the URL.
+async fn listen(router: axum::Router) -> Fallible<String> {
+    let listener = TcpListener::bind("127.0.0.1:0").await?;
+    let url = format!("http://{}/mcp", listener.local_addr()?);
+    tokio::spawn(axum::serve(listener, router).into_future());
+    Ok(url)
+}
+
+fn http() -> reqwest::Client {
+    reqwest::Client::builder().no_proxy().build().unwrap()
+}
+
+fn transport(url: &str) -> StreamableHttpClientTransport<reqwest::Client> {
+    let config = StreamableHttpClientTransportConfig::with_uri(url);
+    StreamableHttpClientTransport::with_client(http(), config)
+}
+
+fn post(url: &str, message: Value) -> reqwest::RequestBuilder {
+    let request = http().post(url).header("accept", "application/json, text/event-stream");
+    request.header("content-type", "application/json").body(message.to_string())
+}
+
+fn call(tool: &'static str, arguments: Value) -> CallToolRequestParams {
+    CallToolRequestParams::new(tool).with_arguments(serde_json::from_value(arguments).unwrap())
+}
+
+async fn first_event_id(mut stream: reqwest::Response) -> Fallible<String> {
+    let event = String::from_utf8(stream.chunk().await?.ok_or("no event")?.into())?;
+    Ok(event.lines().find_map(|line| line.strip_prefix("id:")).ok_or("no id")?.trim().into())
+}
+
+/// Opens a session, and returns its key and the id of its first event.
+async fn handshake(url: &str) -> Fallible<(HeaderValue, String)> {
+    let info = json!({"name": "test", "version": "1"});
+    let params = json!({"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": info});
+    let initialize = json!({"jsonrpc": "2.0", "id": 0, "method": "initialize", "params": params});
+    let stream = post(url, initialize).send().await?;
+    Ok((stream.headers()[SESSION].clone(), first_event_id(stream).await?))
+}
+
+fn get(url: &str, session: &HeaderValue) -> reqwest::RequestBuilder {
+    http().get(url).header("accept", "text/event-stream").header(SESSION, session)
+}
+
+#[tokio::test]
+async fn two_streams_of_a_session_share_an_event_id() -> Fallible {
+    let url = listen(server::router(Default::default())).await?;
+    let (session, id) = handshake(&url).await?;
+    let initialized = json!({"jsonrpc": "2.0", "method": "notifications/initialized"});
+    post(&url, initialized).header(SESSION, &session).send().await?;
+    assert_eq!(first_event_id(get(&url, &session).send().await?).await?, id);
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_resumed_handshake_gets_no_result() -> Fallible {
+    let url = listen(server::router(Default::default())).await?;
+    let (session, id) = handshake(&url).await?;
+    let resumed = get(&url, &session).header("last-event-id", id).send().await?;
+    assert_eq!(resumed.status(), StatusCode::OK);
+    // Only the end of the session ends that stream.
+    http().delete(&url).header(SESSION, session).send().await?;
+    assert!(!resumed.text().await?.contains("result"));
+    Ok(())
+}
+
+/// The 60 s of the replay cache and the 3 s between polls are shortened.
+#[tokio::test]
+async fn an_expired_stream_is_polled_for_ever() -> Fallible {
+    let mut sessions = LocalSessionManager::default();
+    sessions.session_config.completed_cache_ttl = Duration::from_millis(1);
+    sessions.session_config.sse_retry = Some(Duration::from_millis(300));
+    let (polled, mut polls) = mpsc::unbounded_channel();
+    let cut_calls = from_fn(move |request: Request, next: Next| {
+        let polled = polled.clone();
+        let is_call = request.method() == Method::POST;
+        let is_call = is_call && request.headers().contains_key(SESSION);
+        let is_poll = request.headers().contains_key("last-event-id");
+        async move {
+            let response = next.run(request).await;
+            if is_poll {
+                polled.send(response.status()).ok();
+            }
+            let events = if is_call { 1 } else { usize::MAX };
+            response.map(|body| Body::from_stream(body.into_data_stream().take(events)))
+        }
+    });
+    let url = listen(server::router(sessions).layer(cut_calls)).await?;
+    let client = Handler.serve(transport(&url)).await?;
+
+    let polling = async {
+        for _ in 0..5 {
+            assert_eq!(polls.recv().await, Some(StatusCode::OK));
+        }
+    };
+    tokio::select! {
+        result = client.call_tool(call("echo", json!({"nonce": "n"}))) => panic!("{result:?}"),
+        () = polling => Ok(()),
+    }
+}
+
+#[tokio::test]
+async fn a_stateless_request_whose_stream_is_cut_is_not_sent_again() -> Fallible {
+    let (called, calls) = mpsc::unbounded_channel();
+    let cut_calls = from_fn(move |request: Request, next: Next| {
+        let is_call = request.headers().get("mcp-method").is_some_and(|it| it == "tools/call");
+        if is_call {
+            called.send(()).ok();
+        }
+        async move {
+            let response = next.run(request).await;
+            if is_call { response.map(|_| Body::empty()) } else { response }
+        }
+    });
+    let url = listen(server::router(Default::default()).layer(cut_calls)).await?;
+    let preferred_versions = vec![ProtocolVersion::V_2026_07_28];
+    let lifecycle = ClientLifecycleMode::Discover { preferred_versions };
+    let client = Handler.serve_with_lifecycle(transport(&url), lifecycle).await?;
+    client.call_tool(call("echo", json!({"nonce": "n"}))).await.unwrap_err();
+    assert_eq!(calls.len(), 1);
+    Ok(())
+}
