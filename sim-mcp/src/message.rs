@@ -199,7 +199,7 @@ impl Serialize for Message {
 /// What one stdio line, HTTP body or SSE event holds.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[serde(untagged)]
-pub enum Payload {
+pub(crate) enum Payload {
     /// One message.
     Single(Message),
     /// An array of at least one message. Only revision 2025-03-26 allows it.
@@ -208,7 +208,7 @@ pub enum Payload {
 
 impl Payload {
     /// The messages, in order.
-    pub fn messages(&self) -> &[Message] {
+    pub(crate) fn messages(&self) -> &[Message] {
         match self {
             Self::Single(message) => std::slice::from_ref(message),
             Self::Batch(messages) => messages,
@@ -216,7 +216,7 @@ impl Payload {
     }
 
     /// Takes the messages, in order.
-    pub fn into_messages(self) -> Vec<Message> {
+    pub(crate) fn into_messages(self) -> Vec<Message> {
         match self {
             Self::Single(message) => vec![message],
             Self::Batch(messages) => messages,

@@ -33,8 +33,8 @@ impl From<RpcError> for Malformed {
 }
 
 impl Payload {
-    /// Parses a message or a batch, of at most [`MAX_SIZE`] bytes and 128 levels of nesting.
-    pub fn parse(bytes: &[u8]) -> Result<Self, Malformed> {
+    /// Parses a message or a batch, with the limits of [`Message::parse`].
+    pub(crate) fn parse(bytes: &[u8]) -> Result<Self, Malformed> {
         match json(bytes)? {
             Value::Array(items) if items.is_empty() => Err(Malformed::new("the batch is empty")),
             Value::Array(items) => {
@@ -47,7 +47,7 @@ impl Payload {
 }
 
 impl Message {
-    /// Parses one message, with the limits of [`Payload::parse`].
+    /// Parses one message, of at most [`MAX_SIZE`] bytes and 128 levels of nesting.
     pub fn parse(bytes: &[u8]) -> Result<Self, Malformed> {
         Self::from_value(json(bytes)?)
     }

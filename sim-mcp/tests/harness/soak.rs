@@ -10,6 +10,8 @@ use sim_mcp::{Revision, Transport};
 
 use crate::topology::{Setup, Topology};
 
+const MOMENT: Duration = Duration::from_millis(1);
+
 /// `.ci/long` runs 100,000 seeds of this.
 #[sim_core::test(seeds = 300)]
 async fn our_own_parts_break_no_rule(
@@ -71,4 +73,17 @@ fn a_bridge_that_is_resuming_a_stream_owes_no_error_yet() {
         harness.fault(fault).run(&Workload::new([Action::Progress(5)])).await;
     });
     assert_eq!(outcome.findings, []);
+}
+
+#[test]
+fn a_cancel_of_an_unsent_request_is_not_taken_for_a_mangled_id() {
+    let summary = sim_core::Sweep::new().seeds(0..30).run(|| async {
+        let mut workload = Workload::new([Step::from(Action::Upload(100_000)).cancel(MOMENT)]);
+        workload.ids = vec!["1".into(), 1.into()];
+        let delay = Fault::new(When::http("POST").nth(3), Strike::Delay(3 * MOMENT));
+        let harness =
+            Harness::new(Server::new().workload_tools()).faults(sim_net::Faults::timing());
+        harness.revision(Revision::V2024_11_05).fault(delay).run(&workload).await;
+    });
+    assert_eq!(summary.failed, 0, "{summary}");
 }

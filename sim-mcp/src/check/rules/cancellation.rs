@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use sim_core::Level;
+use sim_core::{Level, Node};
 
 use super::evidence::{
     CANCELLED, LISTEN, LOOK_BACK, MOMENT, call_endings, carrier, error_code, given_up_in_silence,
@@ -123,11 +123,12 @@ fn target(cancel: &Message) -> String {
 
 fn own_request(judge: &mut Judge<'_>) {
     let history = judge.history;
-    let mut issued = None;
+    let (mut issued, mut unsent) = (None, None);
     for cancel in cancels(judge).filter(|it| it.revision != Some(E) || it.from == Side::Client) {
         let holds = cancel.request.is_some() || {
             let issued = issued.get_or_insert_with(|| issued_ids(history));
-            may_be_unseen(history, cancel, issued)
+            let unsent = unsent.get_or_insert_with(|| nodes_with_unsent_calls(judge));
+            may_be_unseen(history, cancel, issued, unsent.contains(&cancel.sender()))
         };
         judge.require(holds, cancel.blame(), || {
             format!("a cancel names the request {}, which it never sent", target(cancel))
@@ -141,11 +142,20 @@ fn issued_ids(history: &History) -> BTreeSet<(usize, Side, Id)> {
     requests.filter_map(|it| Some((it.sender().index(), it.from, id_of(it)?))).collect()
 }
 
+/// The clients that were asked for a call whose request never showed whole.
+fn nodes_with_unsent_calls(judge: &Judge<'_>) -> BTreeSet<Node> {
+    let sent: BTreeSet<_> = judge.messages().filter_map(|it| it.nonce.as_ref()).collect();
+    let calls = judge.drivers.calls.iter();
+    let unsent = calls.filter(|call| call.nonce.as_ref().is_some_and(|it| !sent.contains(it)));
+    unsent.map(|call| call.node).collect()
+}
+
 /// Whether the request of a cancel that matches none may yet have been issued.
 fn may_be_unseen(
     history: &History,
     cancel: &Message,
     issued: &BTreeSet<(usize, Side, Id)>,
+    has_unsent_call: bool,
 ) -> bool {
     let session = &history[cancel.session];
     let named = &cancel.params()["requestId"];
@@ -166,7 +176,7 @@ fn may_be_unseen(
         true
     } else if is_posted(cancel) {
         // A POST may be given up before its first byte, so only a mangled id proves anything.
-        !retyped.is_some_and(was_issued)
+        has_unsent_call || !retyped.is_some_and(was_issued)
     } else {
         // The request may have been meant for a stream that had lost its connection.
         let mut exchanges = history.all(&session.exchanges).rev().take(LOOK_BACK);
