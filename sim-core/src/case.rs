@@ -68,8 +68,9 @@ pub(crate) enum Order {
 /// How the seed answers choice points that the script does not.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) enum Draws {
-    /// A random subset of the kinds, each at a rate of its own.
-    Swarm,
+    /// A random subset of the kinds, each at a rate of its own. The calm run has this many
+    /// `chances` of a fault.
+    Swarm { chances: u64 },
     /// Like `Swarm`, without faults.
     Timing,
     /// Every kind at a fixed rate, with uniform amounts.

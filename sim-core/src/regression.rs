@@ -138,9 +138,8 @@ fn parse(path: &Path, text: &str) -> Result<Vec<(usize, SavedCase)>, Error> {
         case: Vec<Spanned<SavedCase>>,
     }
     let text = text.trim_start_matches('\u{feff}');
-    let line = |offset| line_at(text.as_bytes(), offset);
     let at = |offset, problem: String| {
-        Error::new(format_args!("{}:{}", path.display(), line(offset)), problem)
+        Error::new(format_args!("{}:{}", path.display(), line_at(text.as_bytes(), offset)), problem)
     };
     let damaged = |error: toml::de::Error| {
         let problem = format!("damaged regression file: {}", error.message());
@@ -152,7 +151,13 @@ fn parse(path: &Path, text: &str) -> Result<Vec<(usize, SavedCase)>, Error> {
         return Err(at(format.span().start, problem));
     }
     let contents: Contents = toml::from_str(text).map_err(damaged)?;
-    Ok(contents.case.into_iter().map(|it| (line(it.span().start), it.into_inner())).collect())
+    let (mut offset, mut line) = (0, 1);
+    let numbered = contents.case.into_iter().map(|case| {
+        line += line_at(&text.as_bytes()[offset..], case.span().start.saturating_sub(offset)) - 1;
+        offset = offset.max(case.span().start);
+        (line, case.into_inner())
+    });
+    Ok(numbered.collect())
 }
 
 /// Replaces the file in one step, so that a crash or a full disk leaves the old one.

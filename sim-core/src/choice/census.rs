@@ -24,6 +24,13 @@ pub(crate) struct Point {
     pub(crate) at: Instant,
 }
 
+impl Point {
+    /// Whether its target has one of the words of `focus`, or there are none.
+    pub(crate) fn is_in(&self, focus: &[String]) -> bool {
+        focus.is_empty() || focus.iter().any(|word| self.target.contains(word))
+    }
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Timer {
     pub(crate) set: Instant,

@@ -108,8 +108,7 @@ impl Chooser {
         }
         let index = self.index_of(kind);
         let state = &self.kinds[index];
-        let drawer = self.drawer.as_mut().zip(state.odds);
-        let drawn = drawer.and_then(|(drawer, odds)| drawer.draw(kind, odds, span));
+        let drawn = self.drawer.as_mut().and_then(|drawer| drawer.draw(kind, state.odds, span));
         let needs_target = self.names_everything || !state.script.is_empty();
         (needs_target || drawn.is_some()).then_some(Question {
             kind,

@@ -193,9 +193,15 @@ pub(super) fn footer(summary: &Summary, style: Style) -> String {
     if summary.scope.live {
         page.field("note", YELLOW, "live: a seed replays the faults, not the program's scheduling");
     }
-    let mut line = format!("{}, {} failed", counted(summary.seeds, "seed"), summary.failed);
+    let mut counts = Vec::new();
+    if summary.seeds > 0 || summary.replayed == 0 {
+        counts.push(format!("{}, {} failed", counted(summary.seeds, "seed"), summary.failed));
+    }
     if summary.replayed > 0 {
-        let _ = write!(line, "; {} replayed", counted(summary.replayed, "saved case"));
+        counts.push(format!("{} replayed", counted(summary.replayed, "saved case")));
+    }
+    if summary.seeds > 0 {
+        counts.push(format!("digest {:016x}", summary.digest));
     }
     let (heading, color) = match summary.verdict() {
         _ if summary.interrupted => ("PARTIAL", YELLOW),
@@ -203,7 +209,7 @@ pub(super) fn footer(summary: &Summary, style: Style) -> String {
         Verdict::Failed => ("FAILED", RED),
         Verdict::Unsupported => ("STOPPED", RED),
     };
-    page.field(heading, color, &format!("{line}; digest {:016x}", summary.digest));
+    page.field(heading, color, &counts.join("; "));
     page.text
 }
 

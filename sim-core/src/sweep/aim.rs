@@ -17,17 +17,13 @@ const ASIDE: u64 = 2;
 const LAST: u64 = 1000;
 
 /// Kinds take turns, so that a rare kind is tried as early as a common one.
-///
-/// With `sample`, only the head of the list will be used, and the order is loosened by that seed
-/// so that the less promising departures get their chance too.
-pub(super) fn singles(census: &Census, sample: Option<u64>, focus: &[String]) -> Vec<Departure> {
-    let mut rng = Rng::keyed(sample.unwrap_or(0), "aim", 0);
+pub(super) fn singles(census: &Census, focus: &[String]) -> Vec<Departure> {
+    let mut rng = Rng::keyed(0, "aim", 0);
     let mut kinds = BTreeMap::<&str, Vec<_>>::new();
     for point in &census.points {
-        let is_aside = !focus.is_empty() && !focus.iter().any(|word| point.target.contains(word));
-        for (rank, amount) in (if is_aside { 1 + ASIDE } else { 1 }..).zip(amounts(point, census)) {
-            let (cost, luck) = (rank + point.nth.clamp(1, 3) - 1, rng.below(1 << 32));
-            let place = if sample.is_some() { cost * cost * luck } else { cost << 32 | luck };
+        let first_rank = if point.is_in(focus) { 1 } else { 1 + ASIDE };
+        for (rank, amount) in (first_rank..).zip(amounts(point, census)) {
+            let place = (rank + point.nth.clamp(1, 3), rng.below(1 << 32));
             kinds.entry(&point.kind).or_default().push((place, point, amount));
         }
     }
@@ -38,7 +34,6 @@ pub(super) fn singles(census: &Census, sample: Option<u64>, focus: &[String]) ->
         all.extend((0_u64..).zip(candidates).map(|(round, it)| ((round, turn), it.1, it.2)));
     }
     all.sort_by_key(|candidate| candidate.0);
-    all.truncate(if sample.is_some() { super::search::BLOCK as usize } else { usize::MAX });
     let departure = |(_, point, amount): (_, &Point, _)| {
         Departure::new(&point.kind, point.target.clone(), point.nth, amount)
     };
@@ -66,7 +61,7 @@ pub(super) fn plainer(departure: &Departure, points: &[Point]) -> Vec<Departure>
 }
 
 /// The amounts to try at `point`, the most promising first.
-fn amounts(point: &Point, census: &Census) -> Vec<Option<Amount>> {
+pub(super) fn amounts(point: &Point, census: &Census) -> Vec<Option<Amount>> {
     let (values, unit) = match point.span {
         Span::Flag if point.kind == DEFER.name() => (vec![LAST, 1], Amount::Number(0)),
         Span::Flag => return vec![None],

@@ -6,6 +6,7 @@ mod expectation;
 mod explore;
 mod investigate;
 mod runner;
+mod sample;
 mod saved;
 mod search;
 mod settings;

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::OnceLock;
 
+use super::sample::Sampler;
 use super::search::BLOCK;
 use super::subject::Subject;
 use super::{Sweep, aim};
@@ -15,7 +16,9 @@ use crate::{Finding, Level, Outcome};
 /// What the calm run of an input has to teach.
 #[derive(Default)]
 pub(super) struct Calm {
+    /// Empty if the test has an input, as a block has too few seeds to try them all.
     pub(super) singles: Vec<Departure>,
+    pub(super) sampler: Sampler,
     errors: BTreeSet<Key>,
 }
 
@@ -64,26 +67,31 @@ impl<'a> Runner<'a> {
     pub(super) fn request(&mut self, seed: u64) -> Request {
         let search = self.sweep.search;
         let first = if self.subject.has_input() { seed - seed % BLOCK } else { 0 };
-        let singles = if search.needs_singles(seed) { &self.calm(first).singles[..] } else { &[] };
-        let plan = search.plan(seed, first, singles);
+        let plan = search.plan(seed, || self.calm(first));
         let input = Input::drawn(if search.aims(seed) { first } else { seed });
         Request { plan, ..Request::calm(seed, input, self.sweep.step_limit) }
     }
 
     fn calm(&mut self, first: u64) -> &Calm {
         if !self.subject.has_input() {
-            return self.shared.get_or_init(|| self.survey(0, None));
+            return self.shared.get_or_init(|| self.survey(0));
         }
         let block = self.block.take().filter(|block| block.0 == first);
-        let block = block.unwrap_or_else(|| (first, self.survey(first, Some(first))));
+        let block = block.unwrap_or_else(|| (first, self.survey(first)));
         &self.block.insert(block).1
     }
 
-    fn survey(&mut self, seed: u64, sample: Option<u64>) -> Calm {
+    fn survey(&mut self, seed: u64) -> Calm {
         let calm = Request::calm(seed, Input::drawn(seed), self.sweep.step_limit);
         let outcome = self.run(&Request { census: true, ..calm });
+        let (census, focus) = (outcome.census.unwrap_or_default(), &self.sweep.focus);
         Calm {
-            singles: aim::singles(&outcome.census.unwrap_or_default(), sample, &self.sweep.focus),
+            singles: if self.subject.has_input() {
+                Vec::new()
+            } else {
+                aim::singles(&census, focus)
+            },
+            sampler: Sampler::new(census, focus),
             errors: outcome.findings.iter().map(Finding::key).collect(),
         }
     }
