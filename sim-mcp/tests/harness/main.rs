@@ -1,6 +1,7 @@
 //! Workloads and the harness, through the public API.
 
 mod driver;
+mod garbled;
 mod gateway;
 mod mistakes;
 mod race;

@@ -3,6 +3,7 @@
 mod adopt;
 mod check;
 mod flags;
+mod fuzz;
 mod mistakes;
 mod programs;
 mod race;
