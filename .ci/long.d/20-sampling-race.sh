@@ -3,4 +3,4 @@
 # 20,000 once fixed, 50 failing seeds shrunk, shards merged, and the golden digests that a debug
 # build wrote. Then the search for the same race in the real TypeScript programs.
 set -euo pipefail
-SIM_TEST_LONG=1 cargo test --release -p sim-mcp-cli --test command -- --nocapture race:: typescript
+SIM_TEST_LONG=1 cargo test --release --workspace --test command -- --nocapture race:: typescript

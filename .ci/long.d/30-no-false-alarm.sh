@@ -3,4 +3,4 @@
 # transport and topology, with all faults on.
 set -euo pipefail
 SIM_SEEDS=100000 SIM_JOBS="$(getconf _NPROCESSORS_ONLN)" SIM_REGRESSIONS=off \
-    cargo test --release -p sim-mcp --test harness soak -- --nocapture
+    cargo test --release --workspace --test harness soak -- --nocapture

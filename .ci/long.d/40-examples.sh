@@ -3,9 +3,10 @@
 set -euo pipefail
 regressions() { find examples/regressions -type f -exec cksum {} + | sort; }
 
+cargo build --release --workspace --examples
 before=$(regressions)
 for example in deadline_cleanup sse_read_error init_hang session_pool wire_snapshot; do
     printf '\n%s\n' "$example"
-    cargo run --quiet --release -p sim-examples --example "$example"
+    "${CARGO_TARGET_DIR:-target}/release/examples/$example"
 done
 diff <(echo "$before") <(regressions)

@@ -6,7 +6,6 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::{env, thread};
 
-use serde_json::{Value, json};
 use sim_core::report::{self, printable};
 use sim_core::{Error, Failure, Summary, Sweep, Termination, Verdict};
 
@@ -70,7 +69,7 @@ impl Example {
     }
 
     /// Prints the table, or the whole report of the variant that the command line names.
-    /// With `SIM_MEASURE=1` it prints a line of JSON for each bug instead.
+    /// With `SIM_MEASURE=1` it prints the JSON of each bug's sweep instead, for `.ci/measure.py`.
     pub fn main(mut self) -> ExitCode {
         let chosen = env::args().nth(1);
         let names: Vec<_> = self.variants.iter().map(|variant| variant.name.clone()).collect();
@@ -138,11 +137,7 @@ impl Example {
     fn measure(&self) -> Result<ExitCode, Error> {
         for bug in self.variants.iter().filter(|variant| variant.signs.is_some()) {
             let summary = (bug.run)(&self.sweep(bug, 0).stop_early().with_env()?);
-            let summary: Value = report::json(&summary).parse().expect("a report is JSON");
-            println!(
-                "{}",
-                json!({"bug": format!("{}/{}", self.name, bug.name), "summary": summary})
-            );
+            print!("{}", report::json(&summary));
         }
         Ok(ExitCode::SUCCESS)
     }

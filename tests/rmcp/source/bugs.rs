@@ -135,8 +135,7 @@ impl Bug {
             last_of_all(move |findings| self.drop_other_failures(findings, struck.get()));
         });
         if std::env::var_os("SIM_MEASURE").is_some() {
-            let (name, summary) = (self.name.replace('_', "-"), report::json(&summary));
-            return println!(r#"{{"bug": "rmcp/{name}", "summary": {}}}"#, summary.trim_end());
+            return print!("{}", report::json(&summary));
         }
         println!("{summary}");
         let failure = summary.failures.first().expect("the bug should be found");

@@ -2,12 +2,13 @@
 //!
 //! `cargo test` replays their saved cases. The long run also searches for each afresh.
 
+use std::env;
 use std::path::PathBuf;
 
 use sim_tests::runtime;
 
 use super::{WEB, blames, check, shared};
-use crate::support::{Folder, size};
+use crate::support::{Folder, Ran, errors, size};
 
 const SDK: &str = "@modelcontextprotocol/sdk@1.32.3";
 const PYTHON_SDKS: [&str; 2] = ["mcp==1.30.0", "mcp==2.4.1"];
@@ -22,6 +23,9 @@ struct Bug {
 impl Bug {
     fn shows_only_in_the_first(&self, commands: [Option<Vec<PathBuf>>; 2]) {
         let [Some(bad), Some(control)] = commands else { return };
+        if env::var_os("SIM_MEASURE").is_some() {
+            return self.measure(&bad);
+        }
         let file = format!("{}.toml", self.saved);
         for (command, is_bad) in [(bad, true), (control, false)] {
             for how in size(&["--replay-only"][..], &["--replay-only", "--seeds 100"]) {
@@ -38,6 +42,18 @@ impl Bug {
                 assert!(*how != "--replay-only" || summary["replayed"] == 1, "{summary:#}");
             }
         }
+    }
+
+    /// Prints the JSON of the sweep that `.ci/measure.py` asks for, without other findings.
+    fn measure(&self, command: &[PathBuf]) {
+        let folder = Folder::with("");
+        let mut check = folder.command(&format!("check {} --json --", self.flags));
+        let steering = env::vars().filter(|(name, _)| name.starts_with("SIM_"));
+        let mut summary = Ran::of(check.args(command).envs(steering)).json();
+        let errors = errors(&summary).into_iter().zip(blames(&summary));
+        let ours = errors.filter(|(_, blame)| blame == self.blame).map(|(error, _)| error.clone());
+        summary["findings"] = ours.collect();
+        println!("{summary}");
     }
 }
 
