@@ -120,15 +120,19 @@ fn admit(world: &mut World, runnable: Runnable, passed: u32, now: Instant) -> Op
         return None;
     }
     let state = &world.nodes[node];
-    if let Some(longest) = state.longest_stall.filter(|_| state.stalled_until <= now)
+    if let Some(longest) =
+        state.longest_stall.filter(|_| state.stalled_until <= now && !state.has_stalled)
         && let Some(duration) = crate::choice::offer_stall(world, slot, longest)
     {
         node::stall(world, node, duration);
+        world.nodes[node].has_stalled = true;
     }
-    if world.nodes[node].stalled_until > now {
-        world.nodes[node].parked.push(runnable);
+    let state = &mut world.nodes[node];
+    if state.stalled_until > now {
+        state.parked.push(runnable);
         return None;
     }
+    state.has_stalled = false;
     Some(runnable)
 }
 

@@ -38,6 +38,8 @@ pub(crate) struct NodeState {
     pub(crate) stalled_until: Instant,
     /// The longest stall that the seed may inject between two turns.
     pub(crate) longest_stall: Option<Duration>,
+    /// Whether the seed has stalled it since its last turn. A second stall would exceed the limit.
+    pub(crate) has_stalled: bool,
     /// Tasks whose turn came during a stall.
     pub(crate) parked: Vec<Runnable>,
     /// How many tasks were spawned here from elsewhere.
@@ -73,6 +75,7 @@ impl Nodes {
             up: true,
             stalled_until: Instant::START,
             longest_stall: None,
+            has_stalled: false,
             parked: Vec::new(),
             roots: 0,
             main: None,

@@ -67,7 +67,7 @@ fn the_seed_varies_entropy_sets_and_threads() {
     let Some(python) = runtime::python(runtime::PYTHON, &[]) else { return };
     let leaks = guest(&python, [program("python/leaks.py")]);
     let lines = RefCell::new(BTreeSet::new());
-    for seed in 0..12 {
+    for seed in 0..24 {
         let outcome = sim_core::run(seed, || async {
             let (_, said) = finish(&leaks).await;
             lines.borrow_mut().extend(said.lines().map(String::from));

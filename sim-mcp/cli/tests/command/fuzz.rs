@@ -37,7 +37,7 @@ fn fuzz(folder: &Folder, file: &str, arguments: &str) {
         let text = mutate(&whole, &mut rng);
         folder.write(file, &text);
         let ran = folder.sim(arguments);
-        let has_panicked = ran.stderr.contains("panicked") || ran.stdout.contains(".rs:");
+        let has_panicked = ran.stderr.contains("panicked") || ran.stdout.contains("panic ");
         assert!(matches!(ran.status, Some(0..=3)) && !has_panicked, "{text}\n{ran:?}");
         refused += u32::from(ran.status == Some(2) && ran.stderr.contains(file));
     }
