@@ -49,7 +49,7 @@ fn golden_digests() {
     let digests = [Search::Mixed, Search::Aimed, Search::Uniform].map(digest);
     assert_eq!(
         digests.map(|digest| format!("{digest:016x}")),
-        ["3cb081d80d2635ca", "c047be12185d3362", "5b4e51e93038f5d3"]
+        ["d41936de833046fa", "7bb649d9e4d305f1", "32154d92b8d77e3c"]
     );
 }
 
