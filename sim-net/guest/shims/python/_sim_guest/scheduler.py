@@ -51,6 +51,8 @@ handlers: dict[str, Callable[[host.Message], None]] = {}
 _current = main
 # Longest-waiting first, which is the calm order.
 _parked: list[Fiber] = []
+# These go last until the turn ends, so that a single departure can reorder two threads.
+_overtaken: set[Fiber] = set()
 _finishing: list[Callable[[], None]] = []
 _steps = 0
 _turns = 0
@@ -127,6 +129,7 @@ def end_turn(until: int | None) -> None:
     global now, _steps, _turns
     reply = host.call("wait", until=until, stacks=stacks.of_everything() if until is None else [])
     now, _steps, _turns = reply["now"], 0, _turns + 1
+    _overtaken.clear()
     for event in reply["events"]:
         handlers[event["event"]](event)
 
@@ -173,8 +176,12 @@ def _pick() -> Fiber:
     while not (runnable := [fiber for fiber in _parked if fiber.can_run()]):
         deadlines = [fiber.deadline for fiber in _parked if fiber.deadline is not None]
         end_turn(min(deadlines, default=None))
-    chosen = runnable[0]
+    runnable.sort(key=_overtaken.__contains__)
+    index = 0
     if len(runnable) > 1:
-        chosen = runnable[host.call("choose", among=[fiber.name for fiber in runnable])["index"]]
+        index = host.call("choose", among=[fiber.name for fiber in runnable])["index"]
+    chosen = runnable[index]
+    _overtaken.update(runnable[:index])
+    _overtaken.discard(chosen)
     _parked.remove(chosen)
     return chosen
