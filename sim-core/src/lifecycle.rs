@@ -68,6 +68,9 @@ fn conclude() -> Outcome {
             world.trace.mix_bytes(finding.rule.as_bytes());
         }
         let (digest, trace) = world.trace.finish();
+        for kind in world.chooser.struck() {
+            world.coverage.add("faults", kind.into(), true);
+        }
         let (departures, census) = world.chooser.finish();
         Outcome {
             seed: world.seed,

@@ -5,6 +5,7 @@ Contenders take turns, and each figure is the best of its rounds, in CPU time.
 """
 
 import os
+import resource
 import subprocess
 import sys
 import time
@@ -68,11 +69,11 @@ def run(contender: str, workload: str, size: int, runs: int, jobs: int = 1) -> U
     )
     arguments = [str(binary), workload, str(size), str(runs)]
     started = time.perf_counter()
-    child = os.posix_spawn(binary, arguments, {"SIM_JOBS": str(jobs)})
-    _, status, usage = os.wait4(child, 0)
-    if status != 0:
-        sys.exit(f"{' '.join(arguments)} failed")
-    return Usage(usage.ru_utime + usage.ru_stime, time.perf_counter() - started, usage.ru_maxrss)
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    peak = subprocess.check_output(arguments, env={"SIM_JOBS": str(jobs)}).split()
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    cpu = after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+    return Usage(cpu, time.perf_counter() - started, int(peak[0]) if peak else 0)
 
 
 def seconds_per_run(contenders: list[tuple[str, str, int]]) -> list[float]:

@@ -1,8 +1,8 @@
 //! Answers a run's choice points from its plan, and keeps the answers.
 
 use std::collections::BTreeMap;
-use std::mem;
 use std::time::Duration;
+use std::{mem, ptr};
 
 use super::census::{Census, MOST_LISTED, Point, Timer};
 use super::draw::Drawer;
@@ -20,7 +20,8 @@ const MOST_DEPARTURES: usize = 100_000;
 type Script = BTreeMap<(String, u64), Option<Amount>>;
 
 struct KindState {
-    name: &'static str,
+    kind: &'static Kind,
+    has_struck: bool,
     odds: Option<u64>,
     script: Script,
     /// How often each target has been asked about.
@@ -46,7 +47,7 @@ pub(crate) struct Chooser {
 
 /// A choice point that might be answered with "yes".
 pub(super) struct Question {
-    pub(super) kind: &'static Kind,
+    kind: &'static Kind,
     pub(super) needs_target: bool,
     index: usize,
     span: Span,
@@ -90,9 +91,13 @@ impl Chooser {
     }
 
     fn index_of(&mut self, kind: &'static Kind) -> usize {
-        self.kinds.iter().position(|state| state.name == kind.name).unwrap_or_else(|| {
+        // Addresses are quicker to compare, but two statics may share a name.
+        let by_address = self.kinds.iter().position(|state| ptr::eq(state.kind, kind));
+        let by_name = || self.kinds.iter().position(|state| state.kind.name == kind.name);
+        by_address.or_else(by_name).unwrap_or_else(|| {
             self.kinds.push(KindState {
-                name: kind.name,
+                kind,
+                has_struck: false,
                 odds: self.drawer.as_mut().and_then(|drawer| drawer.odds(kind)),
                 script: self.scripts.remove(kind.name).unwrap_or_default(),
                 asked: BTreeMap::new(),
@@ -125,16 +130,18 @@ impl Chooser {
         Question { kind, index, span, drawn, .. }: Question,
         target: Option<String>,
     ) -> Option<(u64, Option<Departure>)> {
+        let state = &mut self.kinds[index];
         let Some(target) = target else {
+            state.has_struck |= drawn.is_some();
             return Some((drawn?, None));
         };
-        let state = &mut self.kinds[index];
         let asked = state.asked.entry(target.clone()).or_default();
         *asked += 1;
         let point = (target, *asked);
         let scripted = state.script.get(&point).map(|amount| amount.map_or(0, Amount::value));
         self.list(kind, span, || point.clone());
         let value = scripted.or(drawn)?;
+        self.kinds[index].has_struck = true;
         let amount = match span {
             Span::Flag => None,
             Span::Nanos(low, high) => {
@@ -197,6 +204,11 @@ impl Chooser {
         {
             census.timers[self.open_timers.swap_remove(open).1].ended = world::now();
         }
+    }
+
+    /// The names of the kinds that were answered with "yes".
+    pub(crate) fn struck(&self) -> impl Iterator<Item = &'static str> {
+        self.kinds.iter().filter(|state| state.has_struck).map(|state| state.kind.name)
     }
 
     pub(crate) fn finish(&mut self) -> (Vec<Departure>, Option<Census>) {

@@ -114,9 +114,7 @@ fn answer(
     target: Option<String>,
     task: Option<usize>,
 ) -> Option<u64> {
-    let kind = question.kind;
     let (amount, departure) = world.chooser.answer(question, target)?;
-    world.coverage.add("faults", kind.name.into(), true);
     if let Some(departure) = departure {
         take(world, departure, task);
     }

@@ -1,11 +1,12 @@
 //! Makes a failing case smaller while the same failure persists.
 
 use std::collections::BTreeSet;
+use std::time::Duration;
 
 use super::aim;
 use super::runner::Runner;
 use crate::case::{Input, Plan, Request};
-use crate::choice::Departure;
+use crate::choice::{Amount, Departure};
 use crate::finding::Key;
 
 /// Runs of many turns use up the budget faster: this many count as one more run.
@@ -14,6 +15,8 @@ const STEPS_PER_RUN: u64 = 50_000;
 const REMOVAL_FACTOR: u64 = 4;
 /// A case with more departures than this is not worth polishing.
 const FEW: usize = 5;
+/// A run cuts this down to the longest time that its choice point allows.
+const LONGEST: Duration = Duration::from_nanos(u64::MAX);
 
 pub(super) struct Shrinker<'a, 'b> {
     runner: &'a mut Runner<'b>,
@@ -83,6 +86,9 @@ impl<'a, 'b> Shrinker<'a, 'b> {
             self.remove_departures();
             self.substitute();
         }
+        while self.absorb() {
+            self.remove_departures();
+        }
         self.prefer_plain_kinds();
         let before = self.script().to_vec();
         for index in 0..before.len() {
@@ -143,6 +149,37 @@ impl<'a, 'b> Shrinker<'a, 'b> {
                 return;
             }
         }
+    }
+
+    /// Delays add up, so one may go if others are longer. Returns whether one went.
+    fn absorb(&mut self) -> bool {
+        let script = self.script().to_vec();
+        if !(3..=2 * FEW).contains(&script.len()) {
+            return false;
+        }
+        let time = |index: usize| match script[index].amount {
+            Some(Amount::Time(time)) => Some((index, time)),
+            _ => None,
+        };
+        let times: Vec<_> = (0..script.len()).filter_map(time).collect();
+        for &(gone, added) in &times {
+            let others = times.iter().filter(|it| it.0 != gone);
+            let all = others.clone().map(|it| (it.0, LONGEST)).collect();
+            let each = others.flat_map(|&(kept, own)| {
+                [own.saturating_add(added), LONGEST].map(|longer| vec![(kept, longer)])
+            });
+            for changes in [all].into_iter().chain(each) {
+                let mut shorter = script.clone();
+                for (kept, longer) in changes {
+                    shorter[kept].amount = Some(Amount::Time(longer));
+                }
+                shorter.remove(gone);
+                if self.can_spend(self.budget) && self.try_script(shorter) {
+                    return true;
+                }
+            }
+        }
+        false
     }
 
     /// Code offers its plainest kinds first, so a departure reads best as the first kind at its

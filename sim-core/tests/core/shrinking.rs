@@ -43,6 +43,20 @@ fn many_small_delays_become_one_that_is_just_long_enough() {
 }
 
 #[test]
+fn delays_that_add_up_become_as_few_as_will_do() {
+    let sweep = |seed| Sweep::new().search(Search::Uniform).seeds(seed..seed + 1);
+    let run = |seed| {
+        sweep(seed).run(|| async {
+            let hop = |_| DELAY.duration(millis(1)..=millis(100), || "hop".into());
+            assert!((0..12).filter_map(hop).sum::<Duration>() < millis(200));
+        })
+    };
+    let failures = (1..20).map(run).flat_map(|summary| summary.failures);
+    let sizes: Vec<_> = failures.map(|failure| failure.departures.len()).collect();
+    assert!(sizes.len() > 10 && sizes.iter().all(|size| *size == 2), "{sizes:?}");
+}
+
+#[test]
 fn the_plainest_kind_that_does_the_same_is_reported() {
     static HOLD: Kind = Kind::fault("hold");
     static OUTAGE: Kind = Kind::fault("outage");

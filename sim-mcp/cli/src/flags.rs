@@ -35,7 +35,7 @@ pub(crate) struct Flags {
     #[arg(value_parser = rules::expectation)]
     expect: Vec<Expectation>,
 
-    /// Replay the cases saved in this folder first, and save new failures there
+    /// Replay the cases saved in this folder first, and save new failures there; or `off`
     #[arg(long, value_name = "DIR", help_heading = "Saved cases")]
     regressions: Option<PathBuf>,
 
@@ -130,7 +130,8 @@ impl Flags {
 
     fn saved_cases(&self, job: &Job<'_>) -> Result<Sweep, Error> {
         let sweep = job.defaults.clone();
-        let Some(folder) = self.regressions.as_deref().or(job.folder) else {
+        let folder = self.regressions.as_deref().or(job.folder);
+        let Some(folder) = folder.filter(|folder| *folder != Path::new("off")) else {
             let needs = || Error::input("--replay-only needs --regressions DIR");
             return (!self.replay_only).then_some(sweep).ok_or_else(needs);
         };

@@ -81,6 +81,9 @@ impl Connection {
             let target = Target::on(&faults, channel, from, label);
             target.piece(&self.network, channel, place, &mut verdicts);
         }
+        if verdicts.is_empty() {
+            return self.flow(from).push(due, Segment::Data(place.length));
+        }
         let mut marks: Vec<_> = verdicts
             .into_iter()
             .filter_map(|(fault, verdict)| self.mark(from, place, fault, verdict))

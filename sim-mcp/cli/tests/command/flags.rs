@@ -76,6 +76,7 @@ fn an_expectation_tolerates_one_bug_while_it_lasts() {
 fn cases_are_saved_only_on_request_and_replayed() {
     let folder = Folder::with(FAILING);
     folder.run("").exits(1);
+    folder.run("--regressions off").exits(1);
     assert_eq!(std::fs::read_dir(folder.path("")).unwrap().count(), 1);
     folder.run("--regressions .").exits(1).prints("s.cases.toml");
     let replayed = folder.run("--regressions . --replay-only --json").exits(1).json();

@@ -30,6 +30,9 @@ fn main() {
         other => panic!("no workload is called {other}"),
     };
     assert!(summary.seeds == runs && (summary.failed == 0 || workload == "race"), "{summary}");
+    // The peak that `wait4` reports is at least that of the parent.
+    let status = std::fs::read_to_string("/proc/self/status").unwrap();
+    println!("{}", status.lines().find_map(|line| line.strip_prefix("VmHWM:")).unwrap());
 }
 
 async fn join(tasks: impl IntoIterator<Item = JoinHandle<()>>) {
