@@ -5,7 +5,7 @@ use std::fmt;
 #[error("{place}: {problem}")]
 pub struct Error {
     place: String,
-    problem: String,
+    pub(crate) problem: String,
 }
 
 impl Error {

@@ -6,7 +6,7 @@ use std::io;
 use std::ops::Range;
 use std::rc::Rc;
 
-pub use crate::time::TimerId;
+pub use crate::time::timers::TimerId;
 use crate::time::{Action, Instant};
 use crate::trace::{Event, EventKind, fold};
 use crate::{Finding, Node, world};

@@ -41,7 +41,7 @@ pub enum Id {
 
 impl Id {
     /// Reads an id from JSON, if it is a string or an integer.
-    pub fn from_value(value: &Value) -> Option<Self> {
+    pub(crate) fn from_value(value: &Value) -> Option<Self> {
         value.as_str().map(Self::from).or_else(|| value.as_i64().map(Self::Number))
     }
 }
@@ -89,7 +89,7 @@ pub struct Request {
 
 impl Request {
     /// The token under which the sender wants to hear of progress.
-    pub fn progress_token(&self) -> Option<Id> {
+    pub(crate) fn progress_token(&self) -> Option<Id> {
         Id::from_value(&self.params["_meta"][meta::PROGRESS_TOKEN])
     }
 }
@@ -135,7 +135,7 @@ impl Message {
     }
 
     /// The response to the request `id`.
-    pub fn response(id: impl Into<Id>, result: Result<Value, RpcError>) -> Self {
+    pub(crate) fn response(id: impl Into<Id>, result: Result<Value, RpcError>) -> Self {
         Self::Response(Response { id: Some(id.into()), result })
     }
 
@@ -158,7 +158,7 @@ impl Message {
     }
 
     /// The parameters, or null where there are none, so that indexing always works.
-    pub fn params(&self) -> &Value {
+    pub(crate) fn params(&self) -> &Value {
         match self {
             Self::Request(Request { params, .. })
             | Self::Notification(Notification { params, .. }) => params,

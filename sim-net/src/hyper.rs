@@ -25,11 +25,6 @@ impl<T> Io<T> {
     pub fn new(stream: T) -> Self {
         Self(stream)
     }
-
-    /// Gives the stream back.
-    pub fn into_inner(self) -> T {
-        self.0
-    }
 }
 
 impl<T: AsyncRead + Unpin> rt::Read for Io<T> {

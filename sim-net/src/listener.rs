@@ -72,7 +72,7 @@ impl TcpListener {
     }
 
     /// Ready with a connection once there is one.
-    pub fn poll_accept(&self, context: &mut Context<'_>) -> Poll<(TcpStream, SocketAddr)> {
+    fn poll_accept(&self, context: &mut Context<'_>) -> Poll<(TcpStream, SocketAddr)> {
         if let Some(accepted) = self.try_accept() {
             return Poll::Ready(accepted);
         }

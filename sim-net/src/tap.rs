@@ -110,6 +110,7 @@ impl Channel {
 #[non_exhaustive]
 pub enum Kind {
     /// A TCP connection.
+    #[non_exhaustive]
     Tcp {
         /// The server's port.
         port: u16,
@@ -163,27 +164,38 @@ pub enum Ending {
 #[expect(missing_docs, reason = "each variant's text covers its fields")]
 pub enum Event {
     /// A node began to look up a name.
+    #[non_exhaustive]
     Resolving { node: Node, name: Rc<str> },
     /// The client began its handshake.
+    #[non_exhaustive]
     Connecting { channel: Channel },
     /// The handshake reached a listener, or a pipe was made.
+    #[non_exhaustive]
     Opened { channel: Channel },
     /// The handshake found no listener or, if `injected`, a link that refuses.
+    #[non_exhaustive]
     Refused { channel: Channel, injected: bool },
     /// A write found the buffer full.
+    #[non_exhaustive]
     Blocked { channel: Channel, from: Side },
     /// Bytes reached the receiver's buffer.
+    #[non_exhaustive]
     Delivered { channel: Channel, from: Side, offset: u64 },
     /// The receiver took bytes from its buffer.
+    #[non_exhaustive]
     Read { channel: Channel, from: Side, offset: u64 },
     /// One side ended its part: by its own act or, if `injected`, because we crashed its node.
+    #[non_exhaustive]
     Closed { channel: Channel, by: Side, how: Ending, injected: bool },
     /// The end of the stream, or a reset, reached the receiver.
+    #[non_exhaustive]
     Ended { channel: Channel, from: Side, reset: bool },
     /// A read returned that end or reset, for the first time.
+    #[non_exhaustive]
     EndRead { channel: Channel, from: Side },
     /// A fault struck, seeded or scripted: one channel, else the link, else (`from == to`) a node.
     /// One that lasts and has no `duration` ends with [`Event::Repaired`].
+    #[non_exhaustive]
     Injected {
         fault: Fault,
         from: Node,
@@ -192,12 +204,16 @@ pub enum Event {
         duration: Option<Duration>,
     },
     /// A hold was released, or a link repaired.
+    #[non_exhaustive]
     Repaired { from: Node, to: Node, channel: Option<Channel> },
     /// A process started or restarted. `name` is its command's; the node's may have a number added.
+    #[non_exhaustive]
     Spawned { parent: Option<Node>, child: Node, name: Rc<str> },
     /// A node sent a signal to a process.
+    #[non_exhaustive]
     Signalled { child: Node, by: Node, signal: Signal },
     /// A process ended: by its own act, by a signal or, if `injected`, because we crashed it.
+    #[non_exhaustive]
     Exited { child: Node, status: ExitStatus, injected: bool },
 }
 

@@ -11,6 +11,7 @@ use crate::trace::Event;
 use crate::{Exercised, Failure, Finding, Level, Summary, Verdict};
 
 pub(super) const FORMAT: u32 = 1;
+const TRACE_FORMAT: u32 = 1;
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Document {
@@ -129,7 +130,7 @@ pub fn json(summary: &Summary) -> String {
 
 /// A trace as JSON Lines: a header with the format and the seed, then an event on each line.
 pub fn json_lines(seed: u64, trace: &[Event]) -> String {
-    let header = line(&serde_json::json!({ "format": FORMAT, "seed": seed.to_string() }));
+    let header = line(&serde_json::json!({ "format": TRACE_FORMAT, "seed": seed.to_string() }));
     trace.iter().map(line).fold(header, |lines, line| lines + &line)
 }
 

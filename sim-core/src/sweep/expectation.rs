@@ -1,7 +1,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use crate::{Finding, Level};
+use crate::{Error, Finding, Level};
 
 /// A known bug, written `RULE[:PARTY[:METHOD]]`. An empty part matches anything.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -23,12 +23,12 @@ impl Expectation {
 }
 
 impl FromStr for Expectation {
-    type Err = String;
+    type Err = Error;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, Error> {
         let parts: Vec<_> = text.splitn(3, ':').map(str::trim).collect();
         if parts[0].is_empty() || parts[0].contains(char::is_whitespace) {
-            return Err(format!("{text:?} is not of the form RULE[:PARTY[:METHOD]]"));
+            return Err(Error::new(format!("{text:?}"), "not of the form RULE[:PARTY[:METHOD]]"));
         }
         Ok(Expectation(parts.join(":")))
     }

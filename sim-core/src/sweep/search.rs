@@ -3,8 +3,8 @@
 use std::str::FromStr;
 
 use super::runner::Calm;
-use crate::Rng;
 use crate::case::{Draws, Order, Plan};
+use crate::{Error, Rng};
 
 /// The seeds of a block that aim a fault share one input, and so one calm run.
 pub(super) const BLOCK: u64 = 8;
@@ -25,14 +25,14 @@ pub enum Search {
 }
 
 impl FromStr for Search {
-    type Err = String;
+    type Err = Error;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, Error> {
         match text.to_lowercase().as_str() {
             "mixed" => Ok(Search::Mixed),
             "aimed" => Ok(Search::Aimed),
             "uniform" => Ok(Search::Uniform),
-            _ => Err("expected mixed, aimed or uniform".into()),
+            _ => Err(Error::new(format!("{text:?}"), "expected mixed, aimed or uniform")),
         }
     }
 }

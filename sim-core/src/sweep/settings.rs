@@ -82,7 +82,7 @@ impl Sweep {
             },
             _ => {
                 // The search decides what a seed means, so a replay needs it too.
-                let search = value.parse()?;
+                let search = value.parse().map_err(|error: Error| error.problem)?;
                 let command = self.replay_command.as_ref();
                 let replay_command = command.map(|command| format!("SIM_SEARCH={value} {command}"));
                 Sweep { search, replay_command, ..self }

@@ -88,7 +88,7 @@ pub struct Failure {
     /// The shrunk run.
     pub trace: Vec<Event>,
     /// The nearest run that passes; empty if none was seen.
-    pub passing_trace: Vec<Event>,
+    pub(crate) passing_trace: Vec<Event>,
     /// For a live run: how many of how many attempts showed it again.
     pub reproduced: Option<(u32, u32)>,
     /// The command that replays the seed.

@@ -16,14 +16,13 @@ mod instant;
 mod interval;
 mod sleep;
 mod timeout;
-mod timers;
+pub(crate) mod timers;
 
 pub use instant::Instant;
 pub use interval::{Interval, interval, interval_at};
 pub use sleep::{Sleep, sleep, sleep_until};
 pub use timeout::{Elapsed, Timeout, timeout, timeout_at};
-pub use timers::TimerId;
-pub(crate) use timers::{Action, Timers};
+pub(crate) use timers::{Action, TimerId, Timers};
 
 pub use std::time::Duration;
 

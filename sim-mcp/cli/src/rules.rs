@@ -95,7 +95,7 @@ pub(crate) fn deniable(id: &str) -> Result<String, String> {
 
 /// Accepts the expectation of a bug that could show.
 pub(crate) fn expectation(text: &str) -> Result<Expectation, String> {
-    let expectation: Expectation = text.parse()?;
+    let expectation = text.parse::<Expectation>().map_err(|error| error.to_string())?;
     match find(expectation.rule())? {
         Entry { id, level: Level::Unsupported, .. } => {
             Err(format!("{id} means that nothing was proved, so it cannot be expected"))

@@ -74,7 +74,7 @@ impl Call {
     }
 
     /// It returned a result that it should not have, for this reason.
-    pub fn wrong(self, result: &Value, flaw: impl fmt::Display) {
+    pub(crate) fn wrong(self, result: &Value, flaw: impl fmt::Display) {
         let flaw = shorten(&flaw.to_string(), 500).to_owned();
         self.amend(|record| record.wrong = Some((result.clone(), flaw)));
         self.succeeded();

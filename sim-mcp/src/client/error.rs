@@ -23,6 +23,7 @@ pub enum Error {
     Cancelled,
     /// No connection could be opened, so the message was not sent.
     #[error("could not connect: {message}")]
+    #[non_exhaustive]
     Connect {
         /// Such as `ConnectionRefused`.
         kind: io::ErrorKind,
@@ -31,6 +32,7 @@ pub enum Error {
     },
     /// A connection or a pipe broke, or ended too early. The request may have run.
     #[error("the connection broke: {message}")]
+    #[non_exhaustive]
     Io {
         /// Such as `ConnectionReset` or `UnexpectedEof`.
         kind: io::ErrorKind,
@@ -39,6 +41,7 @@ pub enum Error {
     },
     /// The server, or a proxy, answered with an HTTP error.
     #[error("HTTP status {status}: {body}")]
+    #[non_exhaustive]
     Status {
         /// The status code.
         status: u16,

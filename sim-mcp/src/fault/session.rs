@@ -13,7 +13,7 @@ use crate::wire::{INJECTED_HEADER, Recorder, Sight, Transport};
 /// What ends the session of `sight`, once that has arrived.
 pub(super) fn end(sight: &Sight<'_>) -> Sequel {
     let channel = sight.channel;
-    let (Kind::Tcp { port }, Some(ask)) = (channel.kind, sight.http) else {
+    let (Kind::Tcp { port, .. }, Some(ask)) = (channel.kind, sight.http) else {
         return Box::new(move || tap::cut(channel, false));
     };
     let exchange = ask.index;

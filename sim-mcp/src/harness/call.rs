@@ -120,7 +120,7 @@ impl Attempt {
 
 /// Unlike a sleep, this is no timer of the program's, at which faults would be aimed.
 async fn reach(moment: Instant) {
-    struct Timer(sim_core::time::TimerId);
+    struct Timer(ext::TimerId);
     impl Drop for Timer {
         fn drop(&mut self) {
             ext::cancel(self.0);

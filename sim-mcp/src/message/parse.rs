@@ -21,7 +21,7 @@ impl Malformed {
     }
 
     /// The error response that tells the sender.
-    pub fn into_response(self) -> Message {
+    pub(crate) fn into_response(self) -> Message {
         Message::Response(Response { id: self.id, result: Err(self.error) })
     }
 }
@@ -53,7 +53,7 @@ impl Message {
     }
 
     /// Checks the envelope of a message. Unknown members are dropped.
-    pub fn from_value(value: Value) -> Result<Self, Malformed> {
+    pub(crate) fn from_value(value: Value) -> Result<Self, Malformed> {
         let Value::Object(mut object) = value else {
             return Err(Malformed::new("a message must be a JSON object"));
         };

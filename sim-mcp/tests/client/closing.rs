@@ -52,8 +52,8 @@ fn close_reports_how_the_delete_fared_within_its_timeout() {
         (|| status(204), Ok(())),
         (|| status(404), Ok(())),
         (|| status(405), Ok(())),
-        (|| status(500), Err(Error::Status { status: 500, body: String::new() })),
-        (silence, Err(Error::Timeout(millis(2000)))),
+        (|| status(500), Err("HTTP status 500: ".to_owned())),
+        (silence, Err("timed out after 2s".to_owned())),
     ];
     for (reply, expected) in replies {
         calm(async move {
@@ -61,7 +61,8 @@ fn close_reports_how_the_delete_fared_within_its_timeout() {
                 move |seen, _| if seen.name() == "delete" { reply() } else { usual(seen) },
             );
             let builder = Client::builder().revision(SESSIONS).close_timeout(millis(2000));
-            assert_eq!(builder.connect(SERVER).await.unwrap().close().await, expected);
+            let closed = builder.connect(SERVER).await.unwrap().close().await;
+            assert_eq!(closed.map_err(|error| error.to_string()), expected);
         });
     }
 }

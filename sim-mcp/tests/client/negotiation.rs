@@ -41,7 +41,7 @@ fn http_sse_is_tried_after_405_and_never_after_403() {
         calm(async move {
             let log = script::serve(move |_, _| status(code));
             let error = negotiate(SERVER).await.unwrap_err();
-            assert_eq!(error, Error::Status { status: code, body: String::new() });
+            assert!(matches!(error, Error::Status { status, .. } if status == code), "{error}");
             assert_eq!(log.names(), tried);
         });
     }

@@ -7,18 +7,21 @@ pub enum Error {
     Empty,
     /// No executable file has that name.
     #[error("command not found: {command}")]
+    #[non_exhaustive]
     CommandNotFound {
         /// The name as it was given.
         command: String,
     },
     /// The script that the interpreter is to run does not exist.
     #[error("no such file: {path}")]
+    #[non_exhaustive]
     FileNotFound {
         /// The path as it was given.
         path: String,
     },
     /// The command exists, but is not a Python or Node program. It can only run live.
     #[error("`{command}` cannot be simulated: {reason}")]
+    #[non_exhaustive]
     NotAGuest {
         /// The command's name.
         command: String,
@@ -27,6 +30,7 @@ pub enum Error {
     },
     /// A launcher such as `uv run` or `npx` could not prepare the program.
     #[error("`{command}` failed: {output}")]
+    #[non_exhaustive]
     Launcher {
         /// The launcher's name.
         command: String,

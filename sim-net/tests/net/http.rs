@@ -38,7 +38,7 @@ fn hyper_times_out_on_the_simulated_clock() {
     calm(async {
         let Pair { client, server, .. } = pair().await;
         send(&client, "GET / HT");
-        let (result, elapsed) = timed(serve(Io::new(server).into_inner())).await;
+        let (result, elapsed) = timed(serve(server)).await;
         assert_eq!((result.unwrap_err().is_timeout(), elapsed), (true, SECOND * 30));
     });
 }

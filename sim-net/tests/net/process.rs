@@ -155,21 +155,25 @@ fn a_tap_can_tell_who_ended_a_process() {
         killed.kill();
         crashed.node().crash();
         assert_eq!(recorder.faults(), [Fault::Kill]);
-        let (events, by) = (recorder.take(), Node::current());
-        let exited = |child: &process::Child, status, injected| Event::Exited {
-            child: child.node(),
-            status,
-            injected,
-        };
-        for expected in [
-            Event::Spawned { parent: Some(by), child: killed.node(), name: "cat".into() },
-            Event::Signalled { child: killed.node(), by, signal: Signal::Kill },
-            exited(&exits, ExitStatus::SUCCESS, false),
-            exited(&killed, ExitStatus::Signal(9), false),
-            exited(&crashed, ExitStatus::Signal(9), true),
-        ] {
-            assert!(events.contains(&expected), "{expected:?}");
+        let (mut spawns, mut signals, mut ends) = (vec![], vec![], vec![]);
+        for event in recorder.take() {
+            match event {
+                Event::Spawned { parent, child, name, .. } => spawns.push((parent, child, name)),
+                Event::Signalled { child, by, signal, .. } => signals.push((child, by, signal)),
+                Event::Exited { child, status, injected, .. } => {
+                    ends.push((child, status, injected))
+                }
+                _ => {}
+            }
         }
+        assert_eq!(spawns[1], (Some(Node::current()), killed.node(), "cat".into()));
+        assert_eq!(signals, [(killed.node(), Node::current(), Signal::Kill)]);
+        let expected = [
+            (exits.node(), ExitStatus::SUCCESS, false),
+            (killed.node(), ExitStatus::Signal(9), false),
+            (crashed.node(), ExitStatus::Signal(9), true),
+        ];
+        assert_eq!(ends, expected);
     });
 }
 

@@ -21,21 +21,25 @@ fn a_tap_sees_the_life_of_a_connection() {
         time::sleep(SECOND).await;
         while server.try_read(&mut vec![0; BUFFER]).unwrap() > 0 {}
         let events = recorder.take();
-        let Event::Connecting { channel } = events[1] else { panic!("{events:?}") };
-        let (from, offset) = (Side::Client, BUFFER as u64);
-        assert_eq!((channel.kind, channel.server), (Kind::Tcp { port: 80 }, node));
-        let expected = [
-            Event::Resolving { node: Node::current(), name: "server".into() },
-            Event::Connecting { channel },
-            Event::Opened { channel },
-            Event::Blocked { channel, from },
-            Event::Closed { channel, by: from, how: Ending::Shutdown, injected: false },
-            Event::Delivered { channel, from, offset },
-            Event::Ended { channel, from, reset: false },
-            Event::Read { channel, from, offset },
-            Event::EndRead { channel, from },
-        ];
-        assert_eq!(events, expected);
+        use {Ending::Shutdown, Side::Client};
+        const OFFSET: u64 = BUFFER as u64;
+        let [
+            Event::Resolving { node: asker, name, .. },
+            Event::Connecting { channel, .. },
+            Event::Opened { channel: opened, .. },
+            Event::Blocked { from: Client, .. },
+            Event::Closed { by: Client, how: Shutdown, injected: false, .. },
+            Event::Delivered { from: Client, offset: OFFSET, .. },
+            Event::Ended { from: Client, reset: false, .. },
+            Event::Read { from: Client, offset: OFFSET, .. },
+            Event::EndRead { channel: ended, from: Client, .. },
+        ] = &events[..]
+        else {
+            panic!("{events:?}")
+        };
+        assert_eq!((*asker, &**name), (Node::current(), "server"));
+        assert_eq!((channel.server, opened, ended), (node, channel, channel));
+        assert!(matches!(channel.kind, Kind::Tcp { port: 80, .. }));
     });
 }
 

@@ -170,10 +170,12 @@ fn what_is_no_guest_is_a_typed_error() {
     project.write("start.sh", "#!/bin/sh\npython show.py\n");
     project.write("again", "#!./again\n");
     assert_eq!(Guest::new([""; 0]).unwrap_err(), Error::Empty);
-    let missing = Error::CommandNotFound { command: "no-such-command".into() };
-    assert_eq!(project.guest(&["no-such-command"]).unwrap_err(), missing);
-    let missing = Error::FileNotFound { path: "gone.py".into() };
-    assert_eq!(project.guest(&["python", "-u", "gone.py"]).unwrap_err(), missing);
+    let error = project.guest(&["no-such-command"]).unwrap_err();
+    assert!(
+        matches!(error, Error::CommandNotFound { command, .. } if command == "no-such-command")
+    );
+    let error = project.guest(&["python", "-u", "gone.py"]).unwrap_err();
+    assert!(matches!(error, Error::FileNotFound { path, .. } if path == "gone.py"));
     for words in [&["cat"][..], &["./start.sh"], &["./again"], &["python", "-V"], &["env", "-i"]] {
         assert!(matches!(project.guest(words), Err(Error::NotAGuest { .. })), "{words:?}");
     }

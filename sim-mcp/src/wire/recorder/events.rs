@@ -27,48 +27,48 @@ impl Recorder {
     pub(super) fn note(&mut self, event: &Event) {
         match *event {
             Event::Resolving { node, .. } => self.resolving(node, Duration::ZERO),
-            Event::Blocked { channel, from } => {
+            Event::Blocked { channel, from, .. } => {
                 let stamp = self.stamp();
                 self.flow(channel, from).map(|flow| flow.blocked.get_or_insert(stamp));
             }
-            Event::EndRead { channel, from } => {
+            Event::EndRead { channel, from, .. } => {
                 let stamp = self.stamp();
                 self.flow(channel, from).map(|flow| flow.end_read.get_or_insert(stamp));
             }
-            Event::Connecting { channel } => self.open(channel),
-            Event::Opened { channel } => {
+            Event::Connecting { channel, .. } => self.open(channel),
+            Event::Opened { channel, .. } => {
                 self.open(channel);
                 self.settle(channel, true);
             }
-            Event::Refused { channel, injected } => {
+            Event::Refused { channel, injected, .. } => {
                 self.settle(channel, false);
                 if injected {
                     self.obstruct(channel.client, channel.server, Duration::ZERO, true);
                 }
             }
-            Event::Delivered { channel, from, offset } => self.delivered(channel, from, offset),
-            Event::Read { channel, from, offset } => {
+            Event::Delivered { channel, from, offset, .. } => self.delivered(channel, from, offset),
+            Event::Read { channel, from, offset, .. } => {
                 let stamp = self.stamp();
                 if let Some(flow) = self.flow(channel, from) {
                     flow.read.advance(offset, stamp, flow.logged);
                 }
             }
-            Event::Closed { channel, by, how, injected } => {
+            Event::Closed { channel, by, how, injected, .. } => {
                 self.settle(channel, false);
                 self.closed(channel, by, injected, how == tap::Ending::Reset);
             }
-            Event::Ended { channel, from, reset } => self.ended(channel, from, reset),
-            Event::Injected { fault, from, to, channel, duration } => {
+            Event::Ended { channel, from, reset, .. } => self.ended(channel, from, reset),
+            Event::Injected { fault, from, to, channel, duration, .. } => {
                 self.injected(fault, (from, to), channel, duration);
             }
-            Event::Repaired { from, to, channel } => self.repaired((from, to), channel),
+            Event::Repaired { from, to, channel, .. } => self.repaired((from, to), channel),
             Event::Spawned { parent, child, .. } => {
                 self.processes.insert(child.index(), Process { parent, ..Process::default() });
             }
             Event::Signalled { child, .. } => {
                 self.processes.entry(child.index()).or_default().signalled = true;
             }
-            Event::Exited { child, status, injected } => self.exited(child, status, injected),
+            Event::Exited { child, status, injected, .. } => self.exited(child, status, injected),
             _ => {}
         }
     }
@@ -88,7 +88,7 @@ impl Recorder {
             return;
         }
         let link = match channel.kind {
-            Kind::Tcp { port } => self.add_link(channel, Some(port)),
+            Kind::Tcp { port, .. } => self.add_link(channel, Some(port)),
             Kind::Stdin | Kind::Stdout => {
                 let child = channel.server.index();
                 let pipes = self.processes.get(&child).and_then(|process| process.pipes);
