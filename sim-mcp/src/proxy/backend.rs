@@ -165,7 +165,13 @@ impl Backend {
             Event::Message(message) if message.method() == Some(PROGRESS) => {
                 self.progress(message.params().clone());
             }
-            Event::Message(message) if self.clients == Clients::Session => self.unasked(message),
+            // A client may speak the stateless era within a session, as over HTTP+SSE.
+            Event::Message(message)
+                if self.clients == Clients::Session
+                    && message.params()["_meta"][meta::SUBSCRIPTION_ID].is_null() =>
+            {
+                self.unasked(message);
+            }
             Event::Message(Message::Notification(notification)) => drop(self.tagged(notification)),
             Event::Message(request) => self.bounce(request, "a stateless client takes no requests"),
             Event::Lost(cause) => self.stop(&cause),

@@ -36,6 +36,18 @@ fn a_bridge_whose_first_connection_is_cut_may_exit() {
 }
 
 #[test]
+fn a_bridge_maps_the_id_of_a_subscription_within_a_session() {
+    let outcome = sim_core::run(0, || async {
+        let (topology, transport) = (Topology::StdioToHttpToStdio, Transport::HttpSse);
+        let setup = Setup { topology, revision: None, transport, replies: Replies::Stream };
+        let mut workload = Workload::new([Action::Subscribe]);
+        workload.ids = vec!["a".into(), "b".into()];
+        assert!(setup.harness().run(&workload).await[0].result.is_ok());
+    });
+    assert_eq!(outcome.findings, []);
+}
+
+#[test]
 fn a_retry_in_a_new_process_may_have_the_old_id() {
     let outcomes = sim_core::block_on(async {
         let asked = When::message("tools/call").part(Part::Response).to("client");
