@@ -8,6 +8,8 @@ import { buffer } from 'node:stream/consumers';
 import { pipeline } from 'node:stream/promises';
 import { after, test } from 'node:test';
 import { promisify } from 'node:util';
+import v8 from 'node:v8';
+import vm from 'node:vm';
 import zlib from 'node:zlib';
 
 const folder = fs.mkdtempSync(join(tmpdir(), 'pool-'));
@@ -70,4 +72,15 @@ test('WebAssembly compiles', async () => {
   const empty = Uint8Array.of(0, 0x61, 0x73, 0x6d, 1, 0, 0, 0);
   assert.ok((await WebAssembly.instantiate(empty)).instance instanceof WebAssembly.Instance);
   assert.ok((await WebAssembly.instantiate(await WebAssembly.compile(empty))) instanceof WebAssembly.Instance);
+});
+
+test('random bytes survive a collection while they wait for their turn', async () => {
+  v8.setFlagsFromString('--expose-gc');
+  const collect = vm.runInNewContext('gc');
+  for (let round = 0; round < 5; round++) {
+    const asked = Array.from({ length: 200 }, () => promisify(crypto.randomBytes)(8));
+    collect();
+    collect();
+    assert.equal(new Set((await Promise.all(asked)).map((bytes) => bytes.toString('hex'))).size, 200);
+  }
 });

@@ -72,9 +72,11 @@ function install() {
   const crypto = binding('crypto');
   // All of `randomBytes`, `randomInt`, `randomUUID` and `getRandomValues` come down to this job.
   // The real one still runs, on a spare byte, to complete in the way that its mode asks for.
+  // A job does not keep its buffer from the collector, so that byte must outlive them all.
+  const spare = new Uint8Array(new ArrayBuffer(1));
   interceptNew(crypto, 'RandomBytesJob', (original, [mode, target, offset, size]) => {
     fill(target, offset, size);
-    return original(mode, new Uint8Array(1), 0, 1);
+    return original(mode, spare, 0, 1);
   });
 
   for (const name of Object.keys(crypto).filter((key) => /(GenJob|RandomPrimeJob)$/.test(key))) {

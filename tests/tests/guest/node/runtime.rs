@@ -14,7 +14,7 @@ fn passes(file: &str, runtimes: impl Iterator<Item = Runtime>) {
     for runtime in runtimes {
         let tests = guest(&runtime, &["node", "--test", "--test-reporter=tap", file]);
         let (status, output) = block_on(finish(tests)).unwrap();
-        assert!(status.success(), "{runtime:?}\n{output}");
+        assert!(status.success(), "{status} on {runtime:?}\n{output}");
         assert!(output.contains("\nok 7 "), "too few tests ran:\n{output}");
     }
 }
