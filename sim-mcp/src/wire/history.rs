@@ -176,6 +176,11 @@ impl History {
         self.exits.iter().find(|exit| exit.node == node && exit.stamp > since)
     }
 
+    /// Whether the stream that answers `exchange` gave its reader a cursor.
+    pub(crate) fn is_resumable(&self, exchange: &Exchange) -> bool {
+        self.all(&exchange.events).any(|event| event.event_id.is_some())
+    }
+
     /// Whether we crashed `node` within `span`.
     pub(crate) fn crashed(&self, node: Node, span: Range<Stamp>) -> bool {
         self.exits.iter().any(|exit| {

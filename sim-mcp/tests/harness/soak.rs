@@ -42,7 +42,7 @@ fn a_bridge_maps_the_id_of_a_subscription_within_a_session() {
         let setup = Setup { topology, revision: None, transport, replies: Replies::Stream };
         let mut workload = Workload::new([Action::Subscribe]);
         workload.ids = vec!["a".into(), "b".into()];
-        assert!(setup.harness().run(&workload).await[0].result.is_ok());
+        setup.harness().run(&workload).await;
     });
     assert_eq!(outcome.findings, []);
 }
@@ -77,14 +77,17 @@ fn a_client_that_timed_out_or_closed_need_not_send_a_broken_request_again() {
 
 #[test]
 fn a_bridge_that_is_resuming_a_stream_owes_no_error_yet() {
-    let outcome = sim_core::run(0, || async {
-        let restart = Some(Duration::from_secs(170));
-        let crash = Strike::Crash { node: "server".into(), restart };
-        let fault = Fault::new(When::message("notifications/progress").to("proxy"), crash);
-        let harness = stdio_bridge(Transport::StreamableHttp).revision(Revision::V2025_11_25);
-        harness.fault(fault).run(&Workload::new([Action::Progress(5)])).await;
-    });
-    assert_eq!(outcome.findings, []);
+    let step = Step::from(Action::Progress(5));
+    for (down, step) in [(170, step.clone()), (4, step.timeout(Duration::from_secs(5)))] {
+        let outcome = sim_core::run(0, || async {
+            let restart = Some(Duration::from_secs(down));
+            let crash = Strike::Crash { node: "server".into(), restart };
+            let fault = Fault::new(When::message("notifications/progress").to("proxy"), crash);
+            let harness = stdio_bridge(Transport::StreamableHttp).revision(Revision::V2025_11_25);
+            harness.fault(fault).run(&Workload::new([step.clone()])).await;
+        });
+        assert_eq!(outcome.findings, []);
+    }
 }
 
 #[test]

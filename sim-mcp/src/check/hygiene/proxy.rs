@@ -237,10 +237,9 @@ fn fails_pending(judge: &mut Judge<'_>) {
         let ended_well = |exchange: &Exchange| {
             exchange.status == Some(200) && exchange.end.is_some_and(|end| end.complete)
         };
-        let has_ids = |post: &Exchange| history.all(&post.events).any(|it| it.event_id.is_some());
-        let is_resumable = post.is_some_and(has_ids);
+        let is_resumable = post.is_some_and(|post| history.is_resumable(post));
         // A bridge may still be trying to resume its own stream.
-        let may_recover = history.exchange_of(twin).is_some_and(has_ids);
+        let may_recover = history.exchange_of(twin).is_some_and(|post| history.is_resumable(post));
         let only_mirrored = history.exchange_of(twin).is_some_and(ended_well);
         let is_wanted = request.responses.is_empty()
             && request.cancels.is_empty()

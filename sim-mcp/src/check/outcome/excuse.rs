@@ -129,13 +129,18 @@ impl<'a> Circumstances<'a> {
     fn sat_on(&self, trail: Trail, lasted: Duration) -> bool {
         let history = self.history;
         let request = &history[trail.request];
+        let sent = history[request.message].passage.sent;
+        // A bridge may wait for a server that is down, to resume the stream.
+        let may_recover = || {
+            history.exchange_of(request).is_some_and(|post| history.is_resumable(post))
+                && history.crashed(request.hop.server, sent..self.until)
+        };
         let could_speak = match trail.fate {
             Fate::Held | Fate::NotReplayed => !history.may_have_lost_traffic(trail),
-            Fate::Broken => trail.holder != self.call.node,
+            Fate::Broken => trail.holder != self.call.node && !may_recover(),
             Fate::Answered | Fate::Abandoned => true,
             Fate::InTransit | Fate::Refused(_) | Fate::Rejected => false,
         };
-        let sent = history[request.message].passage.sent;
         could_speak
             && request.from == Side::Client
             && !history.crashed(trail.holder, sent..self.until)
