@@ -34,6 +34,14 @@ fn a_cancel_may_overtake_its_request_or_outlive_it() {
 }
 
 #[test]
+fn a_cancel_may_name_a_request_that_never_left_its_queue() {
+    let script = Script::stdio(D).handshake().calls(noted);
+    script.clone().client(cancel(1)).returns(Call::cancelled).is_legal();
+    let sent = script.client(call_with_nonce()).client(cancel(2)).server(result(1));
+    sent.returns(Call::cancelled).breaks("cancel-own-request", "client");
+}
+
+#[test]
 fn a_bridge_maps_the_id_in_a_cancel() {
     let script = Script::new()
         .over_http("client", "proxy", D)

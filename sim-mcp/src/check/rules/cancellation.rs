@@ -172,11 +172,12 @@ fn may_be_unseen(
         Id::Number(number) => Some(Id::String(number.to_string())),
         Id::String(text) => text.parse().ok().map(Id::Number),
     };
-    if session.ambiguous || was_issued(id) {
+    // A cancel may overtake a request that is still queued, and a close then drops that request.
+    if session.ambiguous || was_issued(id) || has_unsent_call {
         true
     } else if is_posted(cancel) {
         // A POST may be given up before its first byte, so only a mangled id proves anything.
-        has_unsent_call || !retyped.is_some_and(was_issued)
+        !retyped.is_some_and(was_issued)
     } else {
         // The request may have been meant for a stream that had lost its connection.
         let mut exchanges = history.all(&session.exchanges).rev().take(LOOK_BACK);
