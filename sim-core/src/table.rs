@@ -20,6 +20,8 @@ pub(crate) struct Task {
     pub(crate) turns: u64,
     pub(crate) aborted: bool,
     pub(crate) crashed: bool,
+    /// The simulator's own, which hang reports leave out.
+    pub(crate) unlisted: bool,
     pub(crate) site: &'static Location<'static>,
     pub(crate) label: Option<Cow<'static, str>>,
     /// "2.1" is the first child of its node's second task. Unlike a serial, it survives changes
@@ -59,6 +61,7 @@ impl Tasks {
             turns: 0,
             aborted: false,
             crashed: !nodes[node].up,
+            unlisted: false,
             site,
             label: None,
             path,
@@ -112,6 +115,7 @@ impl Tasks {
     /// A line for each task that is waiting. Labelled tasks are listed first.
     pub(crate) fn waiting(&self, nodes: &Nodes) -> Vec<String> {
         let mut tasks = self.running();
+        tasks.retain(|task| !task.unlisted);
         tasks.sort_by_key(|task| task.label.is_none());
         let listed = tasks.iter().take(LISTED_TASKS);
         let mut lines: Vec<_> =

@@ -145,6 +145,13 @@ impl<T> JoinHandle<T> {
         self
     }
 
+    /// Leaves a task of the simulator's own, which always waits, out of hang reports.
+    #[doc(hidden)]
+    pub fn unlisted(self) -> Self {
+        self.entry(|task| task.unlisted = true);
+        self
+    }
+
     /// Ties the task's life to the returned handle.
     pub fn abort_on_drop(self) -> AbortOnDrop<T> {
         AbortOnDrop(self)

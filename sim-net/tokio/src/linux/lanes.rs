@@ -155,7 +155,7 @@ impl Lanes {
         });
         lanes.tasks.borrow_mut().extend((0..LANES).map(|index| {
             let task = sim_core::spawn(lanes.clone().drive(index));
-            task.named(format!("tokio lane {}", index + 1)).abort_on_drop()
+            task.named(format!("tokio lane {}", index + 1)).unlisted().abort_on_drop()
         }));
         Registry::get().all.borrow_mut().push(lanes.clone());
         lanes

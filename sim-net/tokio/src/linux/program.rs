@@ -51,7 +51,7 @@ pub(crate) async fn run_process(
     let host = Host::new(Launch { id, args, env: env.collect(), env_clear, stdio });
     let pump = host.clone();
     let pump = async move { pump.launch.stdio.as_ref().expect("set above").pump(&pump).await };
-    let _pump = sim_core::spawn(pump).named("standard output").abort_on_drop();
+    let _pump = sim_core::spawn(pump).named("standard output").unlisted().abort_on_drop();
     process.signals.catch();
     let (killed, exited) = (signalled(&host, &process.signals), exit_status(host.clone(), main));
     select(pin!(killed), pin!(exited)).await.factor_first().0

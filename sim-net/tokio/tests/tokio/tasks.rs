@@ -188,6 +188,7 @@ fn a_hang_names_the_node() {
             sim_tokio::spawn("stuck", std::future::pending::<()>()).await.unwrap();
         });
         assert_eq!(finding.rule, "deadlock");
+        assert!(!finding.details.concat().contains("lane"), "{finding}");
         assert!(finding.details.iter().any(|line| line.contains("stuck")), "{finding:?}");
     });
 }
