@@ -35,6 +35,7 @@ impl Driver for Client {
         let message = json!({"method": request.method, "params": request.params});
         let message = serde_json::from_value(message).map_err(Error::failed)?;
         let timeout = request.timeout.unwrap_or(request.takes + TIMEOUT);
+        let deadline = tokio::time::Instant::now() + timeout;
         let call =
             self.peer.send_cancellable_request(message, PeerRequestOptions::with_timeout(timeout));
         let call = call.await.map_err(Error::failed)?;
@@ -46,7 +47,9 @@ impl Driver for Client {
                 Err(error) => Err(Error::failed(error)),
             },
             () = request.cancelled => {
-                self.peer.notify_cancelled(cancellation).await.map_err(Error::failed)?;
+                // This waits for the POST, which a stalled server can hold up past the deadline.
+                let notified = self.peer.notify_cancelled(cancellation);
+                tokio::time::timeout_at(deadline, notified).await.ok();
                 Err(Error::Cancelled)
             }
         }

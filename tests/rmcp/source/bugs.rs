@@ -94,6 +94,8 @@ bugs! {
         "call-settles:server", "be resumed and sent no answer";
     resumed_handshake_gets_no_result: "3.16.0", Setup(Server, Http, HANDSHAKE), Fault,
         "call-completes:server", "the stream of initialize be resumed";
+    cancelled_result_takes_wrong_stream: "3.16.0", Setup(Server, Http, HANDSHAKE), Fault,
+        "no-response-on-get:server", "on the standalone stream";
 }
 
 impl Bug {

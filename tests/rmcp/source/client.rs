@@ -15,7 +15,7 @@ use rmcp::{ClientHandler, ErrorData, Peer, RoleClient, ServiceError};
 use serde_json::{Value, from_value, json};
 use sim_mcp::Revision;
 use sim_mcp::harness::{Cancelled, Driver, Error, Request, Upstream};
-use tokio::time::{Instant, sleep};
+use tokio::time::{Instant, sleep, timeout_at};
 
 /// How long the user takes to fill in a form.
 const THINKING: Duration = Duration::from_millis(50);
@@ -49,7 +49,7 @@ impl ClientHandler for Handler {
     }
 }
 
-fn answer(method: &str) -> Value {
+pub(crate) fn answer(method: &str) -> Value {
     match method {
         "elicitation/create" => json!({"action": "accept", "content": {"answer": "yes"}}),
         _ => {
@@ -93,10 +93,17 @@ impl Client {
         let options = timeout.map(PeerRequestOptions::with_timeout).unwrap_or_default();
         let handle = self.peer.send_cancellable_request(request, options).await.map_err(convert)?;
         let cancellation = CancelledNotificationParam::new(Some(handle.id.clone()), None);
+        let start = Instant::now();
         tokio::select! {
             result = handle.await_response() => result.map_err(convert),
             () = cancelled => {
-                self.peer.notify_cancelled(cancellation).await.map_err(convert)?;
+                // This waits for the write, which a full pipe can hold up past the deadline.
+                let notified = self.peer.notify_cancelled(cancellation);
+                match timeout {
+                    Some(limit) => timeout_at(start + limit, notified).await.unwrap_or(Ok(())),
+                    None => notified.await,
+                }
+                .map_err(convert)?;
                 Err(Error::Cancelled)
             }
         }

@@ -1,5 +1,8 @@
 //! The defects of 3.16.0 without the simulator: plain tokio, the real clock, sockets on loopback.
 
+use std::future::poll_fn;
+use std::sync::Arc;
+use std::task::Poll;
 use std::time::Duration;
 
 use axum::body::Body;
@@ -15,9 +18,9 @@ use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig
 use rmcp::transport::streamable_http_server::session::local::LocalSessionManager;
 use serde_json::{Value, json};
 use tokio::net::TcpListener;
-use tokio::sync::mpsc;
+use tokio::sync::{Barrier, mpsc};
 
-use crate::client::Handler;
+use crate::client::{Handler, answer};
 use crate::{Fallible, server};
 
 const SESSION: &str = "mcp-session-id";
@@ -86,6 +89,55 @@ async fn a_resumed_handshake_gets_no_result() -> Fallible {
     http().delete(&url).header(SESSION, session).send().await?;
     assert!(!resumed.text().await?.contains("result"));
     Ok(())
+}
+
+/// The cancel must come after the tool has finished and before its result is routed, so each try
+/// holds it back for one more turn of the runtime.
+#[tokio::test]
+async fn a_result_that_meets_its_cancel_takes_the_standalone_stream() -> Fallible {
+    let both = Arc::new(Barrier::new(2));
+    let release_together = from_fn(move |request: Request, next: Next| {
+        let both = both.clone();
+        async move {
+            let (head, body) = request.into_parts();
+            let body = axum::body::to_bytes(body, usize::MAX).await.unwrap();
+            if let Some(turns) = head.headers.get("turns") {
+                both.wait().await;
+                for _ in 0..turns.to_str().unwrap().parse().unwrap() {
+                    // Unlike `yield_now`, this does not wait until all other tasks are idle.
+                    poll_fn(|context| Poll::Ready(context.waker().clone())).await.wake();
+                    futures::pending!();
+                }
+            }
+            next.run(Request::from_parts(head, body.into())).await
+        }
+    });
+    let url = listen(server::router(Default::default()).layer(release_together)).await?;
+    for turns in (0..10).cycle().take(200) {
+        let (session, _) = handshake(&url).await?;
+        let send = |message, turns: Option<u32>| {
+            let request = post(&url, message).header(SESSION, &session);
+            turns.into_iter().fold(request, |it, turns| it.header("turns", turns)).send()
+        };
+        send(json!({"jsonrpc": "2.0", "method": "notifications/initialized"}), None).await?;
+        let standalone = get(&url, &session).send().await?;
+        let params = call("sampling", json!({"nonce": "n"}));
+        let request = json!({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params});
+        let mut stream = send(request, None).await?;
+        while !String::from_utf8(stream.chunk().await?.ok_or("no question")?.into())?
+            .contains("sampling/createMessage")
+        {}
+        let answer = json!({"jsonrpc": "2.0", "id": 0, "result": answer("sampling/createMessage")});
+        let params = json!({"requestId": 1});
+        let cancel =
+            json!({"jsonrpc": "2.0", "method": "notifications/cancelled", "params": params});
+        tokio::try_join!(send(answer, Some(0)), send(cancel, Some(turns)))?;
+        http().delete(&url).header(SESSION, &session).send().await?;
+        if standalone.text().await?.contains(r#""id":1,"result""#) {
+            return Ok(());
+        }
+    }
+    Err("no result took the standalone stream".into())
 }
 
 /// The 60 s of the replay cache and the 3 s between polls are shortened.

@@ -23,11 +23,13 @@ sweeps! {
     client_http_2026: Setup(Client, Http, STATELESS), [];
     client_stdio_2025: Setup(Client, Stdio, HANDSHAKE), [];
     client_stdio_2026: Setup(Client, Stdio, STATELESS), [];
-    server_http_2025: Setup(Server, Http, HANDSHAKE), ["call-completes:server:connect"];
+    server_http_2025: Setup(Server, Http, HANDSHAKE),
+        ["call-completes:server:connect", "no-response-on-get:server"];
     server_http_2026: Setup(Server, Http, STATELESS), [];
     server_stdio_2025: Setup(Server, Stdio, HANDSHAKE), [];
     server_stdio_2026: Setup(Server, Stdio, STATELESS), [];
-    both_http_2025: Setup(Both, Http, HANDSHAKE), ["call-settles:server:tools/call"];
+    both_http_2025: Setup(Both, Http, HANDSHAKE),
+        ["call-settles:server:tools/call", "no-response-on-get:server", "replay-complete:server"];
     both_http_2026: Setup(Both, Http, STATELESS), [];
     both_stdio_2025: Setup(Both, Stdio, HANDSHAKE), [];
     both_stdio_2026: Setup(Both, Stdio, STATELESS), [];
