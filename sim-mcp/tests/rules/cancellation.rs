@@ -104,6 +104,27 @@ fn a_cancelled_request_gets_no_response() {
     script.post("a", call(1)).client(cancel(1)).json("a", error(1, -32603)).is_legal();
 }
 
+/// A call on whose stream the server has asked its question 7.
+fn asked() -> Script {
+    Script::http(D).handshake().post("a", call(1)).stream("a").event("a", sample(7))
+}
+
+#[test]
+fn an_answer_may_have_waited_behind_a_post_or_missed_a_cancel_on_an_abandoned_stream() {
+    asked().event("a", cancel(7)).client(result(7)).warns("cancel-no-response", "client");
+    let queued = asked().post("b", call(2)).event("a", cancel(7));
+    queued.json("b", result(2)).client(result(7)).is_legal();
+    asked().client(cancel(1)).at_once().event("a", cancel(7)).client(result(7)).is_legal();
+}
+
+#[test]
+fn an_answer_whose_post_broke_was_not_received() {
+    let answered = asked().post("b", result(7));
+    let cancelled = |script: Script| script.event("a", cancel(7));
+    cancelled(answered.clone().status("b", 202)).warns("cancel-in-flight", "server");
+    cancelled(answered.abort("b")).is_legal();
+}
+
 #[test]
 fn a_late_cancel_or_response_is_survived() {
     let crossed = running(D).server(result(1)).at_once().client(cancel(1)).wait(SECOND / 1000);

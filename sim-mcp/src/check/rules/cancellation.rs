@@ -7,8 +7,8 @@ use sim_core::{Level, Node};
 
 use super::evidence::{
     CANCELLED, LISTEN, LOOK_BACK, MOMENT, call_endings, carrier, error_code, given_up_in_silence,
-    id_of, is_ending, is_posted, is_stateful, is_task, meta_of, name, outlasted, quote, resumes,
-    sender_knew, stateless_servers, subject, succeeded,
+    id_of, is_ending, is_on_abandoned_stream, is_posted, is_stateful, is_task, may_have_queued,
+    meta_of, name, outlasted, quote, resumes, sender_knew, stateless_servers, subject, succeeded,
 };
 use crate::check::call::Outcome;
 use crate::check::judge::Judge;
@@ -57,7 +57,8 @@ pub(super) const RULES: &[Rule] = &[
         party: Party::Any,
         source: PAGE,
         reason: "A receiver that knows of a cancel stops the work and sends no response. Work that \
-                 cannot be stopped is a fair reason to allow this rule.",
+                 cannot be stopped is a fair reason to allow this rule, and so is a slow reader, \
+                 which may still hold the cancel that it has read.",
         check: Check::By(no_response),
     },
     Rule {
@@ -200,7 +201,10 @@ fn in_flight(judge: &mut Judge<'_>) {
         let Some(cancel) = first_cancel(history, request) else { continue };
         let message = &history[request.message];
         let read = history.response(request).filter(|response| {
-            !is_task(history, request) && sender_knew(history, &history.arrival(response), cancel)
+            // A server drops a POST that it has read if the connection breaks first.
+            !is_task(history, request)
+                && (!is_posted(response) || carrier(history, response).is_some_and(succeeded))
+                && sender_knew(history, &history.arrival(response), cancel)
         });
         // A slow reader may hold what it has read, so only the caller's outcome settles it.
         let nonce = message.nonce.as_ref().filter(|_| request.from == Side::Client);
@@ -240,6 +244,7 @@ fn effective_cancel<'a>(history: &'a History, request: &'a Request) -> Option<&'
         let read = history.arrival(cancel).read;
         read.is_some_and(|read| read > received && read.at - received.at >= lead)
             && carrier(history, cancel).is_none_or(succeeded)
+            && !is_on_abandoned_stream(history, cancel)
     })
 }
 
@@ -252,6 +257,7 @@ fn no_response(judge: &mut Judge<'_>) {
             let is_body = response.exchange.is_some() && response.event.is_none();
             (is_posted(response) || !is_body)
                 && sender_knew(history, &history.arrival(cancel), response)
+                && !may_have_queued(history, &history.arrival(cancel), response)
         });
         let blame = response.map_or(cancel.blame_side(request.from.other()), Message::blame);
         judge.require(response.is_none(), blame, || {

@@ -199,6 +199,25 @@ pub(super) fn sender_knew(history: &History, fact: &Passage, act: &Message) -> b
     }
 }
 
+/// Whether `act` is a POST that may have been waiting behind an unanswered one since before `fact`.
+pub(super) fn may_have_queued(history: &History, fact: &Passage, act: &Message) -> bool {
+    let Some(known) = fact.read.filter(|_| is_posted(act)) else { return false };
+    history.all(&history[act.session].exchanges).any(|post| {
+        let answered = post.response.as_ref().and_then(|head| head.passage.read);
+        let over = answered.or(post.end.map(|end| end.passage.sent));
+        post.method == Method::POST
+            && post.request.passage.decided < known
+            && over.is_none_or(|over| over > known)
+    })
+}
+
+/// Whether it came on the stream of a call that the client had cancelled, and so need not heed.
+pub(super) fn is_on_abandoned_stream(history: &History, message: &Message) -> bool {
+    let calls = message.stream.into_iter().flat_map(|it| history.all(&history[it].requests));
+    let mut cancels = calls.flat_map(|call| history.all(&call.cancels));
+    cancels.any(|cancel| message.passage.read.is_some_and(|read| cancel.passage.decided < read))
+}
+
 /// Whether their sender must have meant `second` to follow `first`.
 pub(super) fn follows(history: &History, first: &Message, second: &Message) -> bool {
     let same_channel = first.exchange == second.exchange && first.session == second.session;
