@@ -91,6 +91,42 @@ async fn a_resumed_handshake_gets_no_result() -> Fallible {
     Ok(())
 }
 
+/// Opens a session and its standalone stream, and calls `sampling` as far as the question.
+async fn be_asked(url: &str, arguments: Value) -> Fallible<(HeaderValue, [reqwest::Response; 2])> {
+    let (session, _) = handshake(url).await?;
+    let initialized = json!({"jsonrpc": "2.0", "method": "notifications/initialized"});
+    post(url, initialized).header(SESSION, &session).send().await?;
+    let standalone = get(url, &session).send().await?;
+    let params = call("sampling", arguments);
+    let request = json!({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params});
+    let mut own = post(url, request).header(SESSION, &session).send().await?;
+    next_with(&mut own, "sampling/createMessage").await?;
+    Ok((session, [standalone, own]))
+}
+
+async fn next_with(stream: &mut reqwest::Response, text: &str) -> Fallible<String> {
+    loop {
+        let event = String::from_utf8(stream.chunk().await?.ok_or("the stream has ended")?.into())?;
+        if event.contains(text) {
+            return Ok(event);
+        }
+    }
+}
+
+fn cancel_of_the_call() -> Value {
+    json!({"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": 1}})
+}
+
+#[tokio::test]
+async fn a_question_outlives_its_cancelled_call() -> Fallible {
+    let url = listen(server::router(Default::default())).await?;
+    let arguments = json!({"nonce": "n", "milliseconds": 2000});
+    let (session, [mut standalone, _own]) = be_asked(&url, arguments).await?;
+    post(&url, cancel_of_the_call()).header(SESSION, session).send().await?;
+    assert!(next_with(&mut standalone, "cancelled").await?.contains("request timeout"));
+    Ok(())
+}
+
 /// The cancel must come after the tool has finished and before its result is routed, so each try
 /// holds it back for one more turn of the runtime.
 #[tokio::test]
@@ -114,24 +150,12 @@ async fn a_result_that_meets_its_cancel_takes_the_standalone_stream() -> Fallibl
     });
     let url = listen(server::router(Default::default()).layer(release_together)).await?;
     for turns in (0..10).cycle().take(200) {
-        let (session, _) = handshake(&url).await?;
-        let send = |message, turns: Option<u32>| {
-            let request = post(&url, message).header(SESSION, &session);
-            turns.into_iter().fold(request, |it, turns| it.header("turns", turns)).send()
+        let (session, [standalone, _own]) = be_asked(&url, json!({"nonce": "n"})).await?;
+        let send = |message, turns: u32| {
+            post(&url, message).header(SESSION, &session).header("turns", turns).send()
         };
-        send(json!({"jsonrpc": "2.0", "method": "notifications/initialized"}), None).await?;
-        let standalone = get(&url, &session).send().await?;
-        let params = call("sampling", json!({"nonce": "n"}));
-        let request = json!({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params});
-        let mut stream = send(request, None).await?;
-        while !String::from_utf8(stream.chunk().await?.ok_or("no question")?.into())?
-            .contains("sampling/createMessage")
-        {}
         let answer = json!({"jsonrpc": "2.0", "id": 0, "result": answer("sampling/createMessage")});
-        let params = json!({"requestId": 1});
-        let cancel =
-            json!({"jsonrpc": "2.0", "method": "notifications/cancelled", "params": params});
-        tokio::try_join!(send(answer, Some(0)), send(cancel, Some(turns)))?;
+        tokio::try_join!(send(answer, 0), send(cancel_of_the_call(), turns))?;
         http().delete(&url).header(SESSION, &session).send().await?;
         if standalone.text().await?.contains(r#""id":1,"result""#) {
             return Ok(());
