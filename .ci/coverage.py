@@ -9,7 +9,12 @@ ROOT = Path(__file__).resolve().parent.parent
 SHIPPED = ("sim-core", "sim-net", "sim-mcp")
 
 # A file that cannot be measured, and why.
-EXCLUDED: dict[str, str] = {}
+EXCLUDED = {
+    "sim-mcp/src/check/hygiene/mod.rs": "its one function runs at compile time",
+    "sim-mcp/src/check/outcome/mod.rs": "its one function runs at compile time",
+    "sim-net/tokio/src/linux/isolation/mod.rs": "its sixth line needs a parent to die in a fork",
+    "sim-net/tokio/src/linux/isolation/zygote.rs": "the rest needs fork, wait or memfd to fail",
+}
 
 
 def main(report: Path) -> int:

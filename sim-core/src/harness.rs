@@ -162,3 +162,35 @@ pub trait BySeed<T> {
 }
 
 impl<T> BySeed<T> for &Probe<T> {}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const UNIT: Test = Test {
+        name: "it",
+        module: "my_crate::tests",
+        package: "my-crate",
+        manifest_folder: "nowhere",
+        binary: None,
+        is_integration: false,
+        seeds: None,
+        steps: None,
+        expect: &[],
+    };
+
+    #[test]
+    fn the_replay_command_names_the_kind_of_target() {
+        let command = |target| format!("cargo test -p my-crate {target} tests::it -- --exact");
+        assert_eq!(UNIT.command(), command("--lib"));
+        assert_eq!(Test { binary: Some("tool"), ..UNIT }.command(), command("--bin tool"));
+        assert_eq!(Test { is_integration: true, ..UNIT }.command(), command("--tests"));
+    }
+
+    #[test]
+    fn a_bad_attribute_is_named() {
+        let problem = |test: Test| test.sweep().unwrap_err().to_string();
+        assert!(problem(Test { seeds: Some(0), ..UNIT }).starts_with("seeds = 0"));
+        assert!(problem(Test { expect: &[""], ..UNIT }).starts_with("expect"));
+    }
+}

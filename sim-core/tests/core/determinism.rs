@@ -86,6 +86,19 @@ fn twice_shows_the_first_event_that_differs() {
 }
 
 #[test]
+fn twice_says_where_only_one_run_goes_on() {
+    let runs = AtomicU32::new(0);
+    let summary = Sweep::new().twice().run(|| async {
+        if runs.fetch_add(1, Relaxed) == 0 {
+            note("only the first time");
+            sim_core::Finding::error("odd", "it failed").fail();
+        }
+    });
+    let details = only_failure(&summary).finding.details.join("\n");
+    assert!(details.contains("only the first time") && details.contains("it failed"), "{details}");
+}
+
+#[test]
 fn a_failure_that_does_not_replay_is_nondeterminism() {
     for modulus in [2, u32::MAX] {
         let runs = AtomicU32::new(0);

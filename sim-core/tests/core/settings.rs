@@ -4,6 +4,7 @@ use std::process::Command;
 
 use sim_core::time::sleep;
 use sim_core::{Node, Sweep};
+use tracing::callsite::DefaultCallsite;
 
 use crate::kit::{lost_update, millis};
 
@@ -42,13 +43,28 @@ fn a_bad_value_is_named() {
     }
 }
 
+/// A span that is made by hand, which no filter turns away.
+static SPAN: tracing::Metadata<'_> = tracing::metadata! {
+    name: "forced",
+    target: "core",
+    level: tracing::Level::INFO,
+    fields: &["port"],
+    callsite: &CALLSITE,
+    kind: tracing::metadata::Kind::SPAN,
+};
+static CALLSITE: DefaultCallsite = DefaultCallsite::new(&SPAN);
+
 /// Passes, unless the tests below ask for its bug.
 #[sim_core::test]
 async fn subject() {
+    if std::env::var_os("WITH_HOPE").is_some() {
+        sim_core::sometimes(false, "the impossible");
+    }
     let log = async {
         sleep(millis(7)).await;
         tracing::info_span!("ignored").in_scope(|| tracing::info!(port = 80, "listening"));
-        tracing::trace!("hidden");
+        let forced = tracing::Span::new(&SPAN, &SPAN.fields().value_set(&[]));
+        forced.record("port", 80).follows_from(&forced).in_scope(|| tracing::trace!("hidden"));
     };
     Node::new("server").spawn(log).await.unwrap();
     if std::env::var_os("WITH_BUG").is_some() {
@@ -101,4 +117,10 @@ fn a_bad_variable_fails_the_test_and_exploring_says_where_it_began() {
     assert!(!passed && text.contains("SIM_SEEDS=lots: expected a count"));
     assert!(run_subject(&[("SIM_TIME", "1ms")]).1.contains("exploring from seed "));
     assert!(run_subject(&[("SIM_REPORT", "Cargo.toml")]).1.contains("SIM_REPORT=Cargo.toml: "));
+}
+
+#[test]
+fn a_passing_test_still_says_what_never_held() {
+    let (passed, text) = run_subject(&[("WITH_HOPE", "1")]);
+    assert!(passed && text.contains(r#"settings::subject: "the impossible" never held"#), "{text}");
 }

@@ -280,3 +280,15 @@ fn a_subscription_that_breaks_before_its_acknowledgement_is_asked_for_again() {
         assert_eq!(log.named("subscriptions/listen").len(), 2, "a clean end is final");
     });
 }
+
+#[test]
+fn an_event_past_the_limit_fails_its_call() {
+    calm(async {
+        script::serve(|seen, _| match seen.name() {
+            "tools/list" => whole_stream(&format!("data: {}", "x".repeat(65 << 20))),
+            _ => usual(seen),
+        });
+        let error = connect(STATELESS, SERVER).await.list_tools().await.unwrap_err();
+        assert!(error.to_string().contains("longer than the limit"), "{error}");
+    });
+}

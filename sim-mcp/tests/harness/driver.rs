@@ -21,6 +21,7 @@ const SECOND: Duration = Duration::from_secs(1);
 #[derive(Clone, Copy, PartialEq)]
 enum Habit {
     Careful,
+    CannotConnect,
     HangsOnCancel,
     HangsOnClose,
     GarblesResults,
@@ -45,6 +46,9 @@ impl Driver for Own {
 
 fn harness(habit: Habit) -> Harness {
     let connect = move |upstream: Upstream| async move {
+        if habit == Habit::CannotConnect {
+            return Err(Error::failed("no licence"));
+        }
         Ok(Own(Client::builder().connect(&upstream).await?, habit))
     };
     Harness::new(Server::new().workload_tools()).driver(move |remote: Remote| {
@@ -114,4 +118,10 @@ fn a_program_that_never_serves_does_not_pass() {
         harness.run(&Workload::default()).await
     });
     assert_eq!(verdict(&found), ("no-crash", "client"));
+}
+
+#[test]
+fn a_client_that_cannot_connect_is_blamed_with_its_own_words() {
+    let found = finding(|| run(Habit::CannotConnect));
+    assert!(found.message.contains("no licence"), "{found}");
 }

@@ -211,3 +211,19 @@ fn a_refusal_that_never_arrives_is_still_an_answer() {
     let script = Script::sse(A).handshake().post("a", call(1)).end("server to client");
     script.hang_up("a").status("a", 404).wait(HOUR).is_legal();
 }
+
+#[test]
+fn a_transcript_shows_refusals_and_garbage() {
+    let refused = Script::http(D).handshake().post("a", call(1)).status("a", 503).transcript();
+    assert!(refused.contains("server -> client: HTTP 503\n"), "{refused}");
+    let noisy = Script::stdio(D).handshake().server_text("ready\u{1b}\n").transcript();
+    assert!(noisy.contains(r#"server -> client: garbage "ready\u{1b}""#), "{noisy}");
+}
+
+#[test]
+fn an_endpoint_may_be_named_by_a_whole_url() {
+    let script = Script::sse(A).get("g").stream("g");
+    let script = script.raw("g", "event: endpoint\ndata: http://server:8000/messages?s=1\n\n");
+    let posted = script.post("a", initialize(A)).target("/messages?s=1").status("a", 202);
+    posted.event("g", welcome(A)).is_legal();
+}

@@ -85,3 +85,12 @@ fn audio_is_withheld_from_the_revision_that_has_none() {
         }
     });
 }
+
+#[test]
+fn any_tool_answers_with_its_nonce_as_text() {
+    calm(async {
+        let mut client = Stdio::connect(Server::new().any_tool(), D).await;
+        let params = json!({"name": "whatever", "arguments": {"nonce": 7}});
+        assert_eq!(text(&client.ask(request(1, "tools/call", params)).await), "7");
+    });
+}

@@ -138,6 +138,18 @@ fn a_child_may_be_on_the_simulated_path() {
 }
 
 #[test]
+fn a_child_whose_output_is_discarded_never_blocks() {
+    let Some(program) = python(
+        "import subprocess, sys
+subprocess.run([sys.executable, '-c', 'print(\"x\" * 500_000)'], stdout=subprocess.DEVNULL)
+print('done')",
+    ) else {
+        return;
+    };
+    assert_eq!(output_of(&program), "done\n");
+}
+
+#[test]
 fn the_watchdog_says_where_a_guest_is_stuck() {
     let code = "import socket\nif socket.gethostname() == 'guest':\n  while True: pass";
     let Some(program) = python(code) else { return };

@@ -147,6 +147,25 @@ fn ctrl_c_leaves_a_partial_summary() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+fn output_that_cannot_be_written_is_an_error() {
+    let full = std::fs::File::create("/dev/full").unwrap();
+    let ran = Ran::of(Folder::with("").command("rules").stdout(full));
+    ran.exits(2).complains("cannot write to standard output");
+}
+
+#[test]
+fn text_is_as_wide_as_the_terminal() {
+    let Some(python) = sim_tests::runtime::python(sim_tests::runtime::PYTHON, &[]) else { return };
+    let folder = Folder::with("");
+    let mut command = folder.start(python.executable());
+    command.args(["-c", "import pty, sys; pty.spawn(sys.argv[1:])", "sh", "-c"]);
+    command.args([r#"stty rows 24 cols 50; "$0" rules cancel-in-flight"#, crate::support::BINARY]);
+    let text = Ran::of(command.env("NO_COLOR", "1")).prints("A sender cancels").stdout;
+    assert!(text.lines().all(|line| line.trim_end().len() <= 50), "{text}");
+}
+
+#[test]
 fn a_terminal_gets_a_progress_bar() {
     let Some(python) = sim_tests::runtime::python(sim_tests::runtime::PYTHON, &[]) else { return };
     let folder = Folder::with(FAILING);

@@ -277,6 +277,16 @@ impl Script {
         findings
     }
 
+    /// Plays the script with no checker.
+    pub(crate) fn transcript(&self) -> String {
+        let play = async {
+            let transcript = sim_mcp::wire::Transcript::record();
+            Stage::default().play(&self.steps).await;
+            transcript.to_string()
+        };
+        sim_core::block_on(play).unwrap()
+    }
+
     #[track_caller]
     fn finds(&self, expected: &[(&str, Option<&str>, Level)]) {
         let findings = self.findings();

@@ -92,6 +92,11 @@ async fn failures_are_those_of_a_real_network() -> Fallible {
         assert!(tokio::net::lookup_host("nobody.invalid:1").await.is_err());
         let _taken = TcpListener::bind("0.0.0.0:9").await?;
         assert_eq!(TcpListener::bind("0.0.0.0:9").await.unwrap_err().kind(), ErrorKind::AddrInUse);
+        let foreign = TcpListener::bind("server:9").await.unwrap_err();
+        assert_eq!(foreign.kind(), ErrorKind::AddrNotAvailable);
+        let mut closed = TcpStream::connect("server:7").await?;
+        closed.shutdown().await?;
+        assert_eq!(closed.write_u8(7).await.unwrap_err().kind(), ErrorKind::BrokenPipe);
         Ok(())
     })
     .await?

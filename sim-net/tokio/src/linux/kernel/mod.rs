@@ -61,7 +61,6 @@ fn errno(error: io::Error) -> c_int {
         ErrorKind::ConnectionReset => libc::ECONNRESET,
         ErrorKind::ConnectionRefused => libc::ECONNREFUSED,
         ErrorKind::BrokenPipe => libc::EPIPE,
-        ErrorKind::TimedOut => libc::ETIMEDOUT,
         ErrorKind::HostUnreachable => libc::EHOSTUNREACH,
         ErrorKind::AddrInUse => libc::EADDRINUSE,
         ErrorKind::AddrNotAvailable => libc::EADDRNOTAVAIL,
