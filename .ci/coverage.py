@@ -12,6 +12,7 @@ SHIPPED = ("sim-core", "sim-net", "sim-mcp")
 EXCLUDED = {
     "sim-mcp/src/check/hygiene/mod.rs": "its one function runs at compile time",
     "sim-mcp/src/check/outcome/mod.rs": "its one function runs at compile time",
+    "sim-net/guest/src/real/lifeline.rs": "its sixth function needs /bin/sh or a write to fail",
     "sim-net/tokio/src/linux/isolation/mod.rs": "its sixth line needs a parent to die in a fork",
     "sim-net/tokio/src/linux/isolation/zygote.rs": "the rest needs fork, wait or memfd to fail",
 }

@@ -121,15 +121,22 @@ impl Remote {
     ) {
         let connects = self.connects.lock().unwrap_or_else(PoisonError::into_inner).take();
         let Some(connects) = connects else { return };
-        let serve = async |reply: Reply<Line>| match connect(self.upstream.clone()).await {
-            Ok(driver) => {
-                let (line, orders) = mpsc::unbounded();
-                reply.send(Ok(line)).ok();
-                orders.for_each_concurrent(None, |order| obey(&driver, order)).await;
-            }
-            Err(error) => drop(reply.send(Err(error))),
-        };
-        connects.for_each_concurrent(None, &serve).await;
+        let serve = |reply| serve_client(connect(self.upstream.clone()), reply);
+        connects.for_each_concurrent(None, serve).await;
+    }
+}
+
+async fn serve_client(
+    connecting: impl Future<Output = Result<impl Driver, Error>>,
+    reply: Reply<Line>,
+) {
+    match connecting.await {
+        Ok(driver) => {
+            let (line, orders) = mpsc::unbounded();
+            reply.send(Ok(line)).ok();
+            orders.for_each_concurrent(None, |order| obey(&driver, order)).await;
+        }
+        Err(error) => drop(reply.send(Err(error))),
     }
 }
 
