@@ -126,6 +126,14 @@ fn an_answer_whose_post_broke_was_not_received() {
 }
 
 #[test]
+fn a_cancel_may_have_waited_for_the_standalone_stream() {
+    let answer = |script: Script| script.client(result(7));
+    let open = |script: Script| script.get("g").stream("g");
+    answer(open(asked())).event("g", cancel(7)).warns("cancel-in-flight", "server");
+    open(answer(asked())).event("g", cancel(7)).is_legal();
+}
+
+#[test]
 fn a_late_cancel_or_response_is_survived() {
     let crossed = running(D).server(result(1)).at_once().client(cancel(1)).wait(SECOND / 1000);
     crossed.clone().server(error(Value::Null, -32602)).breaks("cancel-race-survived", "server");

@@ -193,10 +193,15 @@ pub(super) fn client_knew(history: &History, fact: &Passage, exchange: &Exchange
 pub(super) fn sender_knew(history: &History, fact: &Passage, act: &Message) -> bool {
     match carrier(history, act) {
         Some(exchange) if is_posted(act) => client_knew(history, fact, exchange),
-        // What a resumed stream carries may have been stored long ago.
-        Some(exchange) if resumes(exchange) => false,
+        // What such a stream carries may have been stored long ago.
+        Some(exchange) if resumes(exchange) || is_get_opened_after(exchange, fact) => false,
         _ => !history.is_proxy(act.sender()) && history.knew(fact, act),
     }
+}
+
+fn is_get_opened_after(exchange: &Exchange, fact: &Passage) -> bool {
+    let opened = exchange.response.as_ref().map(|head| head.passage.sent);
+    exchange.method == Method::GET && opened > fact.read
 }
 
 /// Whether `act` is a POST that may have been waiting behind an unanswered one since before `fact`.
