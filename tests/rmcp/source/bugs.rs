@@ -17,6 +17,8 @@ use crate::setup::{HANDSHAKE, STATELESS, Setup, checker, sweep};
 /// A run that hangs polls until the checker's patience ends, so a hunt has less. A replay has it all.
 const PATIENCE: Duration = Duration::from_secs(90);
 const MOST_DEPARTURES: usize = 3;
+/// A hunt shrinks one case only, so it can afford more than a sweep.
+const HUNT_SHRINK_RUNS: u32 = 300;
 
 struct Bug {
     name: &'static str,
@@ -126,7 +128,7 @@ impl Bug {
 
     /// Sweeps until this bug is the primary finding of a seed. `SIM_REGRESSIONS` saves its case.
     fn hunt(&'static self) {
-        let mut sweep = sweep(5000).stop_early();
+        let mut sweep = sweep(5000).stop_early().shrink_runs(HUNT_SHRINK_RUNS);
         if let Some(folder) = std::env::var_os("SIM_REGRESSIONS").filter(|it| it != "off") {
             sweep = sweep.regressions(self.file(folder.as_ref())).unwrap();
         }
