@@ -211,4 +211,9 @@ impl Exchange {
             Side::Server => self.response.as_ref(),
         }
     }
+
+    /// Whether the head of its response was sent before `stamp`.
+    pub(crate) fn opened_before(&self, stamp: Stamp) -> bool {
+        self.response.as_ref().is_some_and(|head| head.passage.sent < stamp)
+    }
 }

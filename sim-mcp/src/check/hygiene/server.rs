@@ -181,9 +181,8 @@ fn nested_cancelled(judge: &mut Judge<'_>) {
             history.all(&session.streams).filter(|stream| stream.kind == StreamKind::Standalone);
         let could_tell =
             standalone.flat_map(|stream| history.all(&stream.exchanges)).any(|exchange| {
-                let opened =
-                    exchange.response.as_ref().is_some_and(|head| head.passage.sent < cancelled);
-                opened && exchange.end.is_none_or(|end| end.passage.sent.at > cancelled.at + PROMPT)
+                exchange.opened_before(cancelled)
+                    && exchange.end.is_none_or(|end| end.passage.sent.at > cancelled.at + PROMPT)
             });
         let over = [history.settled(nested), session.end.map(|end| end.passage.sent)]
             .into_iter()

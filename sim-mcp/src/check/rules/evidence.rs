@@ -200,8 +200,7 @@ pub(super) fn sender_knew(history: &History, fact: &Passage, act: &Message) -> b
 }
 
 fn is_get_opened_after(exchange: &Exchange, fact: &Passage) -> bool {
-    let opened = exchange.response.as_ref().map(|head| head.passage.sent);
-    exchange.method == Method::GET && opened > fact.read
+    exchange.method == Method::GET && fact.read.is_none_or(|read| !exchange.opened_before(read))
 }
 
 /// Whether `act` is a POST that may have been waiting behind an unanswered one since before `fact`.
@@ -236,8 +235,8 @@ pub(super) fn follows(history: &History, first: &Message, second: &Message) -> b
         None if same_channel => true,
         None => {
             // A stream that opened later may begin with what had been waiting for it.
-            let head = carrier(history, second).and_then(|it| it.response.as_ref());
-            let was_open = head.is_some_and(|head| head.passage.sent < first.passage.sent);
+            let was_open =
+                carrier(history, second).is_some_and(|it| it.opened_before(first.passage.sent));
             let written = Passage { read: Some(first.passage.sent), ..first.passage };
             (is_posted(second) || was_open) && sender_knew(history, &written, second)
         }

@@ -300,10 +300,9 @@ fn was_listening(
     };
     let standalone = history.all(&session.streams).filter(|it| it.kind == StreamKind::Standalone);
     let has_way = session.transport != Transport::Streamable
-        || standalone.flat_map(|stream| history.all(&stream.exchanges)).any(|get| {
-            let opened = get.response.as_ref().is_some_and(|head| head.passage.sent < since);
-            opened && succeeded(get) && lasted(get.end)
-        });
+        || standalone
+            .flat_map(|stream| history.all(&stream.exchanges))
+            .any(|get| get.opened_before(since) && succeeded(get) && lasted(get.end));
     welcome.json["result"]["capabilities"][list.key]["listChanged"] == true
         && is_stateful(session)
         && has_way
