@@ -6,6 +6,8 @@ use serde::{Deserialize, Serialize};
 
 /// The group under which `sometimes` assertions are counted.
 pub(crate) const SOMETIMES: &str = "sometimes";
+/// The group under which excuses are counted.
+pub(crate) const EXCUSED: &str = "excused";
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Coverage {

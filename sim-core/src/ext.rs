@@ -46,11 +46,41 @@ pub fn on_idle(hook: impl Fn() + 'static) {
     world::with(|world| world.idle_hooks.push(Rc::new(hook)));
 }
 
-/// Calls `hook` when the run has ended, however it ended, and before teardown.
-/// It may add, reorder and rewrite findings.
+/// A phase at the end of a run. The phases run in the order listed here.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Phase {
+    /// Adds findings.
+    Judge,
+    /// Adds details to the findings. A finding's party is still the name of a node.
+    Annotate,
+    /// Drops findings, changes their levels and parties, and puts the most telling one first.
+    Rank,
+}
+
+impl Phase {
+    pub(crate) fn position(self) -> u8 {
+        match self {
+            Phase::Judge => 0,
+            Phase::Annotate => 1,
+            Phase::Rank => 2,
+        }
+    }
+}
+
+/// Calls `hook` in `phase` when the run has ended, however it ended, and before teardown.
+///
+/// The hooks of one phase run in the order in which they were added. A hook that is added after
+/// the run has ended runs after all phases.
+#[track_caller]
+pub fn in_phase(phase: Phase, hook: impl FnOnce(&mut Vec<Finding>) + 'static) {
+    world::with(|world| world.end_hooks.push((phase, Box::new(hook))));
+}
+
+/// Calls `hook` in [`Phase::Judge`].
 #[track_caller]
 pub fn at_end(hook: impl FnOnce(&mut Vec<Finding>) + 'static) {
-    world::with(|world| world.end_hooks.push(Box::new(hook)));
+    in_phase(Phase::Judge, hook);
 }
 
 /// Adds `words`, `bytes` and the time to the digest. A recorded run also gets an event that says
@@ -121,6 +151,11 @@ pub fn timer_set(deadline: Instant, site: impl FnOnce() -> String) {
 pub fn cover(group: &'static str, name: impl Into<Cow<'static, str>>) {
     let name = name.into();
     world::try_with(|world| world.coverage.add(group, name, true));
+}
+
+/// Says that something went wrong in this run and is no finding, for the reason called `name`.
+pub fn excuse(name: &'static str) {
+    cover(crate::coverage::EXCUSED, name);
 }
 
 /// Adds to the hash of the order in which messages arrived. A sweep counts the distinct orders.

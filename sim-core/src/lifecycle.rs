@@ -56,10 +56,11 @@ fn conclude() -> Outcome {
         (world.node, world.task) = (Node::MAIN, None);
         world.chooser.heal();
         crate::choice::note_unfinished_turns(world);
+        world.end_hooks.sort_by_key(|(phase, _)| phase.position());
     });
     let mut findings = world::with(|world| mem::take(&mut world.findings));
     let next = |world: &mut World| (!world.end_hooks.is_empty()).then(|| world.end_hooks.remove(0));
-    while let Some(hook) = world::with(next) {
+    while let Some((_, hook)) = world::with(next) {
         panic::catch(|| hook(&mut findings));
         world::with(|world| findings.append(&mut world.findings));
     }

@@ -38,7 +38,7 @@ pub(crate) struct World {
     pub(crate) locals: Vec<Rc<dyn Any>>,
     pub(crate) crash_hooks: Vec<Rc<dyn Fn(Node)>>,
     pub(crate) idle_hooks: Vec<Rc<dyn Fn()>>,
-    pub(crate) end_hooks: Vec<EndHook>,
+    pub(crate) end_hooks: Vec<(crate::ext::Phase, EndHook)>,
     pub(crate) pace: Option<Box<dyn Pace>>,
     pub(crate) node: Node,
     /// The slot of the task being polled.

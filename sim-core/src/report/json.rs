@@ -1,5 +1,6 @@
 //! The JSON forms of a summary and of a trace. Within a format, fields are only ever added.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
@@ -28,6 +29,12 @@ pub(super) struct Document {
     pub(super) exercised: Exercised,
     pub(super) interrupted: bool,
     pub(super) sweep: Scope,
+    #[serde(default)]
+    excused: BTreeMap<String, u64>,
+    #[serde(default)]
+    pub(super) tested: Option<String>,
+    #[serde(flatten)]
+    pub(super) extra: BTreeMap<String, serde_json::Value>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -124,6 +131,9 @@ pub fn json(summary: &Summary) -> String {
         exercised: summary.exercised.clone(),
         interrupted: summary.interrupted,
         sweep: summary.scope.clone(),
+        excused: summary.exercised.excused(),
+        tested: summary.tested.clone(),
+        extra: summary.extra.clone(),
     };
     line(&document)
 }

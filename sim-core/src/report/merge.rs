@@ -53,7 +53,7 @@ fn read(text: &str) -> Result<Document, String> {
 
 fn join(scope: Scope, documents: impl Iterator<Item = Document>) -> Summary {
     let mut summary = Summary { scope, ..Summary::default() };
-    let mut failures = Vec::new();
+    let (mut failures, mut untried) = (Vec::new(), Vec::new());
     for document in documents {
         summary.seeds = summary.seeds.saturating_add(document.seeds);
         summary.failed = summary.failed.saturating_add(document.failed);
@@ -65,12 +65,18 @@ fn join(scope: Scope, documents: impl Iterator<Item = Document>) -> Summary {
         for (group, names) in &document.exercised.runs {
             names.iter().for_each(|(name, runs)| summary.exercised.add(group, name, *runs));
         }
+        untried.extend(document.exercised.untried);
+        // These describe the subject, which all shards have in common.
+        (summary.tested, summary.extra) = (document.tested, document.extra);
         for notice in document.notices {
             if !summary.notices.contains(&notice) {
                 summary.notices.push(notice);
             }
         }
         failures.extend(document.findings.into_iter().map(Failure::from));
+    }
+    for (group, names) in untried {
+        summary.exercised.require(&group, names);
     }
     failures.sort_by_key(|failure| (failure.count == 0, failure.seed, failure.finding.key()));
     let mut causes = Vec::<Failure>::new();

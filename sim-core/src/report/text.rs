@@ -1,10 +1,11 @@
 //! The text that a failing test, or the command, prints.
 
+use std::collections::BTreeSet;
 use std::fmt::{self, Write};
 
 use super::diagram::diagram;
 use super::{counted, printable};
-use crate::coverage::SOMETIMES;
+use crate::coverage::{EXCUSED, SOMETIMES};
 use crate::trace::EventKind;
 use crate::{Failure, Level, Outcome, Summary, Verdict};
 
@@ -161,6 +162,7 @@ pub(super) fn failure(failure: &Failure, seeds: u64, style: Style) -> String {
 pub(super) fn frequency(failure: &Failure, seeds: u64) -> String {
     let mut text = match failure.count {
         0 if failure.saved.is_some() => "a saved case".to_owned(),
+        0 => "found before the first seed".to_owned(),
         count => format!("{count} of {}, first seed {}", counted(seeds, "seed"), failure.seed),
     };
     let (from, to) = (failure.original_departures, failure.departures.len());
@@ -177,6 +179,8 @@ pub(super) fn frequency(failure: &Failure, seeds: u64) -> String {
 pub(super) fn footer(summary: &Summary, style: Style) -> String {
     let mut page = Page::new(style);
     page.list("covered", &coverage(summary));
+    page.list("untried", &untried(summary));
+    page.field("excused", BOLD, &excuses(summary));
     for name in summary.exercised.never_held() {
         page.field("WARNING", YELLOW, &format!("sometimes \"{name}\" was reached and never held"));
     }
@@ -193,7 +197,7 @@ pub(super) fn footer(summary: &Summary, style: Style) -> String {
     if summary.scope.live {
         page.field("note", YELLOW, "live: a seed replays the faults, not the program's scheduling");
     }
-    let mut counts = Vec::new();
+    let mut counts = Vec::from_iter(summary.tested.clone());
     if summary.seeds > 0 || summary.replayed == 0 {
         counts.push(format!("{}, {} failed", counted(summary.seeds, "seed"), summary.failed));
     }
@@ -218,7 +222,8 @@ fn coverage(summary: &Summary) -> Vec<String> {
     if let Some((tried, total)) = exercised.singles {
         lines.push(format!("{tried} of the {total} single departures from the calm run"));
     }
-    for (group, runs) in exercised.runs.iter().filter(|(group, _)| *group != SOMETIMES) {
+    let is_listed = |group: &str| group != SOMETIMES && group != EXCUSED;
+    for (group, runs) in exercised.runs.iter().filter(|(group, _)| is_listed(group)) {
         let names: Vec<_> = runs.keys().map(String::as_str).collect();
         lines.push(match names.len() {
             ..=MOST_NAMES => format!("{group}: {}", names.join(", ")),
@@ -229,6 +234,19 @@ fn coverage(summary: &Summary) -> Vec<String> {
         lines.push(format!("at least {} of messages", counted(exercised.orders, "order")));
     }
     lines
+}
+
+fn untried(summary: &Summary) -> Vec<String> {
+    let line = |(group, names): (_, &BTreeSet<String>)| {
+        format!("{group}: {}", Vec::from_iter(names.iter().map(String::as_str)).join(", "))
+    };
+    summary.exercised.untried.iter().map(line).collect()
+}
+
+fn excuses(summary: &Summary) -> String {
+    let counts = summary.exercised.excused().into_iter();
+    Vec::from_iter(counts.map(|(name, runs)| format!("{name} in {}", counted(runs, "run"))))
+        .join(", ")
 }
 
 impl fmt::Display for Summary {

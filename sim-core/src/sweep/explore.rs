@@ -66,7 +66,7 @@ impl Exploration<'_> {
 
     fn work(&self, runner: &mut Runner<'_>) {
         // A block is one job's work, so that its calm run is surveyed once.
-        let size = if runner.subject.has_input() { BLOCK } else { 1 };
+        let size = if runner.subject.aims_at_one_input() { 1 } else { BLOCK };
         while let Some((batch, seeds)) = self.claim(size) {
             let mut samples = Vec::new();
             for seed in seeds.filter(|seed| self.sweep.shard.is_none_or(|it| it.holds(*seed))) {

@@ -52,6 +52,9 @@ pub(super) fn sweep(sweep: &Sweep, subject: &(dyn Subject + Sync)) -> Summary {
     for case in replayed {
         summary.add(saved::failure(&mut runner, case, 0));
     }
+    for finding in &sweep.known {
+        summary.add(Failure::new(sweep, finding.clone(), 0, 0));
+    }
     summary.conclude(sweep);
     summary
 }

@@ -31,7 +31,7 @@ use serde::de::DeserializeOwned;
 use crate::case::DEFAULT_STEPS;
 use crate::ext::Isolation;
 use crate::regression::Regressions;
-use crate::{Error, Outcome, Termination};
+use crate::{Error, Finding, Outcome, Termination};
 pub use expectation::Expectation;
 pub use search::Search;
 pub(crate) use subject::Codec;
@@ -77,6 +77,7 @@ pub struct Sweep {
     shrink_runs: u32,
     attempts: Option<u32>,
     expected: Vec<Expectation>,
+    known: Vec<Finding>,
     regressions: Option<Regressions>,
     replay_only: bool,
     replay_command: Option<String>,
@@ -130,6 +131,7 @@ impl Sweep {
             shrink_runs: DEFAULT_SHRINK_RUNS,
             attempts: None,
             expected: Vec::new(),
+            known: Vec::new(),
             regressions: None,
             replay_only: false,
             replay_command: None,
@@ -199,6 +201,12 @@ impl Sweep {
     /// Tolerates a known bug: the sweep passes while it shows and nothing else fails.
     pub fn expect(mut self, expectation: Expectation) -> Self {
         self.expected.push(expectation);
+        self
+    }
+
+    /// Reports `finding`, which was made before the sweep and which no seed shows.
+    pub fn with_finding(mut self, finding: Finding) -> Self {
+        self.known.push(finding);
         self
     }
 
@@ -274,8 +282,36 @@ impl Sweep {
         codec: Option<Codec<S::Value>>,
         body: impl Fn(S::Value) -> F + Sync,
     ) -> Summary {
-        let site = Location::caller();
-        investigate::sweep(self, &Test { strategy, codec, body, site, constant: None })
+        let (site, strategy) = (Location::caller(), |_| strategy());
+        let test = Test { strategy, fixed_inputs: 0, codec, body, site, constant: None };
+        investigate::sweep(self, &test)
+    }
+
+    /// Like [`run_with_serde`](Sweep::run_with_serde), with some inputs that must all be tried.
+    ///
+    /// Each strategy in `fixed` should give one value, which it may shrink. The first is the main
+    /// input: seed 0 is its calm run, the even seeds try its single departures, and it is the
+    /// input of a saved case that has none. The first odd seeds are the calm runs of the others.
+    /// Of the odd seeds after those, every other one takes its input from `drawn`.
+    #[track_caller]
+    pub fn run_with_fixed<S, F: Future<Output: Termination>>(
+        &self,
+        fixed: &[S],
+        drawn: &S,
+        body: impl Fn(S::Value) -> F + Sync,
+    ) -> Summary
+    where
+        S: Strategy<Value: Serialize + DeserializeOwned> + Sync,
+    {
+        let strategy = |seed: u64| {
+            usize::try_from(seed).ok().and_then(|index| fixed.get(index)).unwrap_or(drawn)
+        };
+        let (site, codec, fixed_inputs) =
+            (Location::caller(), Some(Codec::json()), fixed.len() as u64);
+        investigate::sweep(
+            self,
+            &Test { strategy, fixed_inputs, codec, body, site, constant: None },
+        )
     }
 
     fn is_interrupted(&self) -> bool {
@@ -298,9 +334,16 @@ impl fmt::Debug for Sweep {
 #[track_caller]
 fn without_input<F: Future<Output: Termination>, B: Fn() -> F>(
     body: &B,
-) -> Test<impl Fn() -> Just<()> + Sync, impl Fn(()) -> F, ()> {
+) -> Test<impl Fn(u64) -> Just<()> + Sync, impl Fn(()) -> F, ()> {
     let site = Location::caller();
-    Test { strategy: || Just(()), codec: None, body: |()| body(), site, constant: Some(|| ()) }
+    Test {
+        strategy: |_| Just(()),
+        fixed_inputs: 0,
+        codec: None,
+        body: |()| body(),
+        site,
+        constant: Some(|| ()),
+    }
 }
 
 /// Runs and records one seed, as a default [`Sweep`] would. `body` may be called twice, since a

@@ -7,7 +7,7 @@ use super::sample::Sampler;
 use super::search::BLOCK;
 use super::subject::Subject;
 use super::{Sweep, aim};
-use crate::case::{Input, Request};
+use crate::case::{Input, Plan, Request};
 use crate::choice::Departure;
 use crate::ext::Worker;
 use crate::finding::Key;
@@ -16,13 +16,13 @@ use crate::{Finding, Level, Outcome};
 /// What the calm run of an input has to teach.
 #[derive(Default)]
 pub(super) struct Calm {
-    /// Empty if the test has an input, as a block has too few seeds to try them all.
+    /// Empty if each block draws its own input, as a block has too few seeds to try them all.
     pub(super) singles: Vec<Departure>,
     pub(super) sampler: Sampler,
     errors: BTreeSet<Key>,
 }
 
-/// What all jobs have in common: the calm run of a test without input.
+/// What all jobs have in common: the calm run of a test that aims at one input.
 pub(super) type Shared = OnceLock<Calm>;
 
 pub(super) struct Runner<'a> {
@@ -65,15 +65,25 @@ impl<'a> Runner<'a> {
 
     /// The run that `seed` stands for.
     pub(super) fn request(&mut self, seed: u64) -> Request {
-        let search = self.sweep.search;
-        let first = if self.subject.has_input() { seed - seed % BLOCK } else { 0 };
-        let plan = search.plan(seed, || self.calm(first));
-        let input = Input::drawn(if search.aims(seed) { first } else { seed });
-        Request { plan, ..Request::calm(seed, input, self.sweep.step_limit) }
+        let (search, step_limit) = (self.sweep.search, self.sweep.step_limit);
+        let (plan, input) = if self.subject.aims_at_one_input() {
+            let (fixed, turn) = (self.subject.fixed_inputs(), seed.div_ceil(2));
+            if seed % 2 == 1 && turn < fixed {
+                (Plan::default(), turn)
+            } else if seed % 4 == 1 && fixed > 0 {
+                (search.plan_for_drawn_input(seed, || self.calm(0)), seed)
+            } else {
+                (search.plan(seed, || self.calm(0)), 0)
+            }
+        } else {
+            let first = seed - seed % BLOCK;
+            (search.plan(seed, || self.calm(first)), if search.aims(seed) { first } else { seed })
+        };
+        Request { plan, ..Request::calm(seed, Input::drawn(input), step_limit) }
     }
 
     fn calm(&mut self, first: u64) -> &Calm {
-        if !self.subject.has_input() {
+        if self.subject.aims_at_one_input() {
             return self.shared.get_or_init(|| self.survey(0));
         }
         let block = self.block.take().filter(|block| block.0 == first);
@@ -86,10 +96,10 @@ impl<'a> Runner<'a> {
         let outcome = self.run(&Request { census: true, ..calm });
         let (census, focus) = (outcome.census.unwrap_or_default(), &self.sweep.focus);
         Calm {
-            singles: if self.subject.has_input() {
-                Vec::new()
-            } else {
+            singles: if self.subject.aims_at_one_input() {
                 aim::singles(&census, focus)
+            } else {
+                Vec::new()
             },
             sampler: Sampler::new(census, focus),
             errors: outcome.findings.iter().map(Finding::key).collect(),
@@ -101,7 +111,10 @@ impl<'a> Runner<'a> {
     pub(super) fn primary<'b>(&mut self, outcome: &'b Outcome) -> Option<&'b Finding> {
         let first = outcome.primary()?;
         let mut errors = outcome.findings.iter().filter(|finding| finding.level == Level::Error);
-        if first.level != Level::Error || self.subject.has_input() || errors.clone().count() == 1 {
+        if first.level != Level::Error
+            || !self.subject.aims_at_one_input()
+            || errors.clone().count() == 1
+        {
             return Some(first);
         }
         let known = &self.calm(0).errors;

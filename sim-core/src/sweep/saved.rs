@@ -44,7 +44,8 @@ fn replay_case(runner: &mut Runner<'_>, case: &SavedCase) -> Result<Option<Repla
         (None, Some(drawn)) => Some(Input::Drawn { seed: drawn.seed, path: drawn.path.clone() }),
         (None, None) => None,
     };
-    if input.is_some() != runner.subject.has_input() {
+    let is_of_main_input = input.is_none() && runner.subject.aims_at_one_input();
+    if input.is_some() != runner.subject.has_input() && !is_of_main_input {
         return Err("the test's parameters have changed".into());
     }
     let input = input.unwrap_or(Input::drawn(0));

@@ -47,6 +47,17 @@ impl Search {
         seed.div_ceil(2).saturating_sub(first.max(1).div_ceil(2))
     }
 
+    /// The plan of a seed that draws an input beside a test's fixed ones. Departures are aimed at
+    /// the main input only, so such seeds inject faults at random, even under `Aimed`.
+    pub(super) fn plan_for_drawn_input<'a>(
+        self,
+        seed: u64,
+        calm: impl FnOnce() -> &'a Calm,
+    ) -> Plan {
+        let has_faults = self == Search::Aimed && seed % 8 == 5;
+        if has_faults { Search::Mixed } else { self }.plan(seed, calm)
+    }
+
     /// The plan of `seed`. `calm` surveys the calm run, of its block if the test has an input.
     pub(super) fn plan<'a>(self, seed: u64, calm: impl FnOnce() -> &'a Calm) -> Plan {
         if seed == 0 {

@@ -14,6 +14,12 @@ use crate::{Finding, Outcome, Rng, Termination, finding, lifecycle};
 
 pub(super) trait Subject {
     fn has_input(&self) -> bool;
+    /// How many inputs are tried before any is drawn. They stand for the input seeds from 0.
+    fn fixed_inputs(&self) -> u64;
+    /// Whether the seeds that aim a departure all use one input, and so one calm run.
+    fn aims_at_one_input(&self) -> bool {
+        !self.has_input() || self.fixed_inputs() > 0
+    }
     fn execute(&self, request: &Request) -> Outcome;
     /// Lends `walker` the strategy's value for `seed`, ready to be shrunk.
     fn walk(&self, seed: u64, walker: &mut dyn FnMut(&mut dyn Tree));
@@ -63,7 +69,9 @@ impl<T: Serialize + DeserializeOwned> Codec<T> {
 }
 
 pub(super) struct Test<S, B, T> {
+    /// Makes the strategy for an input seed.
     pub(super) strategy: S,
+    pub(super) fixed_inputs: u64,
     pub(super) codec: Option<Codec<T>>,
     pub(super) body: B,
     pub(super) site: &'static Location<'static>,
@@ -71,13 +79,13 @@ pub(super) struct Test<S, B, T> {
     pub(super) constant: Option<fn() -> T>,
 }
 
-impl<M: Fn() -> S, S: Strategy, B> Test<M, B, S::Value> {
+impl<M: Fn(u64) -> S, S: Strategy, B> Test<M, B, S::Value> {
     fn draw(&self, seed: u64) -> Result<S::Tree, String> {
         let mut key = [0; 32];
         Rng::keyed(seed, "input", 0).fill(&mut key);
         let rng = TestRng::from_seed(RngAlgorithm::ChaCha, &key);
         let config = Config { failure_persistence: None, ..Config::default() };
-        let tree = (self.strategy)().new_tree(&mut TestRunner::new_with_rng(config, rng));
+        let tree = (self.strategy)(seed).new_tree(&mut TestRunner::new_with_rng(config, rng));
         tree.map_err(|reason| format!("the strategy gave no value: {reason}"))
     }
 
@@ -99,13 +107,17 @@ impl<M: Fn() -> S, S: Strategy, B> Test<M, B, S::Value> {
 
 impl<M, S, B, F, T: Debug> Subject for Test<M, B, T>
 where
-    M: Fn() -> S,
+    M: Fn(u64) -> S,
     S: Strategy<Value = T>,
     B: Fn(T) -> F,
     F: Future<Output: Termination>,
 {
     fn has_input(&self) -> bool {
         self.constant.is_none()
+    }
+
+    fn fixed_inputs(&self) -> u64 {
+        self.fixed_inputs
     }
 
     fn execute(&self, request: &Request) -> Outcome {

@@ -1,13 +1,13 @@
 //! The result of a sweep.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
 use super::{Expectation, Sweep};
 use crate::choice::Departure;
-use crate::coverage::SOMETIMES;
+use crate::coverage::{EXCUSED, SOMETIMES};
 use crate::trace::Event;
 use crate::{Finding, Level, Outcome};
 
@@ -34,6 +34,10 @@ pub struct Summary {
     pub notices: Vec<String>,
     /// What the runs exercised.
     pub exercised: Exercised,
+    /// How much of the subject was tested, for the last line of the report: "3 of 9 tools".
+    pub tested: Option<String>,
+    /// Further top-level fields of the JSON, which the sweep's caller adds.
+    pub extra: BTreeMap<String, serde_json::Value>,
     /// Whether the sweep was interrupted.
     pub interrupted: bool,
     /// The recorded run, if the sweep was of a single seed.
@@ -109,6 +113,9 @@ pub struct Exercised {
     pub orders: u64,
     /// How many of the calm run's single departures were tried, and how many it has.
     pub singles: Option<(u64, u64)>,
+    /// By group, the names that were [required](Self::require) and that no run exercised.
+    #[serde(default)]
+    pub untried: BTreeMap<String, BTreeSet<String>>,
 }
 
 impl Exercised {
@@ -117,6 +124,21 @@ impl Exercised {
             Some(count) => *count = count.saturating_add(runs),
             None => drop(self.runs.entry(group.into()).or_default().insert(name.into(), runs)),
         }
+    }
+
+    /// Says that the sweep should have exercised these names of `group`. The reports list those
+    /// that it did not.
+    pub fn require(&mut self, group: &str, names: impl IntoIterator<Item: Into<String>>) {
+        let is_untried =
+            |name: &String| self.runs.get(group).is_none_or(|runs| !runs.contains_key(name));
+        for name in names.into_iter().map(Into::into).filter(is_untried) {
+            self.untried.entry(group.into()).or_default().insert(name);
+        }
+    }
+
+    /// For each [excuse](crate::ext::excuse), the number of runs in which it was used.
+    pub fn excused(&self) -> BTreeMap<String, u64> {
+        self.runs.get(EXCUSED).cloned().unwrap_or_default()
     }
 
     /// The [`sometimes`](crate::sometimes) assertions that were reached and never held.

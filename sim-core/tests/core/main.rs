@@ -4,6 +4,7 @@ mod attribute;
 mod clock;
 mod determinism;
 mod findings;
+mod fixed_inputs;
 mod kit;
 mod nodes;
 mod regressions;

@@ -165,12 +165,12 @@ impl Checker {
     pub fn start(self) {
         self.refuse_unknown_rules();
         let recorder = Recorder::shared();
-        ext::at_end(move |findings| {
+        let ranking = self.clone();
+        ext::in_phase(ext::Phase::Judge, move |findings| {
             let history = recorder.borrow().history(self.reaction_time);
             self.conclude(&history, findings);
-            // Later hooks add findings too.
-            ext::at_end(move |findings| self.settle_levels(findings));
         });
+        ext::in_phase(ext::Phase::Rank, move |findings| ranking.settle_levels(findings));
     }
 
     fn refuse_unknown_rules(&self) {

@@ -50,8 +50,7 @@ impl Stage {
             stage.add(stage.harness.proxies[index](&stage.front), &name, 1).await;
             roles.push(stage.front.name.clone());
         }
-        // Other hooks look a party up by its node's name, so this one must come last.
-        ext::at_end(|_| ext::at_end(move |findings| blame_roles(findings, &roles)));
+        ext::in_phase(ext::Phase::Rank, move |findings| blame_roles(findings, &roles));
         stage
     }
 

@@ -19,8 +19,7 @@ struct Outputs(RefCell<BTreeMap<usize, Rc<Output>>>);
 
 impl Default for Outputs {
     fn default() -> Self {
-        // Hooks added by a hook run after all the rest, and so see the findings that those add.
-        ext::at_end(|_| ext::at_end(|findings| findings.iter_mut().for_each(attach)));
+        ext::in_phase(ext::Phase::Annotate, |findings| findings.iter_mut().for_each(attach));
         Self(RefCell::default())
     }
 }

@@ -28,9 +28,8 @@ impl Clues {
         let (timers, waiting) = Default::default();
         let clues = Rc::new(Self { node: Node::current(), folder, offers_stalls, timers, waiting });
         let (at_end, on_crash) = (Rc::clone(&clues), Rc::clone(&clues));
-        // A hook that a hook adds runs last, and so sees the findings of all the others.
-        ext::at_end(move |_| {
-            ext::at_end(move |findings| findings.iter_mut().for_each(|it| at_end.explain(it)));
+        ext::in_phase(ext::Phase::Annotate, move |findings| {
+            findings.iter_mut().for_each(|finding| at_end.explain(finding));
         });
         ext::on_crash(move |node| {
             drop(on_crash.waiting.borrow_mut().take_if(|_| node == on_crash.node))
