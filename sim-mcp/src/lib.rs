@@ -1,5 +1,7 @@
 //! Deterministic simulation testing for the Model Context Protocol.
 
+#[allow(dead_code)]
+mod arguments;
 pub mod check;
 pub mod client;
 mod codec;
@@ -17,5 +19,6 @@ mod transport;
 pub mod wire;
 pub mod workload;
 
+pub use arguments::Style;
 pub use revision::{Revision, UnknownRevision};
 pub use transport::Transport;

@@ -1,9 +1,10 @@
 //! What the client says when the server asks.
 
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
 use super::Builder;
 use crate::Revision;
+use crate::arguments::{Arguments, Style, Tag};
 use crate::message::RpcError;
 
 impl Builder {
@@ -49,36 +50,14 @@ fn sample(params: &Value) -> Value {
     })
 }
 
-/// Accepts, and fills in each field that has a default or is required.
+/// Fills in each field that has a default or is required. Declines a form that cannot be filled.
 fn elicit(params: &Value) -> Value {
-    let schema = &params["requestedSchema"];
-    let Some(properties) = schema["properties"].as_object() else {
+    let Some(schema) = params.get("requestedSchema") else {
         return json!({"action": "accept"});
     };
-    let required = schema["required"].as_array().into_iter().flatten().filter_map(Value::as_str);
-    let required = required.filter_map(|name| Some((name.into(), example(properties.get(name)?))));
-    let defaults = properties
-        .iter()
-        .filter_map(|(name, field)| Some((name.clone(), field.get("default")?.clone())));
-    json!({"action": "accept", "content": required.chain(defaults).collect::<Map<_, _>>()})
-}
-
-/// A value that fits a field of a form.
-fn example(field: &Value) -> Value {
-    let choices = [&field["enum"][0], &field["oneOf"][0]["const"], &field["anyOf"][0]["const"]];
-    if let Some(choice) = choices.into_iter().find(|choice| !choice.is_null()) {
-        return choice.clone();
-    }
-    match (field["type"].as_str(), field["format"].as_str()) {
-        (Some("boolean"), _) => true.into(),
-        (Some("integer" | "number"), _) => {
-            field.get("minimum").or(field.get("maximum")).cloned().unwrap_or(1.into())
-        }
-        (Some("array"), _) => json!([example(&field["items"])]),
-        (_, Some("email")) => "user@example.com".into(),
-        (_, Some("uri")) => "https://example.com/".into(),
-        (_, Some("date")) => "2025-01-01".into(),
-        (_, Some("date-time")) => "2025-01-01T00:00:00Z".into(),
-        _ => "example".into(),
+    let tag = Tag { text: "example".into(), number: 0 };
+    match Arguments::new(schema).ok().and_then(|form| form.generate(Style::Suggested, &tag)) {
+        Some(content) => json!({"action": "accept", "content": content}),
+        None => json!({"action": "decline"}),
     }
 }

@@ -78,18 +78,23 @@ fn a_form_is_filled_with_defaults_and_with_values_that_fit() {
         let properties = json!({
             "given": {"type": "string", "default": "x"}, "optional": {"type": "string"},
             "flag": {"type": "boolean"}, "age": {"type": "integer", "minimum": 18},
-            "tags": {"type": "array", "items": {"enum": ["a", "b"]}},
+            "tags": {"type": "array", "items": {"enum": ["a", "b"]}, "minItems": 2},
+            "pin": {"type": "string", "maxLength": 4},
             "mail": string("email"), "home": string("uri"),
             "day": string("date"), "time": string("date-time"),
         });
-        let required = ["given", "flag", "age", "tags", "mail", "home", "day", "time"];
+        let required = ["given", "flag", "age", "tags", "pin", "mail", "home", "day", "time"];
         let form = json!({"requestedSchema": {"properties": properties, "required": required}});
         let content = json!({
-            "given": "x", "flag": true, "age": 18, "tags": ["a"],
-            "mail": "user@example.com", "home": "https://example.com/",
-            "day": "2025-01-01", "time": "2025-01-01T00:00:00Z",
+            "given": "x", "flag": true, "age": 18, "tags": ["a", "b"], "pin": "mple",
+            "mail": "user0@example.com", "home": "http://example.invalid/0",
+            "day": "2025-01-01", "time": "2025-01-01T12:00:00Z",
         });
         assert_eq!(ask(&client, "elicitation/create", form).await.unwrap()["content"], content);
+        let impossible =
+            json!({"requestedSchema": {"properties": {"a": false}, "required": ["a"]}});
+        let answer = ask(&client, "elicitation/create", impossible).await;
+        assert_eq!(answer, Ok(json!({"action": "decline"})));
         assert_eq!(ask(&client, "ping", json!({})).await, Ok(json!({})));
         assert!(
             ask(&client, "roots/list", json!({})).await.unwrap()["roots"][0]["uri"].is_string()
