@@ -1,0 +1,4 @@
+// An ordinary server on Node.
+import { lookup, serve } from '../kit/stdio.mjs';
+
+await serve({ lookup });
