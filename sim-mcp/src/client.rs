@@ -17,6 +17,7 @@ mod builder;
 mod call;
 pub(crate) mod endpoint;
 mod error;
+mod habits;
 pub(crate) mod link;
 mod negotiate;
 mod session;
@@ -40,6 +41,7 @@ pub use builder::{Builder, StandaloneStream};
 pub use call::Call;
 pub use endpoint::Endpoint;
 pub use error::Error;
+pub use habits::{FirstRequest, Habits, HandshakePing, Ids};
 
 /// A connection to a server. Clones share it, and calls may run concurrently.
 ///
@@ -66,7 +68,16 @@ impl Client {
     }
 
     async fn open(settings: Rc<Builder>, endpoint: Endpoint) -> Result<Self, Error> {
-        Ok(Self(Rc::new(Owner(Rc::new(State::open(settings, endpoint).await?)))))
+        let first_request = settings.habits.first_request;
+        let client = Self(Rc::new(Owner(Rc::new(State::open(settings, endpoint).await?))));
+        // The server need not offer either of these, so a failure does not fail the connect.
+        match first_request {
+            _ if !client.revision().is_stateless() => {}
+            FirstRequest::ListTools => drop(client.list_tools().await),
+            FirstRequest::Listen => drop(client.watch_lists().await),
+            FirstRequest::Discover | FirstRequest::Call => {}
+        }
+        Ok(client)
     }
 
     fn state(&self) -> &Rc<State> {
@@ -84,7 +95,8 @@ impl Client {
         is_http.then(|| self.state().current.borrow().session.transport)
     }
 
-    /// What the server said of itself: the result of `initialize` or `server/discover`.
+    /// What the server said of itself: the result of `initialize` or `server/discover`. Null if
+    /// the revision is pinned and [`Habits::first_request`] left discovery out.
     pub fn server(&self) -> Value {
         Value::clone(&self.state().current.borrow().server)
     }

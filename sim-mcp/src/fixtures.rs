@@ -8,9 +8,9 @@ use serde_json::{Value, json};
 
 pub(crate) use workload::{STEP, any_tool};
 
-const SAMPLING: &str = "sampling/createMessage";
+pub(crate) const SAMPLING: &str = "sampling/createMessage";
 pub(crate) const ELICITATION: &str = "elicitation/create";
-const ROOTS: &str = "roots/list";
+pub(crate) const ROOTS: &str = "roots/list";
 
 /// The listing of a tool without side effects whose arguments are all required.
 fn tool(name: &str, description: &str, arguments: &[(&str, &str)]) -> Value {
@@ -30,13 +30,13 @@ fn object_schema(members: &[(&str, &str)]) -> Value {
 }
 
 /// The parameters of a sampling request.
-fn sampling(prompt: &str) -> Value {
+pub(crate) fn sampling(prompt: &str) -> Value {
     let content = json!({"type": "text", "text": prompt});
     json!({"messages": [{"role": "user", "content": content}], "maxTokens": 100})
 }
 
 /// The parameters of an elicitation request.
-fn form(message: &str, fields: &[(&str, &str)]) -> Value {
+pub(crate) fn form(message: &str, fields: &[(&str, &str)]) -> Value {
     json!({"message": message, "requestedSchema": object_schema(fields)})
 }
 

@@ -16,6 +16,7 @@
 
 mod catalog;
 mod context;
+mod habits;
 mod handle;
 mod http;
 mod instance;
@@ -43,6 +44,7 @@ use instance::Instance;
 
 pub(crate) use catalog::text;
 pub use context::Context;
+pub use habits::{Habits, Rejection};
 pub use handle::Handle;
 pub use options::{LogLevel, NoStream, Replies, Routing};
 
@@ -60,6 +62,7 @@ pub struct Server {
     replies: Replies,
     no_stream: NoStream,
     routing: Routing,
+    habits: Habits,
     request_timeout: Duration,
     page_size: usize,
     hosts: Vec<String>,
@@ -82,6 +85,7 @@ impl Server {
             replies: Replies::default(),
             no_stream: NoStream::default(),
             routing: Routing::default(),
+            habits: Habits::default(),
             request_timeout: Duration::from_secs(60),
             page_size: 100,
             hosts: Vec::new(),
@@ -144,7 +148,8 @@ impl Server {
     }
 
     /// Answers calls of tools that it does not list, with three steps of progress when asked.
-    /// That suits a client that was written for some other server.
+    /// That suits a client that was written for some other server. A call that lacks a required
+    /// argument of a listed tool is answered in the same way, as meant for another of that name.
     pub fn any_tool(mut self) -> Self {
         let handler = catalog::handler(crate::fixtures::any_tool);
         Rc::make_mut(&mut self.catalog).other_tools = Some(handler);
@@ -177,6 +182,11 @@ impl Server {
     /// Sets the way that [`Context::ask`], and so every stock tool, sends its requests.
     pub fn routing(self, routing: Routing) -> Self {
         Self { routing, ..self }
+    }
+
+    /// Does legal things that clients and proxies often do not expect, whichever tool is called.
+    pub fn habits(self, habits: Habits) -> Self {
+        Self { habits, ..self }
     }
 
     /// Sets how long a request to the client may take. The default is 60 seconds.
@@ -212,7 +222,7 @@ impl Server {
         let server = self.clone();
         async move {
             let listener = sim_net::TcpListener::bind(address)?;
-            http::serve(Instance::start(server), listener).await
+            http::serve(Instance::start(server, None), listener).await
         }
     }
 
@@ -229,7 +239,8 @@ impl Server {
 
 impl Program for Server {
     fn run(&self, process: Process) -> LocalBoxFuture<'static, ExitStatus> {
-        stdio::serve(Instance::start(self.clone()), process).boxed_local()
+        let instance = Instance::start(self.clone(), Some(process.stderr));
+        stdio::serve(instance, process.stdin, process.stdout).boxed_local()
     }
 }
 

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::link::{self, Pause};
-use super::{Client, Endpoint, Error};
+use super::{Client, Endpoint, Error, Habits};
 use crate::message::{Id, Notification, RpcError};
 use crate::{Revision, Transport};
 
@@ -28,6 +28,8 @@ pub enum StandaloneStream {
     Awaited,
     /// It is never opened.
     Never,
+    /// It is opened once `initialize` is answered, before `notifications/initialized` is sent.
+    Early,
 }
 
 /// The options of a [`Client`]. One builder can connect any number of clients.
@@ -39,6 +41,7 @@ pub struct Builder {
     pub(super) timeout: Option<Duration>,
     pub(super) link: link::Options,
     pub(super) ids: Vec<Id>,
+    pub(super) habits: Habits,
     pub(super) capabilities: Value,
     pub(super) handlers: BTreeMap<String, Handler>,
     pub(super) on_notification: Option<Rc<dyn Fn(Notification)>>,
@@ -52,6 +55,7 @@ impl Default for Builder {
             timeout: Some(Duration::from_secs(60)),
             link: link::Options::default(),
             ids: Vec::new(),
+            habits: Habits::default(),
             capabilities: json!({"sampling": {}, "elicitation": {}, "roots": {}}),
             handlers: BTreeMap::new(),
             on_notification: None,
@@ -88,7 +92,8 @@ impl Builder {
     }
 
     /// How many times in a row a broken stream is resumed, or a stateless request re-issued: 8 by
-    /// default. With 0 the client repairs nothing, and does not replace a lost session either.
+    /// default. With 0 the client repairs nothing: it does not replace a lost session, or wait
+    /// out a 429, either.
     pub fn reconnects(mut self, count: u32) -> Self {
         self.link.reconnects = count;
         self
@@ -111,6 +116,17 @@ impl Builder {
     pub fn ids(mut self, ids: impl IntoIterator<Item = impl Into<Id>>) -> Self {
         self.ids = ids.into_iter().map(Into::into).take(1024).collect();
         self
+    }
+
+    /// Makes legal choices that servers often do not expect.
+    pub fn habits(mut self, habits: Habits) -> Self {
+        self.habits = habits;
+        self
+    }
+
+    /// How long the client's habits keep it from reading, which any call may have to wait out.
+    pub(crate) fn reader_pause(&self) -> Duration {
+        self.habits.reader_pause()
     }
 
     /// The capabilities to declare, in place of sampling, elicitation and roots.
@@ -144,6 +160,13 @@ impl Builder {
     ) -> impl Future<Output = Result<Client, Error>> + use<E> {
         let mut settings = self.clone();
         settings.link.pause = Pause::default();
+        settings.link.pipelines = self.habits.pipelines;
+        if let Some(stream) = self.habits.standalone_stream {
+            settings.link.standalone_stream = stream;
+        }
+        if self.habits.accepts_gzip {
+            settings = settings.header("accept-encoding", "gzip");
+        }
         // Boxed, or the handshake would swell the future of every caller.
         Client::open(Rc::new(settings), endpoint.into()).boxed_local()
     }

@@ -10,6 +10,7 @@ use serde_json::{Map, Value, json};
 use sim_core::time::sleep;
 
 use super::endpoint::Place;
+use super::negotiate::Agreement;
 use super::state::State;
 use super::wait::{Deadline, back_off, until};
 use super::{Client, Error};
@@ -177,6 +178,26 @@ impl<'a> Attempt<'a> {
 
     async fn send(&self, method: &str, params: &Value) -> Result<Value, Error> {
         let agreement = self.deadline.bound(self.state.agreement()).await??;
+        let overtaken = agreement
+            .initialized
+            .clone()
+            .filter(|receipt| receipt.clone().now_or_never().is_none());
+        match (self.send_in(&agreement, method, params).await, overtaken) {
+            // A server may refuse requests until it has `notifications/initialized`.
+            (Err(Error::Rpc(_) | Error::Status { status: 400..500, .. }), Some(receipt)) => {
+                self.deadline.bound(receipt).await??;
+                self.send_in(&agreement, method, params).await
+            }
+            (outcome, _) => outcome,
+        }
+    }
+
+    async fn send_in(
+        &self,
+        agreement: &Agreement,
+        method: &str,
+        params: &Value,
+    ) -> Result<Value, Error> {
         let mut params = params.clone();
         agreement.session.stamp(agreement.revision, &mut params);
         if let Some(level) = &*self.state.log_level.borrow()
@@ -189,6 +210,9 @@ impl<'a> Attempt<'a> {
         });
         let options = peer::Options { on_progress, ..Default::default() };
         let pending = agreement.session.start(method, params, options);
+        if method == "tools/call" {
+            self.state.follow_tool_call(agreement);
+        }
         agreement.session.finish(pending, self.deadline).await
     }
 

@@ -3,19 +3,25 @@
 use std::rc::Rc;
 use std::time::Duration;
 
+use futures::FutureExt;
+use futures::future::Shared;
 use serde_json::{Value, json};
+use sim_core::time::sleep;
 
 use super::endpoint::Place;
+use super::link::Receipt;
 use super::session::{Session, client_info};
-use super::wait::Deadline;
-use super::{Builder, Endpoint, Error};
+use super::wait::{Deadline, until};
+use super::{Builder, Endpoint, Error, FirstRequest, HandshakePing};
 use crate::message::RpcError;
-use crate::{Revision, Transport};
+use crate::{Revision, Transport, peer};
 
 const NEWEST_HANDSHAKE: Revision = Revision::V2025_11_25;
 const NEWEST: Revision = Revision::V2026_07_28;
 /// Over stdio a server of the handshake era may ignore the probe.
 const PROBE_TIMEOUT: Duration = Duration::from_secs(10);
+/// The longest that the handshake waits for the answer to a ping.
+const PING_WAIT: Duration = Duration::from_secs(1);
 
 /// A session that is ready for calls.
 #[derive(Clone)]
@@ -24,6 +30,14 @@ pub(super) struct Agreement {
     pub(super) revision: Revision,
     /// The result of `initialize` or `server/discover`.
     pub(super) server: Rc<Value>,
+    /// The receipt of `notifications/initialized`, if the handshake did not wait for it.
+    pub(super) initialized: Option<Shared<Receipt>>,
+}
+
+impl Agreement {
+    fn stateless(session: Rc<Session>, server: Rc<Value>) -> Self {
+        Self { session, revision: NEWEST, server, initialized: None }
+    }
 }
 
 pub(super) struct Negotiation<'a> {
@@ -36,6 +50,13 @@ pub(super) struct Negotiation<'a> {
 
 impl Negotiation<'_> {
     pub(super) async fn run(&self) -> Result<Agreement, Error> {
+        let agreement = self.agree().await?;
+        agreement.session.adopt_habitual_ids();
+        Ok(agreement)
+    }
+
+    async fn agree(&self) -> Result<Agreement, Error> {
+        let discovers = self.settings.habits.first_request == FirstRequest::Discover;
         let is_oldest = self.revision == Some(Revision::V2024_11_05);
         let usual = if is_oldest { Transport::HttpSse } else { Transport::StreamableHttp };
         let transport = self.transport.unwrap_or(usual);
@@ -44,10 +65,21 @@ impl Negotiation<'_> {
             Some(revision) if revision.is_stateless() && needs_handshake => {
                 Err(Error::Invalid(format!("revision {revision} cannot travel over HTTP+SSE")))
             }
-            Some(revision) if revision.is_stateless() => {
+            Some(revision) if revision.is_stateless() && discovers => {
                 self.discover(&self.open(transport).await?, self.deadline).await
             }
-            None if !needs_handshake => self.probe(self.open(transport).await?).await,
+            Some(revision) if revision.is_stateless() => {
+                Ok(Agreement::stateless(self.open(transport).await?, Rc::default()))
+            }
+            None if !needs_handshake => {
+                let probed = self.probe(self.open(transport).await?).await?;
+                if discovers || !probed.revision.is_stateless() {
+                    return Ok(probed);
+                }
+                // Two processes at once might contend for a port or a lock.
+                let _ = probed.session.close().await;
+                Ok(Agreement::stateless(self.open(transport).await?, probed.server))
+            }
             revision => {
                 let revision = revision.unwrap_or(NEWEST_HANDSHAKE);
                 self.shake_hands(&self.open(transport).await?, revision).await
@@ -80,8 +112,10 @@ impl Negotiation<'_> {
             }
             // These are about who asks and when, and another protocol would fare no better.
             Error::Status { status: 401 | 403 | 407 | 408 | 429, .. } => Err(error),
+            // An older server may fail on a method that it does not know. From 502 on, it is a
+            // gateway that could not reach the server.
             Error::Rpc(_)
-            | Error::Status { status: 400..500, .. }
+            | Error::Status { status: 400..=501, .. }
             | Error::Protocol(_)
             | Error::Unsupported(_) => self.shake_hands(&session, NEWEST_HANDSHAKE).await,
             Error::Timeout(_) if self.is_stdio() => {
@@ -115,7 +149,7 @@ impl Negotiation<'_> {
         if !revisions(&server["supportedVersions"]).any(|revision| revision == NEWEST) {
             return Err(Error::Unsupported(format!("revision {NEWEST}")));
         }
-        Ok(Agreement { session: session.clone(), revision: NEWEST, server: server.into() })
+        Ok(Agreement::stateless(session.clone(), server.into()))
     }
 
     /// The handshake, over HTTP+SSE if Streamable HTTP is refused.
@@ -138,8 +172,26 @@ impl Negotiation<'_> {
             server => (session.clone(), server?),
         };
         let revision = self.accept(&server["protocolVersion"])?;
-        self.deadline.bound(session.notify("notifications/initialized", Value::Null)).await??;
-        Ok(Agreement { session, revision, server: server.into() })
+        if self.ping_place(&session) == HandshakePing::BeforeInitialized {
+            until(sleep(PING_WAIT), session.ping()).await;
+        }
+        let receipt = session.notify("notifications/initialized", Value::Null);
+        let initialized = if self.settings.habits.pipelines && !self.is_stdio() {
+            Some(receipt.shared())
+        } else {
+            self.deadline.bound(receipt).await??;
+            None
+        };
+        Ok(Agreement { session, revision, server: server.into(), initialized })
+    }
+
+    fn ping_place(&self, session: &Session) -> HandshakePing {
+        let is_streamable = !self.is_stdio() && session.transport == Transport::StreamableHttp;
+        match self.settings.habits.ping {
+            HandshakePing::Never => HandshakePing::Never,
+            _ if is_streamable => HandshakePing::BeforeInitialized,
+            place => place,
+        }
     }
 
     async fn initialize(&self, session: &Session, offer: Revision) -> Result<Value, Error> {
@@ -148,7 +200,14 @@ impl Negotiation<'_> {
             "capabilities": self.settings.capabilities_in(offer),
             "clientInfo": client_info(),
         });
-        session.request("initialize", params, self.deadline).await
+        if self.ping_place(session) == HandshakePing::BeforeInitialize {
+            until(sleep(PING_WAIT), session.ping()).await;
+        }
+        let pending = session.start("initialize", params, peer::Options::default());
+        if self.ping_place(session) == HandshakePing::BehindInitialize {
+            drop(session.ping());
+        }
+        session.finish(pending, self.deadline).await
     }
 
     fn accept(&self, version: &Value) -> Result<Revision, Error> {

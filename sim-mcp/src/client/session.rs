@@ -44,12 +44,13 @@ impl Session {
             settings: settings.clone(),
             transport,
             node: Node::current(),
-            peer: Peer::with_ids(settings.ids.iter().cloned()),
+            peer: Peer::default(),
             link: OnceCell::new(),
             ended: OnceCell::new(),
             listening: RefCell::default(),
             closing: OnceCell::new(),
         });
+        session.peer.choose_ids(settings.ids.clone().into_iter());
         let weak = Rc::downgrade(&session);
         let sink = move |event| {
             if let Some(session) = Weak::upgrade(&weak) {
@@ -118,6 +119,21 @@ impl Session {
             meta::set(params, meta::CAPABILITIES, self.settings.capabilities_in(revision));
             meta::set(params, meta::CLIENT_INFO, client_info());
         }
+    }
+
+    /// Switches to the ids of the client's habits. An odd id matters most on a call, which can be
+    /// cancelled, so the handshake must not use it up.
+    pub(super) fn adopt_habitual_ids(&self) {
+        let ids = self.settings.habits.ids;
+        if self.settings.ids.is_empty() {
+            self.peer.choose_ids((0..).map_while(move |index| ids.nth(index)));
+        }
+    }
+
+    /// Sends a ping at once. It goes on in the background if the result is dropped.
+    pub(super) fn ping(&self) -> impl Future + use<> {
+        let options = peer::Options { timeout: self.settings.timeout, ..Default::default() };
+        self.node.spawn(self.start("ping", Value::Null, options)).named("ping")
     }
 
     /// Sends a request at once. Dropping the result cancels it.

@@ -1,6 +1,6 @@
 //! What the handles of one client share, across the sessions that it goes through.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
@@ -25,6 +25,7 @@ pub(super) struct State {
     pub(super) log_level: RefCell<Option<String>>,
     /// In the stateless era each has a task that listens.
     pub(super) subscriptions: RefCell<BTreeMap<Topic, Option<AbortOnDrop<()>>>>,
+    has_called_a_tool: Cell<bool>,
     closed: Flag,
 }
 
@@ -45,6 +46,7 @@ impl State {
             renewal: RefCell::default(),
             log_level: RefCell::default(),
             subscriptions: RefCell::default(),
+            has_called_a_tool: Cell::new(false),
             closed: Flag::default(),
         })
     }
@@ -55,6 +57,17 @@ impl State {
         work: impl Future<Output = Result<T, Error>>,
     ) -> Result<T, Error> {
         self.closed.unless(work).await.unwrap_or(Err(Error::Closed))
+    }
+
+    /// Does what the client's habits ask for once a tool call is on its way.
+    pub(super) fn follow_tool_call(&self, agreement: &Agreement) {
+        let habits = &self.settings.habits;
+        if habits.pings_during_calls && !agreement.revision.is_stateless() {
+            drop(agreement.session.ping());
+        }
+        if habits.pauses_reading && !self.has_called_a_tool.replace(true) {
+            self.settings.link.pause.start(habits.reader_pause());
+        }
     }
 
     /// The session to use now: a new one if the last has been lost.

@@ -36,7 +36,8 @@ impl Topic {
 impl Client {
     /// Asks for `notifications/resources/updated` about `uri`, in this session and later ones.
     pub async fn subscribe(&self, uri: &str) -> Result<(), Error> {
-        if self.server()["capabilities"]["resources"]["subscribe"] != true {
+        let server = self.server();
+        if !server.is_null() && server["capabilities"]["resources"]["subscribe"] != true {
             return Err(Error::Unsupported("subscriptions to resources".into()));
         }
         let topic = Topic::Resource(uri.into());

@@ -4,6 +4,7 @@
 //! returns, so the caller sees where each item ends. It returns `None` only once it has taken all
 //! of `input`. Every byte is scanned once, however the stream is divided.
 
+pub(crate) mod gzip;
 pub(crate) mod line;
 pub(crate) mod sse;
 #[cfg(test)]

@@ -78,7 +78,7 @@ impl Script {
         Script {
             stage: stage.clone(),
             cancels: workload.cancels,
-            pauses: pauses.sum(),
+            pauses: pauses.chain([stage.harness.client.reader_pause()]).sum(),
             node,
             steps,
             connects,

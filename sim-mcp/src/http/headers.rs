@@ -1,8 +1,10 @@
 //! MCP's HTTP headers, and how a stateless request mirrors its body in them.
 
+use std::time::Duration;
+
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use http::header::CONTENT_TYPE;
+use http::header::{CONTENT_TYPE, DATE, RETRY_AFTER};
 use http::{HeaderMap, HeaderName, HeaderValue};
 use serde_json::Value;
 
@@ -22,6 +24,16 @@ pub(crate) fn has_type(headers: &HeaderMap, media_type: &str) -> bool {
     let value = headers.get(CONTENT_TYPE).and_then(|value| value.to_str().ok());
     let essence = value.and_then(|value| value.split(';').next());
     essence.is_some_and(|essence| essence.trim().eq_ignore_ascii_case(media_type))
+}
+
+/// How long `Retry-After` asks a client to wait. A date counts from the response's own `Date`.
+pub(crate) fn retry_after(headers: &HeaderMap) -> Option<Duration> {
+    let text = |name| headers.get(name)?.to_str().ok();
+    if let Ok(seconds) = text(RETRY_AFTER)?.parse::<u32>() {
+        return Some(Duration::from_secs(seconds.into()));
+    }
+    let date = |name| httpdate::parse_http_date(text(name)?).ok();
+    Some(date(RETRY_AFTER)?.duration_since(date(DATE)?).unwrap_or_default())
 }
 
 /// The headers, other than the version, that a stateless request must carry, not yet encoded.

@@ -23,7 +23,7 @@ use sim_core::time::{Instant, timeout};
 use sim_net::TcpStream;
 use sim_net::hyper::Io;
 
-use crate::codec::{MESSAGE_LIMIT, TooLong};
+use crate::codec::{MESSAGE_LIMIT, TooLong, gzip};
 
 /// Servers close idle connections after as little as two seconds. A POST that crossed such a
 /// close could not be repeated, so a connection is given up well before.
@@ -122,7 +122,7 @@ impl Connection {
     /// Sends a request and waits for the head of its response. If this fails, it may have run.
     pub(crate) async fn send(mut self, request: Request<Bytes>) -> io::Result<Response<Reply>> {
         let response = self.sender.send_request(request.map(Full::new)).await.map_err(cause)?;
-        let mut response = response.map(|body| Reply { body, connection: Some(self) });
+        let mut response = response.map(|body| Reply { body, connection: Some(self), gzip: None });
         if response.body().is_complete() {
             response.body_mut().release();
         }
@@ -134,6 +134,12 @@ impl Connection {
 pub(crate) struct Reply {
     body: Incoming,
     connection: Option<Connection>,
+    gzip: Option<gzip::Decoder>,
+}
+
+/// Makes the body of `response` read as plain bytes if it is compressed with gzip.
+pub(crate) fn decompress(response: &mut Response<Reply>) {
+    response.body_mut().gzip = gzip::Decoder::for_body(response.headers());
 }
 
 impl Reply {
@@ -149,7 +155,10 @@ impl Reply {
         if chunk.is_none() || self.is_complete() {
             self.release();
         }
-        Ok(chunk)
+        match (&mut self.gzip, chunk) {
+            (Some(gzip), Some(chunk)) => gzip.decode(&chunk).map(Some),
+            (_, chunk) => Ok(chunk),
+        }
     }
 
     pub(crate) async fn read_to_end(mut self) -> io::Result<Vec<u8>> {

@@ -1,51 +1,57 @@
 //! The URLs that a client or a proxy is pointed at.
 
-use http::uri::{Authority, PathAndQuery};
-use http::{HeaderValue, Uri};
+use http::HeaderValue;
+use http::uri::PathAndQuery;
+use url::Position;
 
+/// An `http://` URL without credentials.
 #[derive(Clone, Debug)]
 pub(crate) struct Url {
-    authority: Authority,
+    parsed: url::Url,
+    /// The host as it was written. Parsing lowers its case, which the name of a node may need.
+    host: String,
     pub(crate) target: PathAndQuery,
 }
 
 impl Url {
     pub(crate) fn parse(text: &str) -> Result<Self, String> {
-        let bad = |reason: &str| format!("cannot use the URL {text:?}: {reason}");
-        let uri: Uri = text.parse().map_err(|error| bad(&format!("{error}")))?;
-        let Some(authority) = uri.authority().filter(|_| uri.scheme_str() == Some("http")) else {
-            return Err(bad("it must start with http://"));
+        Self::resolve(None, text)
+    }
+
+    /// Resolves a reference, such as a `Location` or the data of an `endpoint` event.
+    pub(crate) fn join(&self, reference: &str) -> Result<Self, String> {
+        Self::resolve(Some(&self.parsed), reference)
+    }
+
+    fn resolve(base: Option<&url::Url>, text: &str) -> Result<Self, String> {
+        let bad = |reason: &dyn std::fmt::Display| format!("cannot use the URL {text:?}: {reason}");
+        let parsed = url::Url::options().base_url(base).parse(text).map_err(|error| bad(&error))?;
+        let Some(host) = parsed.host_str().filter(|_| parsed.scheme() == "http") else {
+            return Err(bad(&"it must start with http://"));
         };
-        let port = authority.as_str().strip_prefix(authority.host());
-        if port != Some("") && (port.is_none() || authority.port().is_none()) {
-            return Err(bad("only a host and a port may come before the path"));
+        if !parsed.username().is_empty() || parsed.password().is_some() {
+            return Err(bad(&"only a host and a port may come before the path"));
         }
-        let target = uri.path_and_query().cloned().unwrap_or(PathAndQuery::from_static("/"));
-        Ok(Self { authority: authority.clone(), target })
+        let written = text.to_ascii_lowercase().find(&format!("//{host}"));
+        let host = written.map_or(host, |start| &text[start + 2..][..host.len()]).to_owned();
+        let target = &parsed[Position::BeforePath..Position::AfterQuery];
+        let target = target.parse().map_err(|error| bad(&error))?;
+        Ok(Self { parsed, host, target })
     }
 
     /// What to dial: `host:port`.
     pub(crate) fn address(&self) -> String {
-        format!("{}:{}", self.authority.host(), self.authority.port_u16().unwrap_or(80))
+        format!("{}:{}", self.host, self.parsed.port().unwrap_or(80))
     }
 
     /// The value of the `Host` header.
     pub(crate) fn host(&self) -> HeaderValue {
-        self.authority.as_str().parse().expect("an authority is printable ASCII")
+        let port = &self.parsed[Position::AfterHost..Position::AfterPort];
+        format!("{}{port}", self.host).parse().expect("a parsed host is printable ASCII")
     }
 
-    /// Resolves a reference, such as the data of an `endpoint` event.
-    pub(crate) fn join(&self, reference: &str) -> Result<Self, String> {
-        let (authority, path) = (&self.authority, self.target.path());
-        let folder = path.rsplit_once('/').map_or("", |(folder, _)| folder);
-        let has_scheme = reference.split(['/', '?']).next().is_some_and(|head| head.ends_with(':'));
-        Self::parse(&match reference.as_bytes() {
-            _ if has_scheme => reference.to_owned(),
-            [b'/', b'/', ..] => format!("http:{reference}"),
-            [b'/', ..] => format!("http://{authority}{reference}"),
-            [b'?', ..] | [] => format!("http://{authority}{path}{reference}"),
-            _ => format!("http://{authority}{folder}/{}", reference.trim_start_matches("./")),
-        })
+    pub(crate) fn has_origin_of(&self, other: &Self) -> bool {
+        self.parsed.origin() == other.parsed.origin()
     }
 }
 
@@ -55,12 +61,14 @@ mod tests {
 
     #[test]
     fn references_resolve_against_the_base() {
-        let base = Url::parse("http://server/a/sse?key=1").unwrap();
+        let base = Url::parse("http://server/a/b/sse?key=1").unwrap();
         for (reference, expected) in [
             ("/post?to=http://x", "server:80/post?to=http://x"),
-            ("./post", "server:80/a/post"),
-            ("?id=2", "server:80/a/sse?id=2"),
-            ("//other:1/post", "other:1/post"),
+            ("./post", "server:80/a/b/post"),
+            ("../post#part", "server:80/a/post"),
+            ("é é", "server:80/a/b/%C3%A9%20%C3%A9"),
+            ("?id=2", "server:80/a/b/sse?id=2"),
+            ("//Other:1/post", "Other:1/post"),
             ("http://[::1]:2", "[::1]:2/"),
         ] {
             let url = base.join(reference).unwrap();

@@ -1,6 +1,6 @@
 //! Requests that we sent.
 
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::BTreeSet;
 use std::pin::Pin;
 use std::rc::Rc;
 use std::task::{Context, Poll, ready};
@@ -25,18 +25,20 @@ pub(crate) struct Options {
 /// Request ids: the chosen ones first, then counting. None comes twice.
 #[derive(Default)]
 pub(super) struct Ids {
-    chosen: VecDeque<Id>,
+    chosen: Option<Box<dyn Iterator<Item = Id>>>,
     taken: BTreeSet<Id>,
     count: i64,
 }
 
 impl Ids {
     fn next(&mut self) -> Id {
-        while let Some(id) = self.chosen.pop_front() {
-            if self.taken.insert(id.clone()) {
+        for id in self.chosen.iter_mut().flatten() {
+            let is_counted = matches!(id, Id::Number(number) if (1..=self.count).contains(&number));
+            if !is_counted && self.taken.insert(id.clone()) {
                 return id;
             }
         }
+        self.chosen = None;
         loop {
             self.count += 1;
             if !self.taken.contains(&self.count.into()) {
@@ -52,11 +54,9 @@ pub(super) struct Sent {
 }
 
 impl Peer {
-    /// A peer whose first requests have these ids.
-    pub(crate) fn with_ids(ids: impl IntoIterator<Item = Id>) -> Self {
-        let peer = Self::default();
-        peer.0.borrow_mut().ids.chosen = ids.into_iter().collect();
-        peer
+    /// Gives the next requests these ids, less those that have been used.
+    pub(crate) fn choose_ids(&self, ids: impl Iterator<Item = Id> + 'static) {
+        self.0.borrow_mut().ids.chosen = Some(Box::new(ids));
     }
 
     /// Sends a request at once. Its progress token, if it asks for progress, equals its id.

@@ -132,11 +132,21 @@ impl Catalog {
 
     async fn call_tool(&self, call: Call) -> Result<Value, RpcError> {
         let name = text(&call.params, "name")?;
-        let listed = self.tools.get(name).map(|entry| &entry.handler);
-        let handler = (listed.or(self.other_tools.as_ref()))
+        let listed = self.tools.get(name).filter(|entry| {
+            self.other_tools.is_none() || has_required_arguments(&entry.listing, &call.params)
+        });
+        let tool = (listed.map(|entry| &entry.handler).or(self.other_tools.as_ref()))
             .ok_or_else(|| RpcError::invalid_params(format!("unknown tool {name:?}")))?;
-        let result = call.run(handler).await?;
-        Ok(or_text(result, |text| json!({"content": [{"type": "text", "text": text}]})))
+        let habits = call.server().habits;
+        let work = async |context: Context| {
+            habits.before_tool(&context).await?;
+            tool(context).await
+        };
+        let result = call.run(work).await?;
+        let mut result =
+            or_text(result, |text| json!({"content": [{"type": "text", "text": text}]}));
+        habits.pad(&mut result);
+        Ok(result)
     }
 
     async fn get_prompt(&self, call: Call) -> Result<Value, RpcError> {
@@ -149,7 +159,7 @@ impl Catalog {
             }
         }
         Ok(or_text(
-            call.run(&entry.handler).await?,
+            call.run(&*entry.handler).await?,
             |text| json!({"messages": [{"role": "user", "content": {"type": "text", "text": text}}]}),
         ))
     }
@@ -168,7 +178,7 @@ impl Catalog {
         };
         call.params["arguments"] = variables.into();
         let kind = entry.listing["mimeType"].as_str().unwrap_or("text/plain");
-        let result = call.run(&entry.handler).await?;
+        let result = call.run(&*entry.handler).await?;
         Ok(or_text(
             result,
             |text| json!({"contents": [{"uri": uri, "mimeType": kind, "text": text}]}),
@@ -205,6 +215,11 @@ pub(super) fn server_info() -> Value {
 pub(crate) fn text<'a>(object: &'a Value, name: &str) -> Result<&'a str, RpcError> {
     let text = object[name].as_str();
     text.ok_or_else(|| RpcError::invalid_params(format!("{name:?} must be a string")))
+}
+
+fn has_required_arguments(tool: &Value, params: &Value) -> bool {
+    let required = tool["inputSchema"]["required"].as_array().into_iter().flatten();
+    required.filter_map(Value::as_str).all(|name| params["arguments"].get(name).is_some())
 }
 
 /// A handler's whole result, or else its text put into one.

@@ -8,14 +8,13 @@ use futures::future::{Either, select};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::catalog::Handler;
 use super::http::Stream;
 use super::rounds::Round;
 use super::session::Session;
 use super::{Handle, LogLevel, Routing, Server};
 use crate::Revision;
 use crate::message::{RpcError, meta};
-use crate::peer::Responder;
+use crate::peer::{self, Responder};
 
 /// A request that is being served.
 pub(super) struct Call {
@@ -39,10 +38,13 @@ impl Call {
     }
 
     /// Runs a user's handler. In the stateless era, it is stopped when it needs the client.
-    pub(super) async fn run(self, handler: &Handler) -> Result<Value, RpcError> {
+    pub(super) async fn run<F>(self, handler: impl FnOnce(Context) -> F) -> Result<Value, RpcError>
+    where
+        F: Future<Output = Result<Value, RpcError>>,
+    {
         let round = self.revision.is_stateless().then(|| Round::open(&self)).transpose()?;
         let context = Context(Rc::new(Inner { call: self, round }));
-        let work = handler(context.clone());
+        let work = pin!(handler(context.clone()));
         let Some(round) = &context.0.round else { return work.await };
         match select(work, pin!(round.stuck())).await {
             Either::Left((result, _)) => result,
@@ -64,6 +66,10 @@ struct Inner {
 }
 
 impl Context {
+    pub(super) fn call(&self) -> &Call {
+        &self.0.call
+    }
+
     /// The request's parameters.
     pub fn params(&self) -> &Value {
         &self.0.call.params
@@ -123,11 +129,21 @@ impl Context {
     ///
     /// Fails if the client lacks the capability, answers with an error, or takes too long.
     pub async fn ask(&self, key: &str, method: &str, params: Value) -> Result<Value, RpcError> {
-        let Some(round) = &self.0.round else {
-            return self.request(self.0.call.server().routing, method, params).await;
-        };
         self.require(method, &params)?;
-        Ok(round.ask(key, method, params).await)
+        self.put_question(key, method, params).await.map_err(|error| failure(method, &error))
+    }
+
+    /// [`Self::ask`] with no check of capabilities, and with the cause of a failure kept.
+    pub(super) async fn put_question(
+        &self,
+        key: &str,
+        method: &str,
+        params: Value,
+    ) -> Result<Value, peer::Error> {
+        match &self.0.round {
+            Some(round) => Ok(round.ask(key, method, params).await),
+            None => self.send(self.0.call.server().routing, method, params).await,
+        }
     }
 
     /// Sends a request to the client. Dropping the future cancels it.
@@ -142,18 +158,26 @@ impl Context {
         method: &str,
         params: Value,
     ) -> Result<Value, RpcError> {
-        let Call { session, responder, revision, .. } = &self.0.call;
+        let revision = self.revision();
         if revision.is_stateless() {
             return Err(RpcError::internal(format!("a server sends no requests in {revision}")));
         }
         self.require(method, &params)?;
+        self.send(routing, method, params).await.map_err(|error| failure(method, &error))
+    }
+
+    async fn send(
+        &self,
+        routing: Routing,
+        method: &str,
+        params: Value,
+    ) -> Result<Value, peer::Error> {
+        let Call { session, responder, .. } = &self.0.call;
         let route = match routing {
             Routing::CallStream => responder.route(),
             Routing::ServerWide => session.wide.clone(),
         };
-        // The client's code would mean something else as the answer to the client's own request.
-        let outcome = session.request(route, method, params).await;
-        outcome.map_err(|error| RpcError::internal(format!("{method} failed: {error}")))
+        session.request(route, method, params).await
     }
 
     /// Closes the connection of the call's stream, so that the client has to resume it.
@@ -185,6 +209,11 @@ impl fmt::Debug for Context {
         let mut fields = formatter.debug_struct("Context");
         fields.field("method", method).field("params", params).finish_non_exhaustive()
     }
+}
+
+/// The client's own code would mean something else as the answer to the client's own request.
+pub(super) fn failure(method: &str, error: &peer::Error) -> RpcError {
+    RpcError::internal(format!("{method} failed: {error}"))
 }
 
 /// The capability that a request needs and the client has not declared.

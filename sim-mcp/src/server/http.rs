@@ -2,6 +2,7 @@
 
 mod admission;
 mod event_source;
+mod rejection;
 mod sessions;
 mod stateless;
 mod stream;
@@ -9,12 +10,13 @@ mod streams;
 mod style;
 mod table;
 
+use std::cell::RefCell;
 use std::io;
 use std::rc::Rc;
 
 use http::header::ALLOW;
 use http::request::Parts;
-use http::{HeaderName, HeaderValue, Method, Request, StatusCode};
+use http::{HeaderName, HeaderValue, Method, StatusCode};
 use hyper::body::Incoming;
 use sim_net::TcpListener;
 
@@ -46,6 +48,10 @@ impl Refusal {
         Self { status: StatusCode::BAD_REQUEST, reason: reason.into() }
     }
 
+    fn unknown_session() -> Self {
+        Self::new(StatusCode::NOT_FOUND, "the session is unknown or has ended")
+    }
+
     fn into_response(self) -> Response {
         json(self.status, &self.reason.into_response())
     }
@@ -57,35 +63,45 @@ struct Endpoint {
     sessions: Table<Streams>,
     /// The sessions of HTTP+SSE.
     event_sources: Table<event_source::Events>,
+    /// The id of the session that a [`Rejection`](super::Rejection) ended.
+    lost_session: RefCell<Option<String>>,
 }
 
 pub(super) async fn serve(instance: Rc<Instance>, listener: TcpListener) -> io::Result<()> {
-    let endpoint =
-        Rc::new(Endpoint { instance, sessions: Table::new(), event_sources: Table::new() });
+    let endpoint = Rc::new(Endpoint {
+        instance,
+        sessions: Table::new(),
+        event_sources: Table::new(),
+        lost_session: RefCell::default(),
+    });
     crate::http::serve::serve(listener, move |request| {
         let endpoint = endpoint.clone();
-        async move { endpoint.answer(request).await.unwrap_or_else(Refusal::into_response) }
+        async move {
+            let (head, body) = request.into_parts();
+            let answer = endpoint.answer(&head, body).await;
+            let session = header(&head, &SESSION).or_else(|| event_source::session_id(&head));
+            endpoint.mark_if_lost(session, answer.unwrap_or_else(Refusal::into_response))
+        }
     })
     .await
 }
 
 impl Endpoint {
-    async fn answer(&self, request: Request<Incoming>) -> Result<Response, Refusal> {
-        let (head, body) = request.into_parts();
+    async fn answer(&self, head: &Parts, body: Incoming) -> Result<Response, Refusal> {
         // Read even what will be refused: closing on unread bytes could reset the refusal away.
         let body = body::read(body).await.map_err(|error| match error {
             ReadError::TooLarge => Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, error.to_string()),
             ReadError::Broken(_) => Refusal::new(StatusCode::BAD_REQUEST, error.to_string()),
         })?;
         let server = &self.instance.server;
-        admission::check_origin(server, &head)?;
+        admission::check_origin(server, head)?;
         let speaks = |transport| server.transport.is_none_or(|only| only == transport);
         let has_sessions = server.newest(false).is_some();
         match (head.uri.path(), &head.method) {
             ("/mcp", method) if speaks(Transport::StreamableHttp) => match *method {
-                Method::POST => self.post(&head, &body).await,
-                Method::GET if has_sessions => self.open_stream(&head),
-                Method::DELETE if has_sessions => self.delete(&head),
+                Method::POST => self.post(head, &body).await,
+                Method::GET if has_sessions => self.open_stream(head),
+                Method::DELETE if has_sessions => self.delete(head),
                 _ => Ok(not_allowed(if has_sessions { "GET, POST, DELETE" } else { "POST" })),
             },
             (path @ ("/sse" | "/messages"), method)
@@ -94,7 +110,7 @@ impl Endpoint {
                 match (path, method) {
                     ("/sse", &Method::GET) => self.open_event_source(),
                     ("/sse", _) => Ok(not_allowed("GET")),
-                    (_, &Method::POST) => self.post_to_event_source(&head, &body),
+                    (_, &Method::POST) => self.post_to_event_source(head, &body),
                     _ => Ok(not_allowed("POST")),
                 }
             }
@@ -106,6 +122,9 @@ impl Endpoint {
         admission::check_accept(head, &["application/json", "text/event-stream"])?;
         let payload = admission::payload(head, body)?;
         if self.is_stateless(head, &payload) {
+            if let Some(rejection) = self.reject(payload.messages(), None) {
+                return Ok(rejection);
+            }
             stateless::post(&self.instance, head, payload).await
         } else {
             self.post_in_session(head, payload).await

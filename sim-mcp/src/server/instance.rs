@@ -4,6 +4,8 @@ use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::rc::{Rc, Weak};
 
+use futures::AsyncWriteExt;
+use futures::lock::Mutex;
 use sim_core::{Node, Rng};
 
 use super::Server;
@@ -31,21 +33,32 @@ pub(super) struct Instance {
     pub(super) listeners: Listeners,
     pub(super) streams: Gauge,
     pub(super) handlers: Gauge,
+    /// Present if the server is a process.
+    stderr: Option<Mutex<sim_net::Stream>>,
     random: RefCell<Rng>,
 }
 
 impl Instance {
-    pub(super) fn start(server: Server) -> Rc<Self> {
+    pub(super) fn start(server: Server, stderr: Option<sim_net::Stream>) -> Rc<Self> {
         let instance = Rc::new(Self {
             server,
             sessions: RefCell::default(),
             listeners: Listeners::default(),
             streams: Gauge::default(),
             handlers: Gauge::default(),
+            stderr: stderr.map(Mutex::new),
             random: RefCell::new(Rng::new("session ids")),
         });
         instance.server.handle.attach(Node::current(), &instance);
         instance
+    }
+
+    /// Waits while the pipe is full, as a real process does.
+    pub(super) async fn write_stderr(&self, line: &str) {
+        if let Some(stderr) = &self.stderr {
+            // A log that nobody listens to fails nothing.
+            let _ = stderr.lock().await.write_all(format!("{line}\n").as_bytes()).await;
+        }
     }
 
     pub(super) fn session_id(&self) -> String {

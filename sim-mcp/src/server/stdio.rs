@@ -6,7 +6,8 @@ use std::time::Duration;
 
 use futures::future::{Either, select};
 use sim_core::time::timeout;
-use sim_net::process::{ExitStatus, Process};
+use sim_net::Stream;
+use sim_net::process::ExitStatus;
 
 use super::instance::Instance;
 use super::session::Session;
@@ -17,11 +18,11 @@ use crate::stdio::{Reader, writer};
 /// How long running requests get to finish after the end of the input.
 const GRACE: Duration = Duration::from_secs(1);
 
-pub(super) async fn serve(instance: Rc<Instance>, process: Process) -> ExitStatus {
-    let (output, writing) = writer(process.stdout);
+pub(super) async fn serve(instance: Rc<Instance>, stdin: Stream, stdout: Stream) -> ExitStatus {
+    let (output, writing) = writer(stdout);
     let session = Session::open(&instance, output.clone());
     let serving = async {
-        select(session.ended.wait(), pin!(read(&session, process.stdin))).await;
+        select(session.ended.wait(), pin!(read(&session, stdin))).await;
         session.end();
         session.peer.idle().await;
         output.close();
@@ -34,7 +35,7 @@ pub(super) async fn serve(instance: Rc<Instance>, process: Process) -> ExitStatu
     ExitStatus::SUCCESS
 }
 
-async fn read(session: &Rc<Session>, input: sim_net::Stream) {
+async fn read(session: &Rc<Session>, input: Stream) {
     let mut reader = Reader::new(input);
     while let Some(line) = reader.next().await {
         let unpack = |payload| session.unpack(payload).map_err(Malformed::from);

@@ -2,12 +2,12 @@
 
 use std::collections::VecDeque;
 
-use bytes::Bytes;
+use bytes::{Buf, Bytes};
 use http::header::{CONTENT_LENGTH, CONTENT_TYPE, TRANSFER_ENCODING};
 use http::{HeaderMap, HeaderName, HeaderValue, Method};
 
 use super::model::Side;
-use crate::codec::{MESSAGE_LIMIT, TooLong, line, sse};
+use crate::codec::{MESSAGE_LIMIT, TooLong, gzip, line, sse};
 
 /// The most bytes that the head of a request or response may take.
 const HEAD_LIMIT: usize = 256 << 10;
@@ -51,6 +51,8 @@ impl Framer {
             state: State::Head,
             text: Vec::new(),
             body: Body::Dropped,
+            gzip: None,
+            decompressed: Bytes::new(),
             length: 0,
             bodiless: VecDeque::new(),
         }))
@@ -113,6 +115,9 @@ pub(super) struct Http {
     /// The head, or the line of chunk framing, so far.
     text: Vec<u8>,
     body: Body,
+    gzip: Option<gzip::Decoder>,
+    /// What `gzip` has given and `body` has not taken yet.
+    decompressed: Bytes,
     length: usize,
     bodiless: VecDeque<bool>,
 }
@@ -139,7 +144,7 @@ enum Body {
 
 impl Http {
     fn next(&mut self, input: &mut &[u8]) -> Option<Frame> {
-        while !input.is_empty() || self.state == State::Complete {
+        while !input.is_empty() || !self.decompressed.is_empty() || self.state == State::Complete {
             match self.step(input) {
                 Ok(None) => {}
                 Ok(frame) => return frame,
@@ -153,15 +158,18 @@ impl Http {
     }
 
     fn step(&mut self, input: &mut &[u8]) -> Result<Option<Frame>, String> {
+        if !self.decompressed.is_empty() {
+            let decompressed = self.decompressed.clone();
+            let mut rest = &decompressed[..];
+            let frame = self.plain_content(&mut rest);
+            self.decompressed.advance(decompressed.len() - rest.len());
+            return Ok(frame);
+        }
         match self.state {
             State::Head => return self.head(input),
-            State::Sized(left) => {
-                return Ok(self.counted(input, left, State::Sized, State::Complete));
-            }
-            State::Chunk(left) => {
-                return Ok(self.counted(input, left, State::Chunk, State::ChunkEnd));
-            }
-            State::UntilClose => return Ok(self.content(input)),
+            State::Sized(left) => return self.counted(input, left, State::Sized, State::Complete),
+            State::Chunk(left) => return self.counted(input, left, State::Chunk, State::ChunkEnd),
+            State::UntilClose => return self.content(input),
             State::Complete => return Ok(Some(self.complete())),
             State::ChunkSize | State::ChunkEnd | State::Trailers => {
                 if self.line(input)? {
@@ -255,6 +263,7 @@ impl Http {
             Some(Err(_)) => return Err("Content-Length is not a number".into()),
             None => unframed,
         };
+        self.gzip = gzip::Decoder::for_body(headers);
         self.body = if self.from == Side::Server && is_event_stream(headers) {
             Body::Events(sse::Decoder::default())
         } else {
@@ -270,7 +279,7 @@ impl Http {
         left: u64,
         more: fn(u64) -> State,
         done: State,
-    ) -> Option<Frame> {
+    ) -> Result<Option<Frame>, String> {
         let offered = usize::try_from(left).map_or(input.len(), |left| left.min(input.len()));
         let mut content = &input[..offered];
         let frame = self.content(&mut content);
@@ -280,7 +289,14 @@ impl Http {
         frame
     }
 
-    fn content(&mut self, content: &mut &[u8]) -> Option<Frame> {
+    fn content(&mut self, content: &mut &[u8]) -> Result<Option<Frame>, String> {
+        let Some(gzip) = &mut self.gzip else { return Ok(self.plain_content(content)) };
+        let decoded = gzip.decode(std::mem::take(content));
+        self.decompressed = decoded.map_err(|error| error.to_string())?;
+        Ok(None)
+    }
+
+    fn plain_content(&mut self, content: &mut &[u8]) -> Option<Frame> {
         let offered = content.len();
         let result = match &mut self.body {
             Body::Events(events) => events.decode(content),

@@ -95,7 +95,8 @@ pub(crate) struct Ask {
     pub mcp: bool,
 }
 
-/// Marks a fault of ours: a request that ends a session, or a response that will be broken off.
+/// Marks a fault of ours: a request that ends a session, or a response that turns a sound request
+/// away or will be broken off.
 pub(crate) const INJECTED_HEADER: &str = "sim-mcp-fault";
 
 impl Ask {

@@ -81,7 +81,7 @@ fn an_answer_that_is_not_http_is_a_finding() {
 #[test]
 fn compressed_mcp_is_unsupported() {
     let response =
-        "HTTP/1.1 200 OK\r\ncontent-type: application/json\r\ncontent-encoding: gzip\r\n\r\n\x1f";
+        "HTTP/1.1 200 OK\r\ncontent-type: application/json\r\ncontent-encoding: br\r\n\r\n\x1f";
     expect(&converse(post(PING), response), "unsupported");
 }
 

@@ -3,9 +3,11 @@
 mod bridges;
 mod calls;
 mod closing;
+mod habits;
 mod negotiation;
 mod proxy;
 mod recovery;
+mod redirects;
 mod script;
 mod sweeps;
 mod world;

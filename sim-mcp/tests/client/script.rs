@@ -46,6 +46,24 @@ pub(crate) enum Reply {
     Keep(String),
     /// Writes this, and closes the connection.
     Close(String),
+    /// Writes this JSON, compressed, and waits for the next request.
+    Gzip(Value),
+}
+
+impl Reply {
+    fn bytes(&self) -> Vec<u8> {
+        let body = match self {
+            Reply::Keep(text) | Reply::Close(text) => return text.clone().into(),
+            Reply::Gzip(body) => body,
+        };
+        let mut encoder = flate2::write::GzEncoder::new(Vec::new(), Default::default());
+        serde_json::to_writer(&mut encoder, body).unwrap();
+        let body = encoder.finish().unwrap();
+        let headers = "content-type: application/json\r\ncontent-encoding: gzip";
+        let head =
+            format!("HTTP/1.1 200 OK\r\n{headers}\r\ncontent-length: {}\r\n\r\n", body.len());
+        [head.into(), body].concat()
+    }
 }
 
 pub(crate) fn silence() -> Reply {
@@ -113,8 +131,7 @@ pub(crate) fn serve(script: impl Fn(&Seen, usize) -> Reply + 'static) -> Log {
                 while let Some(seen) = read_request(&mut stream, connection).await {
                     let reply = script(&seen, log.named(seen.name()).len());
                     log.0.borrow_mut().push(seen);
-                    let (Reply::Keep(text) | Reply::Close(text)) = &reply;
-                    let written = stream.write_all(text.as_bytes()).await;
+                    let written = stream.write_all(&reply.bytes()).await;
                     if written.is_err() || matches!(reply, Reply::Close(_)) {
                         break;
                     }

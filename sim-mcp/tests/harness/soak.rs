@@ -23,7 +23,7 @@ async fn our_own_parts_break_no_rule(
 
 fn stdio_bridge(transport: Transport) -> Harness {
     let (topology, replies) = (Topology::StdioToHttp, Replies::Resumable);
-    Setup { topology, revision: None, transport, replies }.harness()
+    Setup { topology, revision: None, transport, replies, habits: Default::default() }.harness()
 }
 
 #[test]
@@ -39,7 +39,13 @@ fn a_bridge_whose_first_connection_is_cut_may_exit() {
 fn a_bridge_maps_the_id_of_a_subscription_within_a_session() {
     let outcome = sim_core::run(0, || async {
         let (topology, transport) = (Topology::StdioToHttpToStdio, Transport::HttpSse);
-        let setup = Setup { topology, revision: None, transport, replies: Replies::Stream };
+        let setup = Setup {
+            topology,
+            revision: None,
+            transport,
+            replies: Replies::Stream,
+            habits: Default::default(),
+        };
         let mut workload = Workload::new([Action::Subscribe]);
         workload.ids = vec!["a".into(), "b".into()];
         setup.harness().run(&workload).await;

@@ -2,9 +2,10 @@
 
 use proptest::prelude::*;
 use serde::{Deserialize, Serialize};
+use sim_mcp::client::{self, Client};
 use sim_mcp::harness::{Harness, Service, Upstream};
 use sim_mcp::proxy::Proxy;
-use sim_mcp::server::{Replies, Server};
+use sim_mcp::server::{self, Replies, Server};
 use sim_mcp::{Revision, Transport};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -37,6 +38,20 @@ pub(crate) const TOPOLOGIES: [Topology; 10] = {
     ]
 };
 
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Habits {
+    client: client::Habits,
+    server: server::Habits,
+}
+
+impl Habits {
+    fn any() -> impl Strategy<Value = Habits> {
+        use proptest::sample::select;
+        (select(client::Habits::variants()), select(server::Habits::variants()))
+            .prop_map(|((_, client), (_, server))| Habits { client, server })
+    }
+}
+
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(crate) struct Setup {
     pub topology: Topology,
@@ -44,6 +59,8 @@ pub(crate) struct Setup {
     pub revision: Option<Revision>,
     pub transport: Transport,
     pub replies: Replies,
+    #[serde(default)]
+    pub habits: Habits,
 }
 
 impl Setup {
@@ -57,22 +74,24 @@ impl Setup {
             Replies::Stream,
             Replies::Polling,
         ];
-        let parts = (select(&TOPOLOGIES[..]), select(revisions), 0..5, select(replies));
-        let setup = |(topology, revision, lot, replies)| {
+        let parts =
+            (select(&TOPOLOGIES[..]), select(revisions), 0..5, select(replies), Habits::any());
+        let setup = |(topology, revision, lot, replies, habits)| {
             let is_sse = match revision {
                 Some(Revision::V2024_11_05) => true,
                 Some(Revision::V2026_07_28) => false,
                 _ => lot == 0,
             };
             let transport = if is_sse { Transport::HttpSse } else { Transport::StreamableHttp };
-            Setup { topology, revision, transport, replies }
+            Setup { topology, revision, transport, replies, habits }
         };
         // Another topology is another test, and not a smaller one.
         parts.prop_map(setup).no_shrink()
     }
 
     pub(crate) fn harness(self) -> Harness {
-        let server = Server::new().workload_tools().replies(self.replies);
+        let server =
+            Server::new().workload_tools().replies(self.replies).habits(self.habits.server);
         let stdio = || Harness::new(Service::stdio(server.clone()));
         let http = || Harness::new(server.clone());
         let on_stdio = |upstream: &Upstream| {
@@ -90,6 +109,7 @@ impl Setup {
             Topology::StdioToStdio => stdio().proxy(on_stdio),
             Topology::StdioToHttpToStdio => stdio().proxy(Upstream::proxy).proxy(on_stdio),
         };
+        let harness = harness.client(Client::builder().habits(self.habits.client));
         harness.revision(self.revision).transport(self.transport)
     }
 }

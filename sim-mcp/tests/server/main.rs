@@ -2,6 +2,7 @@
 
 mod catalog;
 mod faults;
+mod habits;
 mod handshake;
 mod http;
 mod kit;

@@ -33,11 +33,26 @@ pub(super) struct Exchange {
     id: Id,
     method: String,
     pub(super) is_stateless: bool,
+    /// Whether the server may be running it.
     is_sent: Cell<bool>,
     /// Raised when the request has been answered or cancelled, or has failed.
     pub(super) over: Rc<Flag>,
     pub(super) interruption: RefCell<Option<Error>>,
     task: AbortHandle,
+}
+
+impl Exchange {
+    pub(super) fn sending(&self) {
+        self.is_sent.set(true);
+        self.interruption.take();
+    }
+
+    /// The server redirected or deferred the request. Fails if it is not to be sent again.
+    pub(super) fn turned_away(&self, cause: Error) -> Result<(), Error> {
+        self.is_sent.set(false);
+        self.interruption.replace(Some(cause.clone()));
+        if self.over.is_raised() { Err(cause) } else { Ok(()) }
+    }
 }
 
 impl WebLink {
@@ -74,12 +89,15 @@ impl WebLink {
         }
         let is_initialized = message.method() == Some("notifications/initialized");
         let step = is_initialized.then(Rc::<Flag>::default);
-        let turn = self.take_turn(step.clone());
+        let turn = self.take_turn(step.clone().filter(|_| !self.options.pipelines));
         let (link, under_way) = (self.clone(), self.deliveries.borrow().clone());
         let (sender, receipt) = oneshot::channel();
         self.spawn("POST of a notification or a response", async move {
             turn.await;
-            let outcome = async { expect_success(link.post(message, || ()).await?).await }.await;
+            if is_initialized {
+                link.start_early_standalone_stream().await;
+            }
+            let outcome = async { expect_success(link.post(message, None).await?).await }.await;
             drop(under_way);
             if let Some(step) = step {
                 step.raise();
@@ -124,7 +142,7 @@ impl WebLink {
     async fn post(
         &self,
         message: Message,
-        on_send: impl FnOnce(),
+        exchange: Option<&Exchange>,
     ) -> Result<http::Response<Reply>, Error> {
         let prepare = move |request: &mut http::Request<Bytes>| {
             let headers = request.headers_mut();
@@ -132,9 +150,8 @@ impl WebLink {
             headers.insert(CONTENT_TYPE, HeaderValue::from_static(JSON));
             self.mirror(&message, headers);
             *request.body_mut() = message.to_json().into();
-            on_send();
         };
-        self.fetch(Method::POST, prepare).await
+        self.fetch(Method::POST, exchange, prepare).await
     }
 
     fn mirror(&self, message: &Message, headers: &mut HeaderMap) {
@@ -152,7 +169,7 @@ impl WebLink {
 
     /// Posts a request and reads what comes back. An error counts only if no response came.
     async fn ask(&self, exchange: &Exchange, request: Message) -> Result<(), Error> {
-        let response = self.post(request, || exchange.is_sent.set(true)).await?;
+        let response = self.post(request, Some(exchange)).await?;
         if self.transport == Transport::HttpSse {
             return expect_success(response).await;
         }
@@ -170,7 +187,8 @@ impl WebLink {
             self.headers.borrow_mut().insert(headers::SESSION, session.clone());
         }
         if headers::has_type(&head.headers, EVENT_STREAM) {
-            return self.follow(exchange, Events::new(reply, self.options.pause.clone())).await;
+            let response = http::Response::from_parts(head, reply);
+            return self.follow(exchange, Events::new(response, self.options.pause.clone())).await;
         }
         self.options.pause.wait().await;
         let body = reply.read_to_end().await.map_err(Error::io)?;

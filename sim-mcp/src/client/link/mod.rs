@@ -4,6 +4,7 @@
 
 mod events;
 mod exchange;
+mod fetch;
 mod process;
 mod resume;
 mod web;
@@ -44,7 +45,7 @@ pub(crate) trait Link {
     /// Starts to send a message. A request's failure comes later, as an [`Event`].
     fn send(self: Rc<Self>, message: Message) -> Receipt;
 
-    /// What broke the request's stream, while the link is still trying to resume it.
+    /// What broke the request's stream or deferred it, while the link is still trying again.
     fn interruption(&self, _request: &Id) -> Option<Error> {
         None
     }
@@ -60,6 +61,8 @@ pub(crate) struct Options {
     pub(crate) close_timeout: Option<Duration>,
     pub(crate) reconnects: u32,
     pub(crate) standalone_stream: StandaloneStream,
+    /// Whether POSTs may overtake `notifications/initialized`.
+    pub(crate) pipelines: bool,
     pub(crate) pause: Pause,
 }
 
@@ -70,6 +73,7 @@ impl Default for Options {
             close_timeout: Some(Duration::from_secs(5)),
             reconnects: 8,
             standalone_stream: StandaloneStream::default(),
+            pipelines: false,
             pause: Pause::default(),
         }
     }

@@ -10,11 +10,14 @@ use super::events::Events;
 use super::exchange::Exchange;
 use super::web::WebLink;
 use crate::Transport;
-use crate::client::wait::{Flag, back_off};
+use crate::client::wait::{Flag, back_off, until};
 use crate::client::{Error, StandaloneStream};
 
 /// A connection that stays open this long has worked, even if it carried nothing.
 const HEALTHY_AFTER: Duration = Duration::from_millis(500);
+
+/// The longest that the handshake waits for the answer to an early GET.
+const HEAD_START: Duration = Duration::from_millis(100);
 
 /// Where a stream stands.
 #[derive(Default)]
@@ -98,20 +101,45 @@ impl WebLink {
         None
     }
 
+    /// The step before `notifications/initialized` is sent.
+    pub(super) async fn start_early_standalone_stream(self: &Rc<Self>) {
+        if self.options.standalone_stream == StandaloneStream::Early {
+            until(sleep(HEAD_START), self.spawn_standalone_stream()).await;
+        }
+    }
+
+    /// The step after `notifications/initialized` was accepted. A server may have refused an early
+    /// GET, so that is tried again here.
     pub(super) async fn start_standalone_stream(self: &Rc<Self>) {
-        let choice = self.options.standalone_stream;
-        if self.transport == Transport::StreamableHttp && choice != StandaloneStream::Never {
-            let tried = Flag::default();
-            let answered = tried.wait();
-            self.spawn("standalone stream", self.clone().keep_standalone_stream(tried));
-            if choice == StandaloneStream::Awaited {
-                answered.await;
+        match self.options.standalone_stream {
+            StandaloneStream::Never => {}
+            StandaloneStream::Awaited => self.spawn_standalone_stream().await,
+            StandaloneStream::Background | StandaloneStream::Early => {
+                drop(self.spawn_standalone_stream());
             }
         }
     }
 
+    /// Opens the stream unless it is open. The result finishes when the GET has been answered.
+    fn spawn_standalone_stream(self: &Rc<Self>) -> impl Future<Output = ()> + use<> {
+        let tried = Flag::default();
+        let answered = tried.wait();
+        if self.transport == Transport::StreamableHttp
+            && !self.opened_standalone_stream.replace(true)
+        {
+            let link = self.clone();
+            self.spawn("standalone stream", async move {
+                let refusal = link.keep_standalone_stream(tried).await;
+                // 405 says that the server has no such stream, now or later.
+                let is_final = matches!(refusal, Some(Error::Status { status: 405, .. }));
+                link.opened_standalone_stream.set(is_final);
+            });
+        }
+        answered
+    }
+
     /// No call would report its loss, so this goes on trying until the server refuses.
-    async fn keep_standalone_stream(self: Rc<Self>, tried: Flag) {
+    async fn keep_standalone_stream(&self, tried: Flag) -> Option<Error> {
         let mut cursor = Cursor::default();
         while !self.is_closing() {
             let opened = self.get(cursor.last_id.clone()).await;
@@ -122,13 +150,14 @@ impl WebLink {
                 // A cursor that the server has forgotten need not cost the stream.
                 Err(Error::Status { status: 400 | 410, .. }) if cursor.last_id.take().is_some() => {
                 }
-                Err(_) => return,
+                Err(refusal) => return Some(refusal),
             }
             if self.options.reconnects == 0 {
-                return;
+                break;
             }
             cursor.wait().await;
         }
+        None
     }
 }
 

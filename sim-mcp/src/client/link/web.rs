@@ -11,8 +11,7 @@ use bytes::Bytes;
 use futures::channel::mpsc;
 use futures::future::ready;
 use futures::{FutureExt, StreamExt};
-use http::header::{ACCEPT, HOST};
-use http::uri::PathAndQuery;
+use http::header::ACCEPT;
 use http::{HeaderMap, HeaderValue, Method, Request, Response, StatusCode};
 use serde_json::Value;
 use sim_core::Node;
@@ -33,8 +32,9 @@ pub(super) struct WebLink {
     pub(super) options: Options,
     pub(super) sink: Sink,
     node: Node,
-    pool: Rc<Pool>,
-    target: PathAndQuery,
+    pub(super) pool: Rc<Pool>,
+    /// Where requests go: the URL that was given, or the endpoint of HTTP+SSE.
+    pub(super) url: Url,
     /// The user's headers, and those that the handshake has settled.
     pub(super) headers: RefCell<HeaderMap>,
     /// The requests that still await a response.
@@ -46,6 +46,8 @@ pub(super) struct WebLink {
     /// Each notification or response under way holds a clone. Taken when closing begins.
     pub(super) deliveries: RefCell<Option<mpsc::UnboundedSender<()>>>,
     all_delivered: Cell<Option<mpsc::UnboundedReceiver<()>>>,
+    /// Whether the standalone stream is being kept open, or is known not to exist.
+    pub(super) opened_standalone_stream: Cell<bool>,
     pub(super) expired: Flag,
     closed: Flag,
 }
@@ -64,13 +66,14 @@ impl WebLink {
             sink,
             node: Node::current(),
             pool: Pool::new(url.address(), 0),
-            target: url.target.clone(),
             headers: options.headers_for(&url)?.into(),
+            url,
             exchanges: RefCell::default(),
             handshake: RefCell::default(),
             schemas: RefCell::default(),
             deliveries: Some(deliveries).into(),
             all_delivered: Some(all_delivered).into(),
+            opened_standalone_stream: Cell::new(false),
             expired: Flag::default(),
             closed: Flag::default(),
         };
@@ -78,13 +81,13 @@ impl WebLink {
             return Ok(Rc::new(link));
         }
         let mut events = link.get(None).await?;
-        link.target = link.read_endpoint(&url, &mut events).await?;
+        link.url = link.read_endpoint(&mut events).await?;
         let link = Rc::new(link);
         link.spawn("HTTP+SSE stream", link.clone().read_only_stream(events));
         Ok(link)
     }
 
-    async fn read_endpoint(&self, url: &Url, events: &mut Events) -> Result<PathAndQuery, Error> {
+    async fn read_endpoint(&self, events: &mut Events) -> Result<Url, Error> {
         let (name, data) = loop {
             let event = events.next().await?;
             let event = event.ok_or_else(|| Error::ended("the stream ended before `endpoint`"))?;
@@ -95,12 +98,13 @@ impl WebLink {
         if name.as_deref() != Some("endpoint") {
             return Err(Error::Protocol("the stream does not open with `endpoint`".into()));
         }
-        let endpoint = url.join(String::from_utf8_lossy(&data).trim()).map_err(Error::Protocol)?;
-        let address = endpoint.address();
-        if address != url.address() && endpoint.host() != self.headers.borrow()[HOST] {
+        let base = events.url().unwrap_or(&self.url);
+        let endpoint = base.join(String::from_utf8_lossy(&data).trim()).map_err(Error::Protocol)?;
+        if !self.is_same_origin(&endpoint) {
+            let address = endpoint.address();
             return Err(Error::Protocol(format!("`endpoint` names another origin, {address}")));
         }
-        Ok(endpoint.target)
+        Ok(endpoint)
     }
 
     async fn read_only_stream(self: Rc<Self>, mut events: Events) {
@@ -128,41 +132,15 @@ impl WebLink {
         Ok(())
     }
 
-    /// One HTTP exchange. `prepare` completes the request at the last moment before it is sent.
-    pub(super) async fn fetch(
-        &self,
-        method: Method,
-        prepare: impl FnOnce(&mut Request<Bytes>),
-    ) -> Result<Response<Reply>, Error> {
-        let connecting = self.expired.unless(self.pool.connection(&method));
-        let connection = connecting.await.ok_or(Error::SessionExpired)?.map_err(Error::connect)?;
-        let mut request = Request::new(Bytes::new());
-        *request.method_mut() = method;
-        *request.uri_mut() = self.target.clone().into();
-        *request.headers_mut() = self.headers.borrow().clone();
-        prepare(&mut request);
-        let in_session = match self.transport {
-            Transport::HttpSse => request.method() == Method::POST,
-            Transport::StreamableHttp => request.headers().contains_key(headers::SESSION),
-        };
-        let response = connection.send(request).await.map_err(Error::io)?;
-        if in_session && response.status() == StatusCode::NOT_FOUND {
-            self.expired.raise();
-            (self.sink)(Event::Expired);
-            return Err(Error::SessionExpired);
-        }
-        Ok(response)
-    }
-
     /// Opens a stream, or resumes the one that had the event `last_id`.
     pub(super) async fn get(&self, last_id: Option<HeaderValue>) -> Result<Events, Error> {
         let prepare = |request: &mut Request<Bytes>| {
             request.headers_mut().insert(ACCEPT, HeaderValue::from_static(EVENT_STREAM));
-            request.headers_mut().extend(last_id.map(|id| (headers::LAST_EVENT_ID, id)));
+            request.headers_mut().extend(last_id.clone().map(|id| (headers::LAST_EVENT_ID, id)));
         };
-        let response = self.fetch(Method::GET, prepare).await?;
+        let response = self.fetch(Method::GET, None, prepare).await?;
         if response.status().is_success() && headers::has_type(response.headers(), EVENT_STREAM) {
-            return Ok(Events::new(response.into_body(), self.options.pause.clone()));
+            return Ok(Events::new(response, self.options.pause.clone()));
         }
         expect_success(response).await?;
         Err(Error::Protocol("the answer to a GET is not an event stream".into()))
@@ -188,7 +166,7 @@ impl WebLink {
         if !self.headers.borrow().contains_key(headers::SESSION) {
             return Ok(());
         }
-        match self.fetch(Method::DELETE, |_| ()).await {
+        match self.fetch(Method::DELETE, None, |_| ()).await {
             Ok(response) if response.status() == StatusCode::METHOD_NOT_ALLOWED => Ok(()),
             Ok(response) => expect_success(response).await,
             Err(Error::SessionExpired) => Ok(()),

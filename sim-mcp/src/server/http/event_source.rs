@@ -54,12 +54,17 @@ impl Endpoint {
         head: &Parts,
         body: &[u8],
     ) -> Result<Response, Refusal> {
-        let mut query = head.uri.query().unwrap_or_default().split('&');
-        let id = query.find_map(|pair| pair.strip_prefix("sessionId="));
-        let (session, _) = self.event_sources.find(id)?;
+        let (session, _) = self.event_sources.find(session_id(head))?;
         let messages =
             session.unpack(admission::payload(head, body)?).map_err(Refusal::bad_request)?;
+        if let Some(rejection) = self.reject(&messages, Some(&session)) {
+            return Ok(rejection);
+        }
         messages.into_iter().for_each(|message| session.receive(message, None));
         Ok(respond(StatusCode::ACCEPTED, Body::empty()))
     }
+}
+
+pub(super) fn session_id(head: &Parts) -> Option<&str> {
+    head.uri.query()?.split('&').find_map(|pair| pair.strip_prefix("sessionId="))
 }

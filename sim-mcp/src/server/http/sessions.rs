@@ -31,6 +31,9 @@ impl Endpoint {
         };
         let (session, streams, revision) = self.session(head)?;
         let messages = session.unpack(payload).map_err(Refusal::bad_request)?;
+        if let Some(rejection) = self.reject(&messages, Some(&session)) {
+            return Ok(rejection);
+        }
         Ok(self.deliver(&session, &streams, revision, messages).await)
     }
 

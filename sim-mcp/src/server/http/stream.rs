@@ -19,13 +19,14 @@ use crate::http::serve::{event_stream, json};
 use crate::message::{Id, Message, Response as Answer, RpcError};
 use crate::peer::{CANCELLED, Error, Route};
 use crate::server::instance::Instance;
+use crate::wire::INJECTED_HEADER;
 
 /// How many of its latest events a stream keeps for replay.
 const REPLAY_LIMIT: usize = 4096;
 /// How long a client is told to wait before it resumes.
 const RETRY: Duration = Duration::from_millis(500);
-/// Tells a reader of the wire that what follows is a departure, and no mistake.
-const FAULT_HEADER: &str = "sim-mcp-fault";
+/// The same for a stream that is closed again and again.
+const SHORT_RETRY: Duration = Duration::from_millis(100);
 
 pub(in crate::server) struct Stream {
     /// The first half of its event ids.
@@ -51,6 +52,8 @@ struct State {
     written: usize,
     /// The index of the event of each request that a handler sent on a call's stream.
     requests: BTreeMap<Id, usize>,
+    /// Dropped when the stream is next resumed.
+    resumption: Option<oneshot::Sender<()>>,
 }
 
 impl State {
@@ -119,6 +122,7 @@ impl Stream {
             body.send(event.clone());
         }
         state.written = state.count;
+        state.resumption = None;
         state.connection = (!finished).then_some(body);
         Some(response)
     }
@@ -133,6 +137,20 @@ impl Stream {
         }
     }
 
+    /// Gives the client a new cursor and closes the connection, if the stream can be polled. The
+    /// result finishes when the client is back.
+    pub(in crate::server) fn close_until_resumed(&self) -> Option<impl Future + use<>> {
+        let state = &mut *self.state.borrow_mut();
+        if !self.style.primes() {
+            return None;
+        }
+        let retry = Some(SHORT_RETRY);
+        self.write(state, Event { data: Some(Vec::new()), retry, ..Event::default() });
+        let (resumption, resumed) = oneshot::channel();
+        (state.connection, state.resumption) = (None, Some(resumption));
+        Some(resumed)
+    }
+
     fn connect(&self) -> (Sender, Response) {
         let (sender, body) = Body::channel();
         let token = self.instance.streams.token();
@@ -144,7 +162,7 @@ impl Stream {
         let Some(head) = state.head.take() else { return };
         let (body, mut response) = self.connect();
         if self.style.disconnects {
-            response.headers_mut().insert(FAULT_HEADER, HeaderValue::from_static("disconnect"));
+            response.headers_mut().insert(INJECTED_HEADER, HeaderValue::from_static("disconnect"));
             body.abort();
         } else {
             state.connection = Some(body);

@@ -3,9 +3,11 @@
 use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, VecDeque};
 use std::rc::Rc;
+use std::time::Duration;
 
 use futures::FutureExt;
 use serde_json::Value;
+use sim_core::time::sleep;
 
 use super::style::Style;
 use super::table::Wide;
@@ -13,12 +15,15 @@ use super::{Response, Stream};
 use crate::message::Message;
 use crate::peer::{Error, Route};
 use crate::server::NoStream;
+use crate::server::habits::CLOSINGS;
 use crate::server::instance::Instance;
 
 /// How many streams that are over can still be resumed.
 const RETIRED_LIMIT: usize = 1024;
 /// How many messages can wait for a standalone stream.
 const QUEUE_LIMIT: usize = 1024;
+/// How long a standalone stream lasts that is closed out of habit.
+const SHORT_LIFE: Duration = Duration::from_millis(50);
 
 pub(super) struct Streams {
     instance: Rc<Instance>,
@@ -28,6 +33,8 @@ pub(super) struct Streams {
     /// Standalone streams, in the order of their latest connections.
     standalone: RefCell<Vec<Rc<Stream>>>,
     queue: RefCell<Vec<Message>>,
+    /// How many more connections of standalone streams are closed out of habit.
+    closings_left: Cell<u32>,
 }
 
 impl Streams {
@@ -39,6 +46,11 @@ impl Streams {
             retired: RefCell::default(),
             standalone: RefCell::default(),
             queue: RefCell::default(),
+            closings_left: Cell::new(if instance.server.habits.closes_streams {
+                CLOSINGS
+            } else {
+                0
+            }),
         })
     }
 
@@ -69,6 +81,7 @@ impl Streams {
         let (mut open, closed): (Vec<_>, _) =
             older.into_iter().partition(|each| each.is_connected());
         closed.iter().for_each(|stream| self.retire(stream.number(), true));
+        self.close_soon_by_habit(&stream);
         open.push(stream);
         self.standalone.replace(open);
         response.now_or_never().expect("a standalone stream starts at once")
@@ -81,9 +94,19 @@ impl Streams {
         if stream.is_standalone() {
             let mut standalone = self.standalone.borrow_mut();
             standalone.retain(|other| !Rc::ptr_eq(other, &stream));
+            self.close_soon_by_habit(&stream);
             standalone.push(stream);
         }
         Some(response)
+    }
+
+    fn close_soon_by_habit(&self, stream: &Rc<Stream>) {
+        if let Some(left) = self.closings_left.get().checked_sub(1) {
+            self.closings_left.set(left);
+            let stream = stream.clone();
+            let closing = sleep(SHORT_LIFE).map(move |()| stream.close());
+            drop(sim_core::spawn(closing).named("close of a standalone stream"));
+        }
     }
 
     /// Forgets a stream that is over: at once, or if it can be resumed, when many more are.

@@ -49,9 +49,7 @@ impl<W: Wide> Table<W> {
     pub(super) fn find(&self, id: Option<&str>) -> Result<Entry<W>, Refusal> {
         let id = id.ok_or_else(|| Refusal::new(StatusCode::BAD_REQUEST, "no session is named"))?;
         let entry = self.0.borrow().get(id).filter(|(session, _)| !session.ended.is_set()).cloned();
-        entry.ok_or_else(|| {
-            Refusal::new(StatusCode::NOT_FOUND, "the session is unknown or has ended")
-        })
+        entry.ok_or_else(Refusal::unknown_session)
     }
 }
 

@@ -121,8 +121,8 @@ impl History {
             Item::End(length) => {
                 let exchange = &mut self.exchanges[index];
                 exchange.response.iter_mut().for_each(|head| head.body_length = *length);
-                exchange.end =
-                    Some(Ending { by: Side::Server, complete: true, injected: false, passage });
+                let injected = exchange.is_rejected_by_fault();
+                exchange.end = Some(Ending { by: Side::Server, complete: true, injected, passage });
             }
             Item::Content(_) | Item::Event(_) => {}
         }
@@ -266,9 +266,16 @@ impl Exchange {
         }
     }
 
-    /// How the request or the response is compressed, if one is.
+    /// Whether our server turned the request away as an injected fault, here or behind a proxy.
+    pub(crate) fn is_rejected_by_fault(&self) -> bool {
+        let is_marked = |head: &Head| head.headers.contains_key(INJECTED_HEADER);
+        self.status >= Some(400) && self.response.as_ref().is_some_and(is_marked)
+    }
+
+    /// How the request or the response is compressed, if that cannot be decoded.
     pub(crate) fn encoding(&self) -> Option<&str> {
         let heads = [&self.request].into_iter().chain(&self.response);
-        heads.filter_map(|head| head.header("content-encoding")).find(|name| *name != "identity")
+        let mut names = heads.filter_map(|head| head.header("content-encoding"));
+        names.find(|name| !["identity", "gzip"].iter().any(|read| name.eq_ignore_ascii_case(read)))
     }
 }

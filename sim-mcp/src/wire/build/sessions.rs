@@ -6,6 +6,7 @@ use std::sync::Arc;
 use http::Method;
 
 use crate::Revision;
+use crate::http::url::Url;
 use crate::wire::content::VERSION_KEY;
 use crate::wire::history::{EventId, ExchangeId, History, MessageId, SessionId, StreamId};
 use crate::wire::log::{path_of, without_origin};
@@ -143,14 +144,16 @@ impl History {
     /// Where to POST, if `exchange` is the stream of HTTP+SSE.
     fn endpoint(&self, exchange: &Exchange) -> Option<Arc<str>> {
         let event = self.all(&exchange.events).find(|event| &*event.kind == "endpoint")?;
-        let (base, reference) = (path_of(&exchange.target), without_origin(event.text.trim()));
-        let folder = &base[..base.rfind('/').map_or(0, |slash| slash + 1)];
-        let resolved = match reference.as_bytes().first() {
-            Some(b'/') => reference.to_owned(),
-            Some(b'?') | None => format!("{base}{reference}"),
-            Some(_) => format!("{folder}{}", reference.trim_start_matches("./")),
-        };
-        (exchange.method == Method::GET).then(|| resolved.into())
+        if exchange.method != Method::GET {
+            return None;
+        }
+        // Only the path and the query count, so any origin will do as the base.
+        let stream = Url::parse("http://server").ok()?.join(&exchange.target).ok()?;
+        let reference = event.text.trim();
+        Some(match stream.join(without_origin(reference)) {
+            Ok(endpoint) => endpoint.target.as_str().into(),
+            Err(_) => reference.into(),
+        })
     }
 
     /// The HTTP+SSE session that a POST is for, also if it goes to the wrong place.
@@ -248,7 +251,10 @@ impl History {
             return self[pipes].closed.into_iter().flatten().min_by_key(|end| end.passage.sent);
         }
         if session.transport == Transport::Sse {
-            return self[session.exchanges[0]].end;
+            let mut posts = self.all(&session.exchanges);
+            let is_lost = posts.any(|post| post.status == Some(404) && post.is_rejected_by_fault());
+            let end = self[session.exchanges[0]].end?;
+            return Some(Ending { injected: end.injected || is_lost, ..end });
         }
         let endings = self.all(&session.exchanges).filter_map(|exchange| {
             exchange.request.header(SESSION_HEADER).filter(|_| session.key.is_some())?;
@@ -260,7 +266,7 @@ impl History {
             Some(Ending {
                 by,
                 complete: true,
-                injected: false,
+                injected: exchange.is_rejected_by_fault(),
                 passage: exchange.response.as_ref()?.passage,
             })
         });

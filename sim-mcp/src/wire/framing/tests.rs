@@ -151,3 +151,24 @@ fn a_body_over_the_limit_is_dropped_and_the_next_request_is_read() {
         [_, Frame::TooLong, Frame::End(_), Frame::Request { .. }, Frame::End(0)]
     ));
 }
+
+#[test]
+fn a_gzip_stream_gives_the_events_that_its_compressor_has_flushed() {
+    use std::io::Write;
+    let head =
+        "HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\ncontent-encoding: gzip\r\n\r\n";
+    let mut encoder = flate2::write::GzEncoder::new(Vec::from(head), Default::default());
+    encoder.write_all(b"data: 1\n\ndata: 2\n\n").unwrap();
+    encoder.flush().unwrap();
+    encoder.write_all(b"data: held back\n\n").unwrap();
+    for size in [1, 7, usize::MAX] {
+        let frames = frames(Framer::http(Side::Server), encoder.get_ref(), &[size]);
+        let data = frames.into_iter().filter_map(|frame| match frame {
+            Frame::Event(event) => event.data,
+            _ => None,
+        });
+        assert_eq!(data.collect::<Vec<_>>(), [b"1", b"2"]);
+    }
+    let corrupt = whole(Side::Server, &format!("{head}this is not compressed"));
+    assert!(matches!(&corrupt[1], Frame::Broken(reason) if reason.contains("not gzip")));
+}
