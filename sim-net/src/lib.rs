@@ -36,14 +36,17 @@ mod listener;
 mod network;
 pub mod process;
 mod seeded;
+mod socket;
 mod stream;
 pub mod tap;
 mod tcp;
 mod verdict;
+pub mod wall_clock;
 
 pub use dns::{lookup_host, resolve, share_host};
 pub use fault::{Fault, Faults, UnknownFault, allow};
 pub use link::{Link, link};
 pub use listener::{TcpListener, listening, listening_at};
+pub use socket::{BindOptions, TcpSocket};
 pub use stream::{Readiness, Stream};
 pub use tcp::TcpStream;

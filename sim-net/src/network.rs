@@ -10,8 +10,8 @@ use sim_core::{Node, ext};
 use crate::connection::Connection;
 use crate::fault::{Fault, Faults};
 use crate::link::Route;
-use crate::listener::{Listening, Ports};
 use crate::process::Life;
+use crate::socket::{Binding, Ports};
 use crate::tap::{Channel, Ending, Event, Side, Taps};
 
 /// The one-way latency of a socket in the calm run.
@@ -19,11 +19,12 @@ const LATENCY: Duration = Duration::from_micros(500);
 
 /// What one node holds. An entry is made when the node first touches the network.
 pub(crate) struct Member {
+    node: Node,
     /// The node whose addresses and ports this one uses: itself, unless it shares a host.
     pub(crate) host: Node,
     /// Open streams by handle number, so that they close in the order they were opened.
     pub(crate) streams: BTreeMap<u64, (Rc<Connection>, Side)>,
-    pub(crate) listeners: Vec<Rc<Listening>>,
+    pub(crate) bindings: Vec<Rc<Binding>>,
     pub(crate) process: Option<Rc<Life>>,
     /// How long the crash that is being injected will keep the node down.
     downtime: Option<Duration>,
@@ -90,9 +91,10 @@ impl Network {
                 members.resize_with(node.index() + 1, || None);
             }
             members[node.index()].get_or_insert_with(|| Member {
+                node,
                 host: node,
                 streams: BTreeMap::new(),
-                listeners: Vec::new(),
+                bindings: Vec::new(),
                 process: None,
                 downtime: None,
             })
@@ -105,6 +107,15 @@ impl Network {
 
     pub(crate) fn host_at(&self, index: usize) -> Option<Node> {
         Some(self.members.borrow().get(index)?.as_ref()?.host)
+    }
+
+    pub(crate) fn node_at(&self, index: usize) -> Option<Node> {
+        Some(self.members.borrow().get(index)?.as_ref()?.node)
+    }
+
+    /// The nodes that have touched the network.
+    pub(crate) fn nodes(&self) -> Vec<Node> {
+        self.members.borrow().iter().flatten().map(|member| member.node).collect()
     }
 
     pub(crate) fn route(&self, from: Node, to: Node) -> Rc<Route> {
@@ -172,19 +183,22 @@ impl Network {
         self.injected(if is_child { Fault::Kill } else { Fault::Crash }, node, node, downtime);
         match process {
             Some(life) => life.crashed(self),
-            None => self.close_all(node, Ending::Reset, true),
+            None => self.close_all(node, true),
         }
     }
 
-    /// Closes everything that a node holds, as its kernel does when it exits.
-    pub(crate) fn close_all(&self, node: Node, how: Ending, injected: bool) {
-        let listeners = std::mem::take(&mut self.member(node).listeners);
-        for listener in &listeners {
-            self.ports.borrow_mut().remove(listener);
+    /// Closes everything that a node holds, as its kernel does when it exits or is killed.
+    pub(crate) fn close_all(&self, node: Node, injected: bool) {
+        let bindings = std::mem::take(&mut self.member(node).bindings);
+        for binding in &bindings {
+            self.ports.borrow_mut().remove(binding);
+            for unaccepted in binding.backlog.take() {
+                unaccepted.connection().close(Side::Server, Ending::Reset, injected);
+            }
         }
         let streams = std::mem::take(&mut self.member(node).streams);
         for (connection, side) in streams.into_values() {
-            connection.release(side, how, injected);
+            connection.release(side, injected);
         }
     }
 }

@@ -136,7 +136,7 @@ impl Drop for Stream {
         // The entry is gone if the node's end has closed the stream already.
         let entry = network.member(self.owner).streams.remove(&self.handle);
         if entry.is_some() {
-            self.connection.release(self.side, Ending::Close, false);
+            self.connection.release(self.side, false);
         }
     }
 }

@@ -14,6 +14,11 @@ use crate::network::Network;
 use crate::stream::Stream;
 use crate::tap::{Channel, Kind, Side};
 
+/// What may be written and unread within one host: Linux grows a send buffer to this at once.
+const LOOPBACK_CAPACITY: usize = 4 * 1024 * 1024;
+/// The same between two hosts: about what Linux's send and receive buffers start with.
+const REMOTE_CAPACITY: usize = 208 * 1024;
+
 /// A TCP connection: a [`Stream`] with addresses.
 #[derive(Debug)]
 pub struct TcpStream {
@@ -54,16 +59,22 @@ impl TcpStream {
     ///
     /// `HostUnreachable` for an address outside the simulation.
     pub fn start_connect(address: SocketAddr) -> io::Result<Self> {
+        Self::dial(None, address)
+    }
+
+    /// Starts a handshake from `port`, or else from a free one.
+    pub(crate) fn dial(port: Option<u16>, address: SocketAddr) -> io::Result<Self> {
         let (network, client) = (Network::current(), dns::running_node()?);
         let peer = SocketAddr::new(dns::destination(address.ip()), address.port());
         let host = network.host_of(peer.ip())?;
         let server = network.listener_at(peer).map_or(host, |listener| listener.node);
         let own_host = network.host(client);
-        let port = network.ports.borrow_mut().ephemeral(own_host)?;
+        let port = port.map_or_else(|| network.ports.borrow_mut().ephemeral(own_host), Ok)?;
         let addresses = [SocketAddr::new(dns::source(own_host, peer.ip()), port), peer];
         let kind = Kind::Tcp { port: peer.port() };
         let channel = Channel { id: network.next_channel(), kind, client, server };
-        let connection = Connection::new(network, channel, Medium::Socket(addresses));
+        let capacity = if host == own_host { LOOPBACK_CAPACITY } else { REMOTE_CAPACITY };
+        let connection = Connection::new(network, channel, Medium::Socket(addresses), capacity);
         let stream = Self::new(&connection, Side::Client, addresses);
         connection.dial();
         Ok(stream)

@@ -75,7 +75,7 @@ impl Connection {
         let Medium::Socket(addresses) = self.medium else { unreachable!("only sockets dial") };
         let Channel { client, server, .. } = self.channel();
         let host = self.network.host(server);
-        let listener = self.network.ports.borrow().find(host, addresses[1]);
+        let listener = self.network.ports.borrow().find(host, addresses[1], addresses[0].port());
         if let Some(server) = listener.as_ref().map(|found| found.node).filter(|n| *n != server) {
             self.channel.set(Channel { server, ..self.channel() });
             self.flow(Side::Client).route = self.network.route(client, server);

@@ -10,9 +10,6 @@ use sim_core::{Node, ext};
 use crate::link::Route;
 use crate::tap::Gate;
 
-/// The most bytes that may be written and not yet read.
-const CAPACITY: usize = 64 * 1024;
-
 /// Something on its way. Segments arrive in order, so one that is late holds up the rest.
 pub(super) enum Segment {
     Dial,
@@ -42,6 +39,8 @@ pub(super) enum Segment {
 
 pub(super) struct Flow {
     pub(super) route: Rc<Route>,
+    /// The most bytes that may be written and not yet read.
+    capacity: usize,
     /// The bytes that have arrived and are unread, then those still on their way.
     bytes: VecDeque<u8>,
     arrived: usize,
@@ -57,9 +56,10 @@ pub(super) struct Flow {
 }
 
 impl Flow {
-    pub(super) fn new(route: Rc<Route>) -> Self {
+    pub(super) fn new(route: Rc<Route>, capacity: usize) -> Self {
         Self {
             route,
+            capacity,
             bytes: VecDeque::new(),
             arrived: 0,
             read: 0,
@@ -73,7 +73,7 @@ impl Flow {
     }
 
     pub(super) fn room(&self) -> usize {
-        CAPACITY - self.bytes.len()
+        self.capacity - self.bytes.len()
     }
 
     pub(super) fn arrived(&self) -> usize {

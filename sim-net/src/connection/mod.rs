@@ -60,9 +60,15 @@ enum Step {
 }
 
 impl Connection {
-    pub(crate) fn new(network: Rc<Network>, channel: Channel, medium: Medium) -> Rc<Self> {
-        let flow =
-            |from: Side| Flow::new(network.route(channel.node(from), channel.node(from.other())));
+    pub(crate) fn new(
+        network: Rc<Network>,
+        channel: Channel,
+        medium: Medium,
+        capacity: usize,
+    ) -> Rc<Self> {
+        let flow = |from: Side| {
+            Flow::new(network.route(channel.node(from), channel.node(from.other())), capacity)
+        };
         let flows = [Side::Client, Side::Server].map(|from| RefCell::new(flow(from)));
         let ends = match channel.kind {
             Kind::Tcp { .. } => [End::socket(), End::socket()],
@@ -248,10 +254,10 @@ impl Connection {
     }
 
     /// Counts one handle less, and closes the end with its last.
-    pub(crate) fn release(self: &Rc<Self>, side: Side, how: Ending, injected: bool) {
+    pub(crate) fn release(self: &Rc<Self>, side: Side, injected: bool) {
         self.end(side).handles -= 1;
         if self.end(side).handles == 0 {
-            self.close(side, how, injected);
+            self.close(side, Ending::Close, injected);
         }
     }
 

@@ -7,17 +7,22 @@ use std::task::{Context, Poll, Waker};
 
 use sim_core::{Node, ext};
 
-use super::{ExitStatus, Signal, Signals};
+use super::{ExitStatus, Running, Signal, Signals, table};
 use crate::connection::Connection;
 use crate::listener::remember;
 use crate::network::Network;
 use crate::stream::Stream;
-use crate::tap::{Ending, Event};
+use crate::tap::Event;
 
 /// The state of the process on one node. A restart begins it anew.
 pub(crate) struct Life {
     pub(super) node: Node,
     pub(crate) parent: Option<Node>,
+    /// The process that started it. For a service that is the one that called `start`.
+    pub(super) parent_id: u32,
+    /// Its process group, unless it leads its own.
+    pub(super) group: Cell<Option<u32>>,
+    restarts: Cell<u32>,
     status: Cell<Option<ExitStatus>>,
     signals: RefCell<Signals>,
     /// Its standard streams, which it may have closed.
@@ -27,9 +32,15 @@ pub(crate) struct Life {
 
 impl Life {
     pub(super) fn new(network: &Network, node: Node, parent: Option<Node>) -> Rc<Self> {
+        let starter = Running::current();
+        // Native code starts each child in a group of its own, so that it is never signalled.
+        let inherits_group = parent.is_some_and(|it| network.member(it).process.is_some());
         let life = Rc::new(Self {
             node,
             parent,
+            parent_id: starter.id(),
+            group: Cell::new(inherits_group.then(|| starter.group())),
+            restarts: Cell::new(0),
             status: Cell::default(),
             signals: RefCell::default(),
             pipes: RefCell::default(),
@@ -40,8 +51,7 @@ impl Life {
     }
 
     pub(super) fn id(&self) -> u32 {
-        // Clear of the small ids that programs treat specially.
-        1000 + self.node.index() as u32
+        table::id_of(self.node, self.restarts.get())
     }
 
     pub(crate) fn status(&self) -> Option<ExitStatus> {
@@ -49,7 +59,10 @@ impl Life {
     }
 
     pub(super) fn begin(&self, network: &Network, name: &Rc<str>) -> Signals {
-        self.status.set(None);
+        if self.status.take().is_some() {
+            self.restarts.set(self.restarts.get() + 1);
+            self.group.set(None);
+        }
         self.signals.take();
         let (parent, child) = (self.parent, self.node);
         network.taps.emit(|| Event::Spawned { parent, child, name: Rc::clone(name) });
@@ -64,6 +77,17 @@ impl Life {
         }
     }
 
+    pub(super) fn signal(&self, network: &Network, signal: Signal) {
+        if network.is_over() || self.status().is_some() {
+            return;
+        }
+        network.taps.emit(|| Event::Signalled { child: self.node, by: Node::current(), signal });
+        let signals = self.signals.borrow().clone();
+        if !signals.deliver(signal) {
+            self.exit(network, ExitStatus::Signal(signal.number()));
+        }
+    }
+
     pub(crate) fn crashed(&self, network: &Network) {
         self.end(network, ExitStatus::Signal(Signal::Kill.number()), true);
     }
@@ -74,8 +98,7 @@ impl Life {
         ext::observe(&[self.node.index() as u64, number as u64], &[], || {
             format!("{} ends with {status}", self.node.name())
         });
-        let how = if injected { Ending::Reset } else { Ending::Close };
-        network.close_all(self.node, how, injected);
+        network.close_all(self.node, injected);
         self.pipes.take().iter().for_each(Connection::flush_pipe);
         network.taps.emit(|| Event::Exited { child: self.node, status, injected });
         self.waiting.take().into_iter().for_each(Waker::wake);
@@ -140,7 +163,7 @@ impl Child {
 
     /// Sends a signal, unless the process has ended.
     pub fn signal(&self, signal: Signal) {
-        self.handle.signal(signal);
+        self.handle.life.signal(&self.handle.network, signal);
     }
 
     /// Asks the process to end, with a signal that it may catch.
@@ -154,24 +177,10 @@ impl Child {
     }
 }
 
-impl Handle {
-    fn signal(&self, signal: Signal) {
-        let Self { network, life, .. } = self;
-        if network.is_over() || life.status().is_some() {
-            return;
-        }
-        network.taps.emit(|| Event::Signalled { child: life.node, by: Node::current(), signal });
-        let signals = life.signals.borrow().clone();
-        if !signals.deliver(signal) {
-            life.exit(network, ExitStatus::Signal(signal.number()));
-        }
-    }
-}
-
 impl Drop for Handle {
     fn drop(&mut self) {
         if self.kill_on_drop {
-            self.signal(Signal::Kill);
+            self.life.signal(&self.network, Signal::Kill);
         }
     }
 }

@@ -20,6 +20,10 @@ use crate::stream::Stream;
 use crate::tap::{Channel, Kind, Side};
 
 const STREAMS: [Kind; 3] = [Kind::Stdin, Kind::Stdout, Kind::Stderr];
+/// What Linux lets a pipe hold.
+const PIPE_CAPACITY: usize = 64 * 1024;
+/// What Linux lets a socket pair hold.
+const SOCKET_PAIR_CAPACITY: usize = 208 * 1024;
 
 #[derive(Default)]
 struct Path(RefCell<BTreeMap<String, Command>>);
@@ -46,6 +50,7 @@ pub struct Command {
     current_dir: Option<PathBuf>,
     start_delay: Duration,
     pipe_stderr: bool,
+    pipe_capacity: usize,
     keep_stdin_open: bool,
     kill_on_drop: bool,
 }
@@ -62,6 +67,7 @@ impl Command {
             current_dir: None,
             start_delay: Duration::ZERO,
             pipe_stderr: false,
+            pipe_capacity: PIPE_CAPACITY,
             keep_stdin_open: false,
             kill_on_drop: false,
         }
@@ -134,6 +140,12 @@ impl Command {
         Self { pipe_stderr: true, ..self }
     }
 
+    /// Lets the child's pipes hold 208 KiB instead of 64, like the socket pairs that Node gives
+    /// its children.
+    pub fn socket_pairs(self) -> Self {
+        Self { pipe_capacity: SOCKET_PAIR_CAPACITY, ..self }
+    }
+
     /// Makes the input of a [`start`](Self::start)ed service stay silent, like an idle terminal,
     /// instead of ending at once. Some servers take the end of their input as the order to exit.
     pub fn keep_stdin_open(self) -> Self {
@@ -165,7 +177,8 @@ impl Command {
             (None, kind) => {
                 let id = network.next_channel();
                 let channel = Channel { id, kind, client: parent, server: node };
-                let pipe = Connection::new(Rc::clone(&network), channel, Medium::Pipe);
+                let pipe =
+                    Connection::new(Rc::clone(&network), channel, Medium::Pipe, self.pipe_capacity);
                 pipes[index] = Some(Stream::new(&pipe, Side::Client, parent));
                 Stream::new(&pipe, Side::Server, node)
             }
@@ -238,7 +251,11 @@ impl Command {
 fn collected(network: &Rc<Network>, node: Node, kind: Kind) -> Stream {
     let channel = Channel { id: network.next_channel(), kind, client: node, server: node };
     let medium = Medium::Collected(Output::of(node));
-    Stream::new(&Connection::new(Rc::clone(network), channel, medium), Side::Server, node)
+    Stream::new(
+        &Connection::new(Rc::clone(network), channel, medium, PIPE_CAPACITY),
+        Side::Server,
+        node,
+    )
 }
 
 impl<P: Program> From<P> for Command {

@@ -24,8 +24,10 @@
 
 mod child;
 mod command;
+mod environment;
 mod output;
 mod signal;
+mod table;
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
@@ -39,9 +41,11 @@ use sim_core::ext;
 pub use self::child::Child;
 pub(crate) use self::child::Life;
 pub use self::command::{Command, install};
+pub use self::environment::inherited_variables;
 pub(crate) use self::output::Output;
 pub use self::output::output;
 pub use self::signal::{Signal, Signals};
+pub use self::table::Running;
 use crate::stream::Stream;
 
 /// Something that can run as a process: native futures, a tokio program, a guest or a live binary.
@@ -124,15 +128,19 @@ impl fmt::Display for ExitStatus {
 }
 
 #[derive(Default)]
-struct Scratch(RefCell<Option<tempfile::TempDir>>);
+struct Scratch(RefCell<Option<(tempfile::TempDir, PathBuf)>>);
 
 /// A real folder for this run alone. It is made on first use and removed when the run ends.
 pub fn scratch() -> io::Result<PathBuf> {
     let scratch = ext::local::<Scratch>();
     let mut folder = scratch.0.borrow_mut();
-    let folder = match &mut *folder {
-        Some(folder) => folder,
-        empty => empty.insert(tempfile::Builder::new().prefix("sim-run-").tempdir()?),
-    };
-    Ok(folder.path().to_owned())
+    if let Some((_, path)) = &*folder {
+        return Ok(path.clone());
+    }
+    // Only the parent's name is random, so that a host can hide that part from its programs.
+    let parent = tempfile::Builder::new().prefix("sim-run-").tempdir()?;
+    let path = parent.path().canonicalize()?.join("tmp");
+    std::fs::create_dir(&path)?;
+    *folder = Some((parent, path.clone()));
+    Ok(path)
 }

@@ -4,7 +4,7 @@ use std::io::ErrorKind;
 
 use futures::{AsyncReadExt, AsyncWriteExt};
 use sim_core::{Finding, Node, time};
-use sim_net::process::{self, Command, ExitStatus, Process, Signal};
+use sim_net::process::{self, Command, ExitStatus, Process, Running, Signal};
 use sim_net::tap::{Event, Verdict};
 use sim_net::{Fault, TcpListener, TcpStream, listening};
 
@@ -70,7 +70,9 @@ fn a_pipe_fills_and_breaks() {
     calm(async {
         let mut child = Command::new(idle).spawn();
         let (mut stdin, stdout) = (child.stdin.take().unwrap(), child.stdout.take().unwrap());
-        assert_eq!(stdin.try_write(&vec![0; BUFFER * 2]).unwrap(), BUFFER);
+        assert_eq!(stdin.try_write(&vec![0; BUFFER * 2]).unwrap(), 64 * 1024);
+        let roomier = Command::new(idle).socket_pairs().spawn().stdin.unwrap();
+        assert_eq!(roomier.try_write(&vec![0; BUFFER * 2]).unwrap(), 208 * 1024);
         assert!(time::timeout(SECOND, stdin.write_all(b"x")).await.is_err());
         assert!(!stdin.readiness().readable && !stdout.readiness().writable);
         child.kill();
@@ -252,4 +254,40 @@ fn each_run_has_a_scratch_folder_that_goes_with_it() {
     };
     let (first, second) = (folder(), folder());
     assert!(first != second && !first.exists());
+}
+
+/// Starts an idle child, and stays.
+async fn parent_of_idle(_process: Process) -> ExitStatus {
+    Command::new(idle).name("grandchild").spawn().wait().await
+}
+
+#[test]
+fn a_grandchild_is_in_its_parents_group_and_outlives_it_as_an_orphan() {
+    calm(async {
+        let child = Command::new(parent_of_idle).spawn();
+        time::sleep(SECOND).await;
+        let [leader, grandchild] = Running::in_group(child.id()).try_into().unwrap();
+        assert_eq!(leader.parent_id(), Running::current().id());
+        assert_eq!(grandchild.parent_id(), child.id());
+        assert!(leader.signal(Signal::Kill));
+        assert!(Running::find(child.id()).is_none());
+        assert_eq!((grandchild.parent_id(), Running::in_group(child.id()).len()), (1, 1));
+        grandchild.set_group(grandchild.id());
+        assert!(Running::in_group(child.id()).is_empty());
+        assert!(!Running::current().signal(Signal::Kill), "native code cannot be signalled");
+    });
+}
+
+#[test]
+fn a_restarted_service_has_a_new_id() {
+    calm(async {
+        let service = Command::new(idle).start();
+        time::sleep(SECOND).await;
+        let before = service.id();
+        service.node().crash();
+        service.node().restart();
+        time::sleep(SECOND).await;
+        assert!(Running::find(before).is_none());
+        assert_eq!(Running::find(service.id()).unwrap().parent_id(), Running::current().id());
+    });
 }

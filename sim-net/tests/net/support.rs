@@ -13,7 +13,9 @@ use sim_net::{Fault, Stream, TcpListener, TcpStream};
 
 pub(crate) const LATENCY: Duration = Duration::from_micros(500);
 pub(crate) const SECOND: Duration = Duration::from_secs(1);
-pub(crate) const BUFFER: usize = 64 * 1024;
+/// Of a connection between two hosts.
+pub(crate) const BUFFER: usize = 208 * 1024;
+pub(crate) const LOOPBACK_BUFFER: usize = 4 * 1024 * 1024;
 
 /// Runs a body on the calm network.
 pub(crate) fn calm<T: 'static>(body: impl Future<Output = T> + 'static) -> T {

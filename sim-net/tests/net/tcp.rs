@@ -8,7 +8,10 @@ use std::task::Wake;
 
 use futures::{AsyncReadExt, AsyncWriteExt};
 use sim_core::{Node, time};
-use sim_net::{Stream, TcpListener, TcpStream, listening, lookup_host, resolve, share_host};
+use sim_net::{
+    BindOptions, Stream, TcpListener, TcpSocket, TcpStream, listening, lookup_host, resolve,
+    share_host,
+};
 
 use crate::support::*;
 
@@ -105,7 +108,7 @@ fn a_listener_that_appears_during_the_handshake_takes_it() {
         let listener = bind_on(beside, "0.0.0.0:80").await;
         let _accepted = listener.accept().await;
         beside.crash();
-        assert_eq!(receive(&client).await, Err(ErrorKind::ConnectionReset));
+        assert_eq!(receive(&client).await, Ok(String::new()));
     });
 }
 
@@ -144,10 +147,13 @@ fn a_watcher_hears_of_every_change() {
         assert_eq!((woken(), listener.pending(), client.readiness().writable), (2, 1, true));
 
         let (server, _) = listener.try_accept().unwrap();
-        assert_eq!(client.try_write(&vec![0; BUFFER + 1]).unwrap(), BUFFER);
+        assert_eq!(client.try_write(&vec![0; LOOPBACK_BUFFER + 1]).unwrap(), LOOPBACK_BUFFER);
         time::sleep(SECOND).await;
-        assert_eq!((client.readiness().writable, server.readiness().available), (false, BUFFER));
-        server.try_read(&mut vec![0; BUFFER]).unwrap();
+        assert_eq!(
+            (client.readiness().writable, server.readiness().available),
+            (false, LOOPBACK_BUFFER)
+        );
+        server.try_read(&mut vec![0; LOOPBACK_BUFFER]).unwrap();
         assert_eq!((woken(), client.readiness().writable), (1, true));
 
         server.reset();
@@ -160,19 +166,62 @@ fn a_watcher_hears_of_every_change() {
 }
 
 #[test]
-fn a_crash_resets_sockets_and_frees_ports() {
+fn a_crash_closes_sockets_and_frees_ports() {
     calm(async {
         let Pair { client, server, node, listener } = pair().await;
         send(&server, "before");
         node.crash();
         assert_eq!(server.try_write(b"after").unwrap_err().kind(), ErrorKind::BrokenPipe);
         assert_eq!(receive(&client).await, Ok("before".into()));
-        assert_eq!(receive(&client).await, Err(ErrorKind::ConnectionReset));
+        assert_eq!(receive(&client).await, Ok(String::new()));
         assert_eq!(connect_error("server:80").await, ErrorKind::ConnectionRefused);
 
         node.restart();
         let _restarted = bind_on(node, "0.0.0.0:80").await;
         drop(listener);
         assert!(TcpStream::connect("server:80").await.is_ok());
+    });
+}
+
+#[test]
+fn a_crash_resets_what_was_unread_or_unaccepted() {
+    calm(async {
+        let Pair { client, server: _server, node, listener: _listener } = pair().await;
+        send(&client, "unread");
+        let unaccepted = TcpStream::connect("server:80").await.unwrap();
+        node.crash();
+        assert_eq!(receive(&client).await, Err(ErrorKind::ConnectionReset));
+        assert_eq!(receive(&unaccepted).await, Err(ErrorKind::ConnectionReset));
+    });
+}
+
+#[test]
+fn options_decide_who_shares_a_port() {
+    calm(async {
+        let bind = |address, set: fn(&mut BindOptions)| {
+            let mut options = BindOptions::default();
+            set(&mut options);
+            TcpSocket::bind(address, options).map_err(|error| error.kind())
+        };
+        let _dual_stack = bind("[::]:1", |_| {}).unwrap();
+        assert_eq!(bind("127.0.0.1:1", |_| {}).unwrap_err(), ErrorKind::AddrInUse);
+
+        let _v6 = bind("[::]:2", |it| it.ipv6_only = true).unwrap().listen().unwrap();
+        assert_eq!(connect_error("127.0.0.1:2").await, ErrorKind::ConnectionRefused);
+        assert!(bind("127.0.0.1:2", |_| {}).is_ok());
+
+        let both = [(); 2].map(|()| bind("0.0.0.0:3", |it| it.reuse_address = true).unwrap());
+        let _first = both[0].listen().unwrap();
+        assert_eq!(both[1].listen().unwrap_err().kind(), ErrorKind::AddrInUse);
+
+        let shared = || bind("0.0.0.0:4", |it| it.reuse_port = true).unwrap().listen().unwrap();
+        let listeners = [shared(), shared()];
+        let _clients =
+            [TcpStream::connect("localhost:4").await, TcpStream::connect("localhost:4").await];
+        assert_eq!(listeners.each_ref().map(TcpListener::pending), [1, 1]);
+
+        let source = bind("127.0.0.1:5", |_| {}).unwrap();
+        let client = source.start_connect("127.0.0.1:4".parse().unwrap()).unwrap();
+        assert_eq!(client.local_addr().port(), 5);
     });
 }

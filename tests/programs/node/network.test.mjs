@@ -49,7 +49,7 @@ test('IPv6 loopback', async (context) => {
 
 test('a reader that pauses holds the writer back', async (context) => {
   const [near, far] = await connectedPair(context);
-  const bytes = randomBytes(3 << 20);
+  const bytes = randomBytes(5 << 20);
   let isFlushed = false;
   near.end(bytes, () => (isFlushed = true));
   await sleep(10_000);
@@ -61,7 +61,7 @@ test('a reader that pauses holds the writer back', async (context) => {
 
 test('a write that waits is cancelled by closing', async (context) => {
   const [near] = await connectedPair(context);
-  const outcome = new Promise((resolve) => near.write(Buffer.alloc(3 << 20), resolve));
+  const outcome = new Promise((resolve) => near.write(Buffer.alloc(5 << 20), resolve));
   near.destroy();
   assert.equal((await outcome)?.code ?? 'ECANCELED', 'ECANCELED');
 });

@@ -64,14 +64,14 @@ class Network(unittest.TestCase):
         async def main():
             async with await asyncio.start_server(count, None, 8001):
                 reader, writer = await asyncio.open_connection(socket.gethostname(), 8001)
-                writer.write(bytes(600_000))
+                writer.write(bytes(5_000_000))
                 await writer.drain()
                 writer.write_eof()
                 answer = await reader.read()
                 writer.close()
                 return answer
 
-        self.assertEqual(asyncio.run(main()), b"600000")
+        self.assertEqual(asyncio.run(main()), b"5000000")
 
     def test_threaded_http(self):
         class Handler(http.server.BaseHTTPRequestHandler):
