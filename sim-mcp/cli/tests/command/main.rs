@@ -7,5 +7,6 @@ mod fuzz;
 mod mistakes;
 mod programs;
 mod race;
+mod released;
 mod scenarios;
 mod support;
