@@ -6,6 +6,7 @@ use std::io;
 use std::ops::Range;
 use std::rc::Rc;
 
+pub use crate::exit::{ExitGuard, exit, on_exit};
 pub use crate::time::timers::TimerId;
 use crate::time::{Action, Instant};
 use crate::trace::{Event, EventKind, fold};
@@ -91,6 +92,7 @@ pub fn observe(words: &[u64], bytes: &[u8], text: impl FnOnce() -> String) {
         world.trace.mix(words);
         if !bytes.is_empty() {
             world.trace.mix_bytes(bytes);
+            world.trace.keep_payload(bytes);
         }
         world.trace.is_recording()
     });
@@ -98,6 +100,13 @@ pub fn observe(words: &[u64], bytes: &[u8], text: impl FnOnce() -> String) {
         let text = text();
         world::with(|world| world.record(|_| EventKind::Io { text }));
     }
+}
+
+/// Adds a line to the report of nondeterminism, should this run differ from its repetition: a
+/// likely cause, or advice. Such lines take the place of the advice for Rust.
+pub fn nondeterminism_hint(line: impl Into<String>) {
+    let line = line.into();
+    world::try_with(|world| world.trace.hint(line));
 }
 
 /// Whether the run keeps its events. The answer must not change how the run goes.
@@ -130,6 +139,12 @@ pub fn try_now() -> Option<Instant> {
 /// Whether a run is in progress on this thread. Safe to call from anywhere.
 pub fn is_running() -> bool {
     world::try_now().is_some()
+}
+
+/// Whether the functions of this module may be called now: a run is in progress on this thread, and
+/// the caller has not interrupted the core. Safe to call from anywhere.
+pub fn is_reachable() -> bool {
+    world::try_with(|_| ()).is_some()
 }
 
 /// The seed of the run on this thread. Safe to call from anywhere.
@@ -210,7 +225,8 @@ pub trait Isolation: Send + Sync {
 
 /// One of an [`Isolation`]'s workers.
 pub trait Worker: Send {
-    /// Has `request`, a run of `seed`, served.
+    /// Has a `serve` make the run that `request` describes, whose seed is `seed`, and returns its
+    /// answer: the run's [`Outcome`](crate::Outcome) as JSON.
     ///
     /// # Errors
     /// A finding that says how the run died before it could answer.

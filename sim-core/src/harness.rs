@@ -26,6 +26,7 @@ pub struct Test {
     pub seeds: Option<u64>,
     pub steps: Option<u64>,
     pub expect: &'static [&'static str],
+    pub all_failures: bool,
 }
 
 impl Test {
@@ -66,7 +67,10 @@ impl Test {
     }
 
     fn sweep(&self) -> Result<Sweep, Error> {
-        let mut sweep = Sweep::new().stop_early().replay_command(self.command());
+        let mut sweep = Sweep::new().replay_command(self.command());
+        if !self.all_failures {
+            sweep = sweep.stop_early();
+        }
         match self.seeds {
             Some(0) => return Err(Error::new("seeds = 0", "the test would never run")),
             Some(seeds) => sweep = sweep.seeds(0..seeds),
@@ -177,6 +181,7 @@ mod tests {
         seeds: None,
         steps: None,
         expect: &[],
+        all_failures: false,
     };
 
     #[test]

@@ -34,6 +34,7 @@ pub mod choice;
 mod coverage;
 mod error;
 mod executor;
+mod exit;
 pub mod ext;
 mod finding;
 mod lifecycle;

@@ -83,6 +83,8 @@ fn conclude() -> Outcome {
             steps: world.steps,
             coverage: mem::take(&mut world.coverage).finish(),
             census,
+            payloads: mem::take(&mut world.trace.payloads),
+            hints: mem::take(&mut world.trace.hints),
         }
     })
 }

@@ -203,16 +203,13 @@ impl Node {
             world.record_on(self, |_| event);
             let now = world::now();
             let state = &mut world.nodes[self];
-            (state.up, state.stalled_until) = (false, now);
-            for (_, stall) in world.nodes.stalls.iter_mut().filter(|stall| stall.0 == self) {
-                stall.end = stall.end.min(now);
+            state.up = false;
+            if mem::replace(&mut state.stalled_until, now) > now {
+                for (_, stall) in world.nodes.stalls.iter_mut().filter(|stall| stall.0 == self) {
+                    stall.end = stall.end.min(now);
+                }
             }
-            let tasks = world.tasks.iter_mut().filter(|task| task.node == self);
-            let joiners = tasks.filter_map(|task| {
-                task.crashed = true;
-                task.joiner.take()
-            });
-            (joiners.collect::<Vec<_>>(), world.crash_hooks.clone())
+            (world.tasks.crash(self), world.crash_hooks.clone())
         });
         hooks.iter().for_each(|hook| hook(self));
         joiners.into_iter().for_each(std::task::Waker::wake);

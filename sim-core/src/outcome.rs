@@ -1,11 +1,12 @@
 //! The result of one run.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
 use crate::choice::{Census, Departure};
-use crate::coverage::Coverage;
+use crate::coverage::{Coverage, EXCUSED};
 use crate::trace::Event;
 use crate::{Finding, Level};
 
@@ -29,6 +30,12 @@ pub struct Outcome {
     pub(crate) steps: u64,
     pub(crate) coverage: Coverage,
     pub(crate) census: Option<Census>,
+    /// The bytes of each write in `trace`, by the digest of its event.
+    #[serde(default)]
+    pub(crate) payloads: BTreeMap<u64, String>,
+    /// What hosts say may keep this run from repeating.
+    #[serde(default)]
+    pub(crate) hints: Vec<String>,
 }
 
 impl Outcome {
@@ -51,6 +58,12 @@ impl Outcome {
         self.primary().cloned().map_or(Ok(()), |finding| Err(Box::new(finding)))
     }
 
+    /// Drops the findings, and counts that like an [`excuse`](crate::ext::excuse) within the run.
+    pub fn excuse(&mut self, name: &'static str) {
+        self.findings.clear();
+        self.coverage.add(EXCUSED, name.into(), true);
+    }
+
     pub(crate) fn redact(&mut self, secrets: &[String]) {
         if secrets.is_empty() {
             return;
@@ -61,7 +74,9 @@ impl Outcome {
                 .chain(&mut finding.method)
                 .chain(&mut finding.details)
         });
-        for text in findings.chain(self.trace.iter_mut().flat_map(Event::texts_mut)) {
+        let events = self.trace.iter_mut().flat_map(Event::texts_mut);
+        for text in findings.chain(events).chain(self.payloads.values_mut()).chain(&mut self.hints)
+        {
             for secret in secrets {
                 if text.contains(secret) {
                     *text = text.replace(secret, "[redacted]");

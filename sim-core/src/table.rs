@@ -28,6 +28,8 @@ pub(crate) struct Task {
     /// elsewhere in the run. Empty in runs that name nothing.
     pub(crate) path: String,
     children: u32,
+    /// Its index in its node's list, unless it has crashed.
+    place: usize,
     /// Keeps the task alive, so that a hang can list it and teardown can drop it.
     pub(crate) waker: Waker,
     /// Whoever awaits the task, to be told of a crash.
@@ -36,13 +38,15 @@ pub(crate) struct Task {
 
 pub(crate) struct Tasks {
     slab: Slab<Task>,
+    /// By node, the slots of the tasks that have not crashed.
+    by_node: Vec<Vec<usize>>,
     spawned: u64,
     named: bool,
 }
 
 impl Tasks {
     pub(crate) fn new(named: bool) -> Self {
-        Tasks { slab: Slab::new(), spawned: 0, named }
+        Tasks { slab: Slab::new(), by_node: Vec::new(), spawned: 0, named }
     }
 
     /// Adds a task and returns its slot.
@@ -55,6 +59,14 @@ impl Tasks {
     ) -> usize {
         self.spawned += 1;
         let path = if self.named { self.next_path(nodes, node, parent) } else { String::new() };
+        if self.by_node.len() <= node.index() {
+            self.by_node.resize_with(node.index() + 1, Vec::new);
+        }
+        let slots = &mut self.by_node[node.index()];
+        let place = slots.len();
+        if nodes[node].up {
+            slots.push(self.slab.vacant_key());
+        }
         self.slab.insert(Task {
             serial: self.spawned,
             node,
@@ -66,6 +78,7 @@ impl Tasks {
             label: None,
             path,
             children: 0,
+            place,
             waker: Waker::noop().clone(),
             joiner: None,
         })
@@ -97,7 +110,27 @@ impl Tasks {
     }
 
     pub(crate) fn remove(&mut self, slot: usize) -> Task {
-        self.slab.remove(slot)
+        let task = self.slab.remove(slot);
+        if !task.crashed {
+            let slots = &mut self.by_node[task.node.index()];
+            slots.swap_remove(task.place);
+            if let Some(&moved) = slots.get(task.place) {
+                self.slab[moved].place = task.place;
+            }
+        }
+        task
+    }
+
+    /// Marks the tasks of `node` as crashed, and returns the wakers of those who await them.
+    pub(crate) fn crash(&mut self, node: Node) -> Vec<Waker> {
+        let mut slots = self.by_node.get_mut(node.index()).map(std::mem::take).unwrap_or_default();
+        slots.sort_unstable();
+        let joiners = slots.into_iter().filter_map(|slot| {
+            let task = &mut self.slab[slot];
+            task.crashed = true;
+            task.joiner.take()
+        });
+        joiners.collect()
     }
 
     pub(crate) fn iter_mut(&mut self) -> impl Iterator<Item = &mut Task> {

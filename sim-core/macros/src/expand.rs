@@ -10,6 +10,7 @@ struct Arguments {
     seeds: Option<Expr>,
     steps: Option<Expr>,
     expect: Vec<Expr>,
+    all_failures: bool,
 }
 
 fn parse_arguments(tokens: TokenStream) -> Result<Arguments> {
@@ -19,7 +20,8 @@ fn parse_arguments(tokens: TokenStream) -> Result<Arguments> {
             Some("seeds") => arguments.seeds = Some(meta.value()?.parse()?),
             Some("steps") => arguments.steps = Some(meta.value()?.parse()?),
             Some("expect") => arguments.expect.push(meta.value()?.parse()?),
-            _ => return Err(meta.error("expected `seeds`, `steps` or `expect`")),
+            Some("all_failures") => arguments.all_failures = true,
+            _ => return Err(meta.error("expected `seeds`, `steps`, `expect` or `all_failures`")),
         }
         Ok(())
     });
@@ -42,7 +44,7 @@ fn try_test(
     core: &TokenStream,
     harness: &TokenStream,
 ) -> Result<TokenStream> {
-    let Arguments { seeds, steps, expect } = parse_arguments(arguments)?;
+    let Arguments { seeds, steps, expect, all_failures } = parse_arguments(arguments)?;
     let mut body: ItemFn = syn::parse2(item)?;
     if body.sig.asyncness.is_none() {
         return Err(Error::new_spanned(body.sig.fn_token, "the test must be an `async fn`"));
@@ -69,6 +71,7 @@ fn try_test(
                 seeds: #seeds,
                 steps: #steps,
                 expect: &[#(#expect),*],
+                all_failures: #all_failures,
             };
             #harness(__test, &#run);
         }

@@ -12,6 +12,7 @@ use quote::quote;
 /// | `seeds = N` | run seeds 0 to N - 1; the default is 200 |
 /// | `steps = N` | call a run a livelock after N turns; the default is 5,000,000 |
 /// | `expect = "RULE[:PARTY[:METHOD]]"` | pass while this known bug shows and no other does |
+/// | `all_failures` | run every seed, and report each distinct failure instead of the first |
 ///
 /// Each parameter is an input, drawn from `#[strategy = EXPRESSION]` or else from proptest's
 /// `any`. The function returns `()` or a `Result`.

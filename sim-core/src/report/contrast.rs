@@ -58,9 +58,10 @@ pub(crate) fn contrast(failure: &Failure) -> Vec<Difference> {
     let differences = [overtaken(&here, &there, party), lost(&here, &there), added];
     let mut differences: Vec<_> = differences.into_iter().flatten().collect();
     if differences.is_empty() {
-        let is_note = |kind: &EventKind| matches!(kind, EventKind::Note { .. });
-        let by_turn = || first_unlike(failing, passing, |kind| *kind == EventKind::Turn);
-        differences.extend(first_unlike(failing, passing, is_note).or_else(by_turn));
+        // From what says most to the user to what says least.
+        let selections = [notes, turns_of_users_tasks, input_and_output];
+        let unlike = |select| first_unlike(failing, passing, select);
+        differences.extend(selections.into_iter().find_map(unlike));
     }
     differences
 }
@@ -114,16 +115,49 @@ fn describe((from, to, label, nth): Name<'_>, message: &Message) -> String {
     format!("{from} sends {label} to {to}{again}{stream}{}", message.stream)
 }
 
-/// The first place where the events that `counts` accepts differ other than in time.
+fn indices(trace: &[Event], counts: impl Fn(&Event) -> bool) -> Vec<usize> {
+    (0..trace.len()).filter(|index| counts(&trace[*index])).collect()
+}
+
+fn notes(trace: &[Event]) -> Vec<usize> {
+    indices(trace, |event| matches!(event.kind, EventKind::Note { .. }))
+}
+
+fn input_and_output(trace: &[Event]) -> Vec<usize> {
+    indices(trace, |event| matches!(event.kind, EventKind::Io { .. }))
+}
+
+fn turns_of_users_tasks(trace: &[Event]) -> Vec<usize> {
+    let sites = spawn_sites(trace);
+    indices(trace, |event| {
+        let site = || sites.get(&(&*event.node, event.task.as_deref()?));
+        event.kind == EventKind::Turn && site().is_some_and(|site| !is_simulators(site))
+    })
+}
+
+/// By node and task, where each task was spawned.
+fn spawn_sites(trace: &[Event]) -> BTreeMap<(&str, &str), &str> {
+    let spawns = trace.iter().filter_map(|event| match &event.kind {
+        EventKind::Spawn { child, site } => Some(((&*event.node, &**child), &**site)),
+        _ => None,
+    });
+    spawns.collect()
+}
+
+/// Whether `site` is in the source of one of the simulator's crates. Wherever Cargo got them from,
+/// their folders lie beside this crate's.
+fn is_simulators(site: &str) -> bool {
+    let beside = file!().rsplit_once("sim-core").map_or("", |(folder, _)| folder);
+    site.strip_prefix(beside).is_some_and(|path| path.starts_with("sim-") && path.contains("/src/"))
+}
+
+/// The first place where the events that `select` picks differ other than in time.
 fn first_unlike(
     failing: &[Event],
     passing: &[Event],
-    counts: impl Fn(&EventKind) -> bool,
+    select: fn(&[Event]) -> Vec<usize>,
 ) -> Option<Difference> {
-    let indices = |trace: &[Event]| -> Vec<usize> {
-        (0..trace.len()).filter(|index| counts(&trace[*index].kind)).collect()
-    };
-    let (here, there) = (indices(failing), indices(passing));
+    let (here, there) = (select(failing), select(passing));
     let is_alike = |(ours, theirs): &(&usize, &usize)| {
         let (ours, theirs) = (&failing[**ours], &passing[**theirs]);
         (&ours.node, &ours.kind) == (&theirs.node, &theirs.kind)
@@ -139,12 +173,13 @@ fn first_unlike(
 fn act(trace: &[Event], index: Option<usize>) -> String {
     let Some(event) = index.map(|index| &trace[index]) else { return "nothing follows".into() };
     let (at, node) = (event.at, &event.node);
-    let Some(task) = event.task.as_ref().filter(|_| event.kind == EventKind::Turn) else {
-        return format!("{node} says \"{}\" at {at:?}", event.kind);
-    };
-    let site = trace.iter().find_map(|spawn| match &spawn.kind {
-        EventKind::Spawn { child, site } if (child, &spawn.node) == (task, node) => Some(site),
-        _ => None,
-    });
-    format!("{node} task {task} ({}) runs next, at {at:?}", site.map_or("?", String::as_str))
+    match (&event.kind, &event.task) {
+        (EventKind::Turn, Some(task)) => {
+            let site = spawn_sites(trace).get(&(&**node, &**task)).copied().unwrap_or("?");
+            format!("{node} task {task} ({site}) runs next, at {at:?}")
+        }
+        (EventKind::Io { text }, _) if text.starts_with(node) => format!("{text} at {at:?}"),
+        (EventKind::Io { text }, _) => format!("{node}: {text} at {at:?}"),
+        (kind, _) => format!("{node} says \"{kind}\" at {at:?}"),
+    }
 }

@@ -24,6 +24,8 @@ pub(super) struct Document {
     pub(super) digest: u64,
     pub(super) findings: Vec<Entry>,
     missing: Vec<String>,
+    #[serde(default)]
+    pub(super) untested: Vec<String>,
     pub(super) replayed: u64,
     pub(super) notices: Vec<String>,
     pub(super) exercised: Exercised,
@@ -117,6 +119,7 @@ pub fn json(summary: &Summary) -> String {
         Verdict::Passed => "passed",
         Verdict::Failed => "failed",
         Verdict::Unsupported => "unsupported",
+        Verdict::Interrupted => "interrupted",
     };
     let document = Document {
         format: FORMAT,
@@ -126,6 +129,7 @@ pub fn json(summary: &Summary) -> String {
         digest: summary.digest,
         findings: summary.failures.iter().chain(&summary.warnings).map(Entry::from).collect(),
         missing: summary.missing.iter().map(ToString::to_string).collect(),
+        untested: summary.untested.clone(),
         replayed: summary.replayed,
         notices: summary.notices.clone(),
         exercised: summary.exercised.clone(),

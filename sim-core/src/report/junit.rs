@@ -32,11 +32,16 @@ impl Suite {
 pub fn junit(name: &str, summary: &Summary) -> String {
     let style = Style::default();
     let is_gone = !summary.missing.is_empty() && !summary.scope.live;
+    let (element, rule, message) = match summary.untested.first() {
+        _ if summary.interrupted => (Some("error"), "interrupted", "the sweep was interrupted"),
+        Some(untested) => (Some("failure"), "untested", untested.as_str()),
+        None => (is_gone.then_some("failure"), "expectation", "an expected bug did not show"),
+    };
     let mut cases = vec![Case {
         name: "sweep".into(),
-        element: is_gone.then_some("failure"),
-        rule: "expectation".into(),
-        message: "an expected bug did not show".into(),
+        element,
+        rule: rule.into(),
+        message: printable(message),
         text: text::footer(summary, style),
     }];
     cases.extend(summary.failures.iter().chain(&summary.warnings).map(|failure| {

@@ -21,6 +21,10 @@ pub fn merge<'a>(shards: impl IntoIterator<Item = (&'a str, &'a str)>) -> Result
         let Shard { index, count } = document.sweep.shard.unwrap_or(Shard { index: 0, count: 1 });
         let sweep = (Scope { shard: None, ..document.sweep.clone() }, count);
         let (first, expected) = whole.get_or_insert((name, sweep.clone()));
+        if sweep.0.definition != expected.0.definition {
+            let problem = format!("not of the same sweep as {first}: their scenarios differ");
+            return Err(Error::new(name, problem));
+        }
         if sweep != *expected || index >= count {
             let problem = format!(
                 "not of the same sweep as {first}: its command, seeds or number of shards differ"
@@ -68,11 +72,8 @@ fn join(scope: Scope, documents: impl Iterator<Item = Document>) -> Summary {
         untried.extend(document.exercised.untried);
         // These describe the subject, which all shards have in common.
         (summary.tested, summary.extra) = (document.tested, document.extra);
-        for notice in document.notices {
-            if !summary.notices.contains(&notice) {
-                summary.notices.push(notice);
-            }
-        }
+        add_new(&mut summary.notices, document.notices);
+        add_new(&mut summary.untested, document.untested);
         failures.extend(document.findings.into_iter().map(Failure::from));
     }
     for (group, names) in untried {
@@ -89,4 +90,12 @@ fn join(scope: Scope, documents: impl Iterator<Item = Document>) -> Summary {
     causes.into_iter().for_each(|failure| summary.add(failure));
     summary.note_missing();
     summary
+}
+
+fn add_new(lines: &mut Vec<String>, more: Vec<String>) {
+    for line in more {
+        if !lines.contains(&line) {
+            lines.push(line);
+        }
+    }
 }

@@ -194,6 +194,9 @@ pub(super) fn footer(summary: &Summary, style: Style) -> String {
             if summary.scope.live { ("WARNING", YELLOW) } else { ("FAILED", RED) };
         page.field(heading, color, &text);
     }
+    for untested in &summary.untested {
+        page.field("FAILED", RED, untested);
+    }
     if summary.scope.live {
         page.field("note", YELLOW, "live: a seed replays the faults, not the program's scheduling");
     }
@@ -207,11 +210,14 @@ pub(super) fn footer(summary: &Summary, style: Style) -> String {
     if summary.seeds > 0 {
         counts.push(format!("digest {:016x}", summary.digest));
     }
+    if summary.interrupted {
+        counts.push("interrupted".to_owned());
+    }
     let (heading, color) = match summary.verdict() {
-        _ if summary.interrupted => ("PARTIAL", YELLOW),
         Verdict::Passed => ("ok", GREEN),
-        Verdict::Failed => ("FAILED", RED),
-        Verdict::Unsupported => ("STOPPED", RED),
+        Verdict::Failed if !summary.interrupted => ("FAILED", RED),
+        Verdict::Unsupported if !summary.interrupted => ("STOPPED", RED),
+        _ => ("PARTIAL", YELLOW),
     };
     page.field(heading, color, &counts.join("; "));
     page.text

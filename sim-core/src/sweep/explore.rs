@@ -1,53 +1,56 @@
 //! Runs a sweep's seeds, on any number of jobs, with the result of running them in order.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Instant;
 
+use super::ledger::Ledger;
 use super::runner::{Runner, Shared};
 use super::search::BLOCK;
 use super::subject::Subject;
-use super::tally::{Sample, Tally};
+use super::tally::{MOST_GROUPS, Sample};
 use super::{Progress, Sweep, confirm};
 use crate::ext::Worker;
+use crate::finding::Key;
 use crate::{Level, Outcome};
 
 /// As much as a main thread has, since futures in debug builds are large.
 const STACK_SIZE: usize = 8 << 20;
 
+#[derive(Default)]
 struct Queue {
     next_seed: u64,
+    /// How many batches have been handed to jobs.
     claimed: u64,
-    absorbed: u64,
-    /// Batches that are done and wait for an earlier one.
-    waiting: BTreeMap<u64, Vec<Sample>>,
+    /// The first batch that has not been tallied in full.
+    tallying: u64,
+    /// The later batches whose jobs have finished them.
+    finished: BTreeSet<u64>,
     stopped: bool,
-    tally: Tally,
+    /// The run of seed 0, if it has been made already.
+    calm: Option<Outcome>,
+    announced: BTreeSet<Key>,
 }
 
 struct Exploration<'a> {
     sweep: &'a Sweep,
+    ledger: &'a Ledger,
     started: Instant,
     queue: Mutex<Queue>,
 }
 
-/// Runs the seeds with `runner` and a thread for each of `workers`.
+/// Runs the seeds with `runner` and a thread for each of `workers`, and tallies them in `ledger`.
 pub(super) fn explore(
     runner: &mut Runner<'_>,
     subject: &(dyn Subject + Sync),
     shared: &Shared,
     workers: Vec<Option<Box<dyn Worker>>>,
-) -> Tally {
+    ledger: &Ledger,
+    calm: Option<Outcome>,
+) {
     let sweep = runner.sweep;
-    let queue = Mutex::new(Queue {
-        next_seed: sweep.seeds.start,
-        claimed: 0,
-        absorbed: 0,
-        waiting: BTreeMap::new(),
-        stopped: false,
-        tally: Tally::default(),
-    });
-    let exploration = &Exploration { sweep, started: Instant::now(), queue };
+    let queue = Mutex::new(Queue { next_seed: sweep.seeds.start, calm, ..Queue::default() });
+    let exploration = &Exploration { sweep, ledger, started: Instant::now(), queue };
     std::thread::scope(|scope| {
         for worker in workers {
             let job = move || exploration.work(&mut Runner::new(sweep, subject, shared, worker));
@@ -56,7 +59,8 @@ pub(super) fn explore(
         }
         exploration.work(runner);
     });
-    std::mem::take(&mut exploration.queue().tally)
+    // These came after the seed that stopped the sweep, so one job would not have run them.
+    ledger.lock().waiting.clear();
 }
 
 impl Exploration<'_> {
@@ -68,20 +72,42 @@ impl Exploration<'_> {
         // A block is one job's work, so that its calm run is surveyed once.
         let size = if runner.subject.aims_at_one_input() { 1 } else { BLOCK };
         while let Some((batch, seeds)) = self.claim(size) {
-            let mut samples = Vec::new();
             for seed in seeds.filter(|seed| self.sweep.shard.is_none_or(|it| it.holds(*seed))) {
-                let (sample, _) = sample(runner, seed);
+                let known = self.queue().calm.take_if(|_| seed == 0);
+                let mut outcome = known.unwrap_or_else(|| run_seed(runner, seed));
                 // The interruption may be what ended this run.
                 if self.sweep.is_interrupted() {
                     break;
                 }
+                let sample = sample(runner, &mut outcome);
                 let is_last = self.ends_sweep(&sample);
-                samples.push(sample);
-                if is_last {
+                self.deliver(batch, Some(sample));
+                self.announce(runner, &outcome);
+                if is_last || self.sweep.is_interrupted() {
                     break;
                 }
             }
-            self.deliver(batch, samples);
+            self.deliver(batch, None);
+        }
+    }
+
+    /// Tells the announcer of an error that no seed has shown before, if it replays.
+    fn announce(&self, runner: &mut Runner<'_>, outcome: &Outcome) {
+        let Some(announcer) = &self.sweep.announcer else { return };
+        let Some(finding) = runner.primary(outcome) else { return };
+        let is_live = self.sweep.attempts.is_some();
+        if finding.level != Level::Error || self.sweep.expects(finding) || is_live {
+            return;
+        }
+        let is_new = {
+            let announced = &mut self.queue().announced;
+            announced.len() < MOST_GROUPS && announced.insert(finding.key())
+        };
+        if is_new {
+            let request = runner.request(outcome.seed);
+            if runner.run(&request).digest == outcome.digest {
+                announcer(outcome.seed, finding);
+            }
         }
     }
 
@@ -91,7 +117,7 @@ impl Exploration<'_> {
         let out_of_time = self.sweep.time_limit.is_some_and(|it| self.started.elapsed() >= it);
         if queue.stopped
             || first >= self.sweep.seeds.end
-            || out_of_time && queue.claimed > 0
+            || (out_of_time && queue.claimed > 0)
             || self.sweep.is_interrupted()
         {
             return None;
@@ -101,18 +127,31 @@ impl Exploration<'_> {
         Some((queue.claimed - 1, first..queue.next_seed))
     }
 
-    fn deliver(&self, batch: u64, samples: Vec<Sample>) {
-        let queue = &mut *self.queue();
-        queue.waiting.insert(batch, samples);
-        while let Some(samples) = queue.waiting.remove(&queue.absorbed).filter(|_| !queue.stopped) {
-            queue.absorbed += 1;
-            for sample in samples {
-                queue.stopped |= self.ends_sweep(&sample);
-                queue.tally.add(sample);
-            }
+    /// Hands in the next sample of `batch`, or with `None` says that it has no more. Then tallies
+    /// every sample that no longer waits for an earlier seed.
+    fn deliver(&self, batch: u64, sample: Option<Sample>) {
+        let (mut queue, mut ledger) = (self.queue(), self.ledger.lock());
+        match sample {
+            Some(sample) => ledger.waiting.entry(batch).or_default().push(sample),
+            None => drop(queue.finished.insert(batch)),
         }
-        let (done, failed) = (queue.tally.seeds, queue.tally.failed);
-        self.sweep.observe(Progress::Seeds { done, total: self.sweep.seed_count(), failed });
+        let before = ledger.tally.seeds;
+        while !queue.stopped {
+            let next = queue.tallying;
+            for sample in ledger.waiting.remove(&next).unwrap_or_default() {
+                queue.stopped |= self.ends_sweep(&sample);
+                ledger.tally.add(sample);
+            }
+            if !queue.finished.remove(&next) {
+                break;
+            }
+            queue.tallying += 1;
+        }
+        let (done, failed) = (ledger.tally.seeds, ledger.tally.failed);
+        drop(ledger);
+        if done > before {
+            self.sweep.observe(Progress::Seeds { done, total: self.sweep.seed_count(), failed });
+        }
     }
 
     fn ends_sweep(&self, sample: &Sample) -> bool {
@@ -124,8 +163,8 @@ impl Exploration<'_> {
     }
 }
 
-/// Runs one seed. The outcome is returned too if it was recorded.
-pub(super) fn sample(runner: &mut Runner<'_>, seed: u64) -> (Sample, Option<Outcome>) {
+/// Runs one seed, twice if the sweep asks for that.
+pub(super) fn run_seed(runner: &mut Runner<'_>, seed: u64) -> Outcome {
     let (sweep, mut request) = (runner.sweep, runner.request(seed));
     let is_live = sweep.attempts.is_some();
     request.record = sweep.twice || is_live || sweep.single_seed.is_some();
@@ -136,19 +175,23 @@ pub(super) fn sample(runner: &mut Runner<'_>, seed: u64) -> (Sample, Option<Outc
             outcome.findings = vec![confirm::nondeterminism(&outcome, &again)];
         }
     }
-    let findings = match runner.primary(&outcome) {
+    outcome
+}
+
+/// What the tally keeps of a seed's run. It takes the run's coverage.
+pub(super) fn sample(runner: &mut Runner<'_>, outcome: &mut Outcome) -> Sample {
+    let findings = match runner.primary(outcome) {
         Some(primary) => vec![primary.clone()],
         None => {
             let mut seen = BTreeSet::new();
             outcome.findings.iter().filter(|warning| seen.insert(warning.key())).cloned().collect()
         }
     };
-    let sample = Sample {
-        seed,
+    Sample {
+        seed: outcome.seed,
         digest: outcome.digest,
         findings,
-        departures: is_live.then(|| outcome.departures.clone()),
+        departures: runner.sweep.attempts.map(|_| outcome.departures.clone()),
         coverage: std::mem::take(&mut outcome.coverage),
-    };
-    (sample, request.record.then_some(outcome))
+    }
 }

@@ -1,10 +1,13 @@
-//! A sweep from end to end: saved cases, seeds, and a close look at each failure.
+//! A sweep from end to end: the calm run, saved cases, seeds, and a close look at each failure.
 
+use std::time::{Duration, Instant};
+
+use super::ledger::Ledger;
 use super::runner::{self, Runner, Shared};
 use super::saved::{self, Replayed};
 use super::shrink::Shrinker;
 use super::subject::Subject;
-use super::tally::{Group, MOST_GROUPS, Tally};
+use super::tally::Group;
 use super::{Failure, Progress, Summary, Sweep, confirm, explore};
 use crate::case::{Plan, Request};
 use crate::choice::Departure;
@@ -13,50 +16,48 @@ use crate::{Finding, Level, Outcome};
 
 /// A warning gets this fraction of an error's shrinking.
 const WARNING_SHARE: u32 = 20;
+/// A sweep with a time limit may shrink for this long, however short that limit is.
+const LEAST_SHRINK_TIME: Duration = Duration::from_secs(30);
 
 pub(super) fn sweep(sweep: &Sweep, subject: &(dyn Subject + Sync)) -> Summary {
-    let mut summary = Summary::new(sweep);
+    let ledger = sweep.open_ledger();
+    if sweep.is_interrupted() {
+        return ledger.summary(sweep);
+    }
     let mut workers = match start_workers(sweep, subject) {
         Ok(workers) => workers,
         Err(error) => {
             let finding = Finding::unsupported(format!("cannot start a worker: {error}"));
-            summary.add(Failure::new(sweep, finding, sweep.seeds.start, 0));
-            return summary;
+            ledger.lock().summary.add(Failure::new(sweep, finding, sweep.seeds.start, 0));
+            return ledger.summary(sweep);
         }
     };
     let shared = Shared::default();
     let mut runner = Runner::new(sweep, subject, &shared, workers.pop().flatten());
 
-    let mut replayed = saved::replay(&mut runner, &mut summary);
-    let stop = sweep.stop_early && replayed.iter().any(|case| !sweep.expects(&case.finding));
-    let tally = match sweep.single_seed {
-        Some(seed) => trace_seed(&mut runner, seed, &mut summary),
-        None if stop || sweep.replay_only => Tally::default(),
-        None => explore::explore(&mut runner, subject, &shared, workers),
-    };
-    (summary.seeds, summary.failed, summary.digest) = (tally.seeds, tally.failed, tally.digest);
-    if tally.overflowed {
-        summary.notices.push(format!("only the first {MOST_GROUPS} causes are listed"));
+    // A live run is not meant to repeat, and the replay of one seed should run little else.
+    let checks_calm = sweep.attempts.is_none() && sweep.single_seed.is_none_or(|seed| seed == 0);
+    let mut replayed = Vec::new();
+    match checks_calm.then(|| confirm::calm_run(&mut runner)).transpose() {
+        Err(unrepeatable) => tally_alone(&mut runner, *unrepeatable, &ledger),
+        Ok(calm) => {
+            let calm = calm.map(|calm| *calm);
+            replayed = saved::replay(&mut runner, &ledger);
+            let has_failed = replayed.iter().any(|case| !sweep.expects(&case.finding));
+            if let Some(seed) = sweep.single_seed {
+                let outcome = calm.unwrap_or_else(|| explore::run_seed(&mut runner, seed));
+                tally_alone(&mut runner, outcome, &ledger);
+            } else if !(sweep.replay_only || (sweep.stop_early && has_failed)) {
+                explore::explore(&mut runner, subject, &shared, workers, &ledger, calm);
+                let entries = &mut *ledger.lock();
+                let tried =
+                    |calm: &runner::Calm| sweep.singles_tried(&calm.singles, entries.tally.seeds);
+                entries.summary.exercised.singles = shared.get().and_then(tried);
+            }
+        }
     }
-    summary.exercised = tally.exercised;
-    summary.exercised.singles =
-        shared.get().and_then(|calm| sweep.singles_tried(&calm.singles, tally.seeds));
-
-    let mut groups: Vec<_> = tally.groups.into_values().collect();
-    groups.sort_by_key(|group| group.seed);
-    for group in groups {
-        let same = replayed.iter().position(|case| case.finding.key() == group.finding.key());
-        let case = same.map(|index| replayed.remove(index));
-        summary.add(investigate(&mut runner, &group, case));
-    }
-    for case in replayed {
-        summary.add(saved::failure(&mut runner, case, 0));
-    }
-    for finding in &sweep.known {
-        summary.add(Failure::new(sweep, finding.clone(), 0, 0));
-    }
-    summary.conclude(sweep);
-    summary
+    investigate_all(&mut runner, replayed, &ledger);
+    ledger.summary(sweep)
 }
 
 fn start_workers(
@@ -69,32 +70,76 @@ fn start_workers(
     Ok(workers.into_iter().map(Some).collect())
 }
 
-fn trace_seed(runner: &mut Runner<'_>, seed: u64, summary: &mut Summary) -> Tally {
-    let (sample, outcome) = explore::sample(runner, seed);
-    summary.trace = outcome;
-    let mut tally = Tally::default();
-    tally.add(sample);
-    tally
+/// Tallies the only run of a sweep, and keeps its trace if that was asked for.
+fn tally_alone(runner: &mut Runner<'_>, mut outcome: Outcome, ledger: &Ledger) {
+    // The interruption may be what ended this run.
+    if runner.sweep.is_interrupted() {
+        return;
+    }
+    let sample = explore::sample(runner, &mut outcome);
+    let mut entries = ledger.lock();
+    entries.tally.add(sample);
+    entries.summary.trace = runner.sweep.single_seed.map(|_| outcome);
+}
+
+/// Investigates each failure that the seeds show, then those that only a saved case shows.
+fn investigate_all(runner: &mut Runner<'_>, mut replayed: Vec<Replayed>, ledger: &Ledger) {
+    let (sweep, groups) = (runner.sweep, ledger.lock().tally.groups_by_seed());
+    let usual = sweep.time_limit.map(|limit| (limit / 2).max(LEAST_SHRINK_TIME));
+    let (limit, started) = (sweep.shrink_time.or(usual), Instant::now());
+    let mut was_hurried = false;
+    for (index, group) in groups.iter().enumerate() {
+        // Errors share the time that is left. A warning takes few runs, so none is set aside for it.
+        let later = groups[index + 1..].iter().filter(|it| it.finding.level == Level::Error);
+        let shares = 1 + later.count() as u32;
+        let share = limit.map(|limit| limit.saturating_sub(started.elapsed()) / shares);
+        let deadline = share.and_then(|share| Instant::now().checked_add(share));
+        let same = replayed.iter().position(|case| case.finding.key() == group.finding.key());
+        let case = same.map(|index| replayed.remove(index));
+        let failure = investigate(runner, group, case, deadline);
+        let is_late = deadline.is_some_and(|deadline| deadline <= Instant::now());
+        was_hurried |= is_late && !failure.departures.is_empty();
+        ledger.lock().conclude(group.finding.key(), failure);
+    }
+    for case in replayed.into_iter().take_while(|_| !sweep.is_interrupted()) {
+        let (key, failure) = (case.finding.key(), saved::failure(runner, case, 0));
+        ledger.lock().conclude(key, failure);
+    }
+    if let Some(limit) = limit.filter(|_| was_hurried) {
+        ledger.lock().summary.notices.push(format!(
+            "shrinking stopped at its limit of {}, so a case may be larger than it need be; \
+             SIM_SHRINK_TIME raises the limit",
+            humantime::format_duration(limit)
+        ));
+    }
 }
 
 /// Confirms, shrinks, explains and saves the failure of `group`, unless a saved case shows it.
-fn investigate(runner: &mut Runner<'_>, group: &Group, saved: Option<Replayed>) -> Failure {
+fn investigate(
+    runner: &mut Runner<'_>,
+    group: &Group,
+    saved: Option<Replayed>,
+    deadline: Option<Instant>,
+) -> Failure {
     let sweep = runner.sweep;
     let mut failure = Failure::new(sweep, group.finding.clone(), group.seed, group.count);
+    if sweep.is_interrupted() {
+        return failure;
+    }
     let is_saved = saved.is_some();
     if let Some(case) = saved.filter(|it| it.request.seed == group.seed || failure.expected) {
         return saved::failure(runner, case, group.count);
     }
     let is_warning = group.finding.level == Level::Warning;
-    if group.finding.level == Level::Unsupported
-        || sweep.is_interrupted()
-        || is_warning && sweep.stop_early
-    {
+    if group.finding.level == Level::Unsupported || (is_warning && sweep.stop_early) {
         return failure;
     }
     sweep.observe(Progress::Shrinking { seed: group.seed });
     let budget = sweep.shrink_runs / if is_warning { WARNING_SHARE } else { 1 };
-    match shrink(runner, group, budget, &mut failure) {
+    let as_found = failure.clone();
+    match shrink(runner, group, budget, deadline, &mut failure) {
+        // Nothing is concluded from runs that the interruption may have changed, or saved half shrunk.
+        _ if sweep.is_interrupted() => return as_found,
         Ok(case) if failure.finding.level == Level::Error && !is_saved => {
             saved::save(runner, &case, &mut failure);
         }
@@ -109,6 +154,7 @@ fn shrink(
     runner: &mut Runner<'_>,
     group: &Group,
     budget: u32,
+    deadline: Option<Instant>,
     failure: &mut Failure,
 ) -> Result<Request, Box<Finding>> {
     let (key, live) = (group.finding.key(), steadiest(runner, group));
@@ -123,14 +169,17 @@ fn shrink(
     failure.original_departures = departures.len();
     // A seed that aims a departure and draws others most likely failed of the aimed one.
     let aimed = original.plan.draws.map(|_| original.plan.script.clone()).unwrap_or_default();
-    let mut shrinker = Shrinker::new(runner, &key, original, budget);
+    let mut shrinker = Shrinker::new(runner, &key, original, budget, deadline);
     if shrinker.try_script(Vec::new())
-        || !aimed.is_empty() && shrinker.try_script(aimed)
-        || !departures.is_empty() && shrinker.try_script(departures)
+        || (!aimed.is_empty() && shrinker.try_script(aimed))
+        || (!departures.is_empty() && shrinker.try_script(departures))
     {
         shrinker.shrink();
     }
     let Shrinker { best, digest, passing, .. } = shrinker;
+    if runner.sweep.is_interrupted() {
+        return Ok(best);
+    }
     let outcome = match runner.sweep.attempts {
         Some(attempts) => repeat(runner, &best, attempts, failure),
         None => replay(runner, &best, digest.unwrap_or(group.digest))?,

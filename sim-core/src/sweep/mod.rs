@@ -2,9 +2,11 @@
 
 mod aim;
 mod confirm;
+mod debug_text;
 mod expectation;
 mod explore;
 mod investigate;
+mod ledger;
 mod runner;
 mod sample;
 mod saved;
@@ -20,8 +22,8 @@ use std::future::Future;
 use std::ops::Range;
 use std::panic::Location;
 use std::path::Path;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use proptest::strategy::{Just, Strategy};
@@ -33,6 +35,7 @@ use crate::ext::Isolation;
 use crate::regression::Regressions;
 use crate::{Error, Finding, Outcome, Termination};
 pub use expectation::Expectation;
+use ledger::Ledger;
 pub use search::Search;
 pub(crate) use subject::Codec;
 use subject::{Subject, Test};
@@ -75,15 +78,27 @@ pub struct Sweep {
     focus: Vec<String>,
     stop_early: bool,
     shrink_runs: u32,
+    shrink_time: Option<Duration>,
     attempts: Option<u32>,
     expected: Vec<Expectation>,
     known: Vec<Finding>,
     regressions: Option<Regressions>,
     replay_only: bool,
     replay_command: Option<String>,
+    fingerprint: Option<u64>,
     isolation: Option<Arc<dyn Isolation>>,
     observer: Option<Arc<dyn Fn(Progress) + Send + Sync>>,
-    interrupt: Option<Arc<AtomicBool>>,
+    announcer: Option<Announcer>,
+    interrupt: Option<Interrupt>,
+}
+
+type Announcer = Arc<dyn Fn(u64, &Finding) + Send + Sync>;
+
+#[derive(Clone)]
+struct Interrupt {
+    flag: Arc<AtomicBool>,
+    /// The ledger of the sweep that began last, shared by every clone of the `Sweep`.
+    latest: Arc<Mutex<Option<Ledger>>>,
 }
 
 /// How far a sweep has come.
@@ -115,7 +130,8 @@ impl Default for Sweep {
 }
 
 impl Sweep {
-    /// Seeds 0 to 199 on one job. Seed 0 is the calm run.
+    /// Seeds 0 to 199 on one job. Seed 0 is the calm run, which every sweep makes twice: a test
+    /// that does not repeat is reported as `nondeterminism`.
     pub fn new() -> Self {
         Sweep {
             seeds: 0..DEFAULT_SEEDS,
@@ -129,14 +145,17 @@ impl Sweep {
             focus: Vec::new(),
             stop_early: false,
             shrink_runs: DEFAULT_SHRINK_RUNS,
+            shrink_time: None,
             attempts: None,
             expected: Vec::new(),
             known: Vec::new(),
             regressions: None,
             replay_only: false,
             replay_command: None,
+            fingerprint: None,
             isolation: None,
             observer: None,
+            announcer: None,
             interrupt: None,
         }
     }
@@ -192,6 +211,12 @@ impl Sweep {
         Sweep { shrink_runs, ..self }
     }
 
+    /// Spends about this much real time on shrinking, for all failures together. By default only a
+    /// sweep with a [`time_limit`](Sweep::time_limit) has such a limit: half of it, or at least 30 s.
+    pub fn shrink_time(self, limit: Duration) -> Self {
+        Sweep { shrink_time: Some(limit), ..self }
+    }
+
     /// Declares that runs do not replay exactly, because a real program takes part in real time.
     /// A finding is then confirmed by trying its case `attempts` times.
     pub fn live(self, attempts: u32) -> Self {
@@ -218,9 +243,20 @@ impl Sweep {
         Ok(Sweep { regressions: Some(Regressions::open(file.as_ref())?), ..self })
     }
 
-    /// Replays the saved cases, and runs no seeds.
+    /// Replays the saved cases, and runs no seeds. A case that no longer applies fails the sweep.
     pub fn replay_only(self) -> Self {
         Sweep { replay_only: true, ..self }
+    }
+
+    /// Whether the sweep is to replay its saved cases and run no seed.
+    pub fn is_replay_only(&self) -> bool {
+        self.replay_only && self.single_seed.is_none()
+    }
+
+    /// Identifies what is swept by `definition`, such as the text of a scenario file.
+    /// [`merge`](crate::report::merge) refuses shards whose definitions differ.
+    pub fn definition(self, definition: &[u8]) -> Self {
+        Sweep { fingerprint: Some(xxhash_rust::xxh3::xxh3_64(definition)), ..self }
     }
 
     /// The shell command that runs this sweep again. A failure's replay command is this after
@@ -239,9 +275,26 @@ impl Sweep {
         Sweep { observer: Some(Arc::new(observer)), ..self }
     }
 
-    /// Ends the sweep early, with a summary of the seeds so far, once `flag` is set.
+    /// Tells `announcer` the seed and finding of each distinct error as soon as a replay has
+    /// confirmed it, which is before it is shrunk. With several jobs the seed may not be the lowest.
+    pub fn on_failure(self, announcer: impl Fn(u64, &Finding) + Send + Sync + 'static) -> Self {
+        Sweep { announcer: Some(Arc::new(announcer)), ..self }
+    }
+
+    /// Ends the sweep early once `flag` is set, with a summary of what it has found. The runs that
+    /// are in progress end first; [`summary_so_far`](Sweep::summary_so_far) does not wait for them.
     pub fn interrupt(self, flag: Arc<AtomicBool>) -> Self {
-        Sweep { interrupt: Some(flag), ..self }
+        Sweep { interrupt: Some(Interrupt { flag, latest: Arc::default() }), ..self }
+    }
+
+    /// What an [interrupted](Sweep::interrupt) sweep has found. Another thread can call this on a
+    /// clone, when a run takes too long to end or the sweep has not even begun.
+    pub fn summary_so_far(&self) -> Summary {
+        let latest = self.interrupt.as_ref().and_then(|interrupt| {
+            interrupt.latest.lock().unwrap_or_else(PoisonError::into_inner).clone()
+        });
+        let summary = latest.unwrap_or_else(|| Ledger::new(self)).summary(self);
+        Summary { interrupted: true, ..summary }
     }
 
     /// Sweeps a test that takes no input.
@@ -315,7 +368,15 @@ impl Sweep {
     }
 
     fn is_interrupted(&self) -> bool {
-        self.interrupt.as_ref().is_some_and(|flag| flag.load(Ordering::Relaxed))
+        self.interrupt.as_ref().is_some_and(|interrupt| interrupt.flag.load(Ordering::Relaxed))
+    }
+
+    fn open_ledger(&self) -> Ledger {
+        let ledger = Ledger::new(self);
+        if let Some(interrupt) = &self.interrupt {
+            *interrupt.latest.lock().unwrap_or_else(PoisonError::into_inner) = Some(ledger.clone());
+        }
+        ledger
     }
 
     fn observe(&self, progress: Progress) {

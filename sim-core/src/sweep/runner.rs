@@ -65,19 +65,22 @@ impl<'a> Runner<'a> {
 
     /// The run that `seed` stands for.
     pub(super) fn request(&mut self, seed: u64) -> Request {
-        let (search, step_limit) = (self.sweep.search, self.sweep.step_limit);
-        let (plan, input) = if self.subject.aims_at_one_input() {
+        let (search, step_limit) = (self.sweep.search.strategy(), self.sweep.step_limit);
+        let (plan, input) = if seed == 0 {
+            (Plan::default(), 0)
+        } else if self.subject.aims_at_one_input() {
             let (fixed, turn) = (self.subject.fixed_inputs(), seed.div_ceil(2));
             if seed % 2 == 1 && turn < fixed {
                 (Plan::default(), turn)
             } else if seed % 4 == 1 && fixed > 0 {
-                (search.plan_for_drawn_input(seed, || self.calm(0)), seed)
+                (search.plan_for_drawn_input(seed, Box::new(|| self.calm(0))), seed)
             } else {
-                (search.plan(seed, || self.calm(0)), 0)
+                (search.plan(seed, Box::new(|| self.calm(0))), 0)
             }
         } else {
             let first = seed - seed % BLOCK;
-            (search.plan(seed, || self.calm(first)), if search.aims(seed) { first } else { seed })
+            let plan = search.plan(seed, Box::new(move || self.calm(first)));
+            (plan, if search.aims(seed) { first } else { seed })
         };
         Request { plan, ..Request::calm(seed, Input::drawn(input), step_limit) }
     }
@@ -93,8 +96,22 @@ impl<'a> Runner<'a> {
 
     fn survey(&mut self, seed: u64) -> Calm {
         let calm = Request::calm(seed, Input::drawn(seed), self.sweep.step_limit);
-        let outcome = self.run(&Request { census: true, ..calm });
-        let (census, focus) = (outcome.census.unwrap_or_default(), &self.sweep.focus);
+        let mut outcome = self.run(&Request { census: true, ..calm });
+        self.study(&mut outcome)
+    }
+
+    /// Takes the census out of a calm run of seed 0, which then need not be made again.
+    pub(super) fn learn_calm(&mut self, outcome: &mut Outcome) {
+        let calm = self.study(outcome);
+        if self.subject.aims_at_one_input() {
+            self.shared.get_or_init(|| calm);
+        } else {
+            self.block = Some((0, calm));
+        }
+    }
+
+    fn study(&self, outcome: &mut Outcome) -> Calm {
+        let (census, focus) = (outcome.census.take().unwrap_or_default(), &self.sweep.focus);
         Calm {
             singles: if self.subject.aims_at_one_input() {
                 aim::singles(&census, focus)

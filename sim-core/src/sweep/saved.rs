@@ -1,7 +1,8 @@
 //! Replays a sweep's saved cases, and saves new ones.
 
+use super::ledger::Ledger;
 use super::runner::Runner;
-use super::{Failure, Summary, investigate};
+use super::{Failure, investigate};
 use crate::case::{Input, Plan, Request};
 use crate::regression::{Drawn, SavedCase};
 use crate::{Finding, Outcome};
@@ -14,25 +15,46 @@ pub(super) struct Replayed {
 }
 
 /// Returns one case for each failure that the saved cases still show.
-pub(super) fn replay(runner: &mut Runner<'_>, summary: &mut Summary) -> Vec<Replayed> {
+pub(super) fn replay(runner: &mut Runner<'_>, ledger: &Ledger) -> Vec<Replayed> {
     let sweep = runner.sweep;
     let mut failing = Vec::<Replayed>::new();
-    let Some(file) = sweep.regressions.as_ref().filter(|_| sweep.single_seed.is_none()) else {
-        return failing;
-    };
+    let file = sweep.regressions.as_ref().filter(|_| sweep.single_seed.is_none());
+    if sweep.is_replay_only() && file.is_none_or(|file| file.cases().next().is_none()) {
+        ledger.lock().summary.notices.push("no case is saved, so nothing was replayed".into());
+    }
+    let Some(file) = file else { return failing };
     for (line, case) in file.cases().take_while(|_| !sweep.is_interrupted()) {
-        match replay_case(runner, case) {
+        let replayed = replay_case(runner, case);
+        // The interruption may be what ended this run.
+        if sweep.is_interrupted() {
+            break;
+        }
+        let entries = &mut *ledger.lock();
+        match replayed {
             Ok(replayed) => {
-                summary.replayed += 1;
+                entries.summary.replayed += 1;
                 let is_new = |new: &Replayed| {
                     failing.iter().all(|old| old.finding.key() != new.finding.key())
                 };
-                failing.extend(replayed.filter(is_new));
+                if let Some(case) = replayed.filter(is_new) {
+                    let failure = Failure::new(sweep, case.finding.clone(), case.request.seed, 0);
+                    let saved = Some(file.path().to_owned());
+                    entries.failing_cases.push(Failure { saved, ..failure });
+                    failing.push(case);
+                }
             }
-            Err(reason) => summary.notices.push(format!(
-                "{}:{line}: this saved case no longer applies, because {reason}; delete it",
-                file.path().display()
-            )),
+            Err(reason) => {
+                let place = format!("{}:{line}", file.path().display());
+                entries.summary.notices.push(format!(
+                    "{place}: this saved case no longer applies, because {reason}; delete it"
+                ));
+                if sweep.replay_only {
+                    entries
+                        .summary
+                        .untested
+                        .push(format!("the saved case at {place} tested nothing"));
+                }
+            }
         }
     }
     failing

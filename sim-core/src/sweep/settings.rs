@@ -3,21 +3,22 @@
 use std::hash::{BuildHasher, RandomState};
 use std::ops::Range;
 
-use super::search::BLOCK;
-use super::{Search, Shard, Sweep};
+use super::search::{BLOCK, aimed_before};
+use super::{Shard, Sweep};
 use crate::choice::Departure;
 use crate::report::seed::parse as parse_number;
 use crate::time::parse_duration;
 use crate::{Error, Finding};
 
 /// In order of application: a later one overrides an earlier one.
-const SETTINGS: [&str; 7] = ["time", "seeds", "seed", "jobs", "shard", "twice", "search"];
-const CHOOSING_SEEDS: [&str; 3] = ["time", "seeds", "seed"];
+const SETTINGS: [&str; 9] =
+    ["time", "seeds", "replay-only", "seed", "jobs", "shard", "twice", "search", "shrink-time"];
+const CHOOSING_SEEDS: [&str; 4] = ["time", "seeds", "replay-only", "seed"];
 const MOST_JOBS: u64 = 1024;
 
 impl Sweep {
-    /// Applies `SIM_SEED`, `SIM_SEEDS`, `SIM_TIME`, `SIM_JOBS`, `SIM_SHARD`, `SIM_TWICE` and
-    /// `SIM_SEARCH`.
+    /// Applies `SIM_SEED`, `SIM_SEEDS`, `SIM_TIME`, `SIM_REPLAY_ONLY`, `SIM_JOBS`, `SIM_SHARD`,
+    /// `SIM_TWICE`, `SIM_SEARCH` and `SIM_SHRINK_TIME`.
     ///
     /// # Errors
     /// If one has a bad value.
@@ -37,7 +38,7 @@ impl Sweep {
         let flags_choose_seeds = flags.iter().any(|flag| CHOOSING_SEEDS.contains(&flag.0));
         let mut is_exploring = false;
         for name in SETTINGS {
-            let variable = format!("SIM_{}", name.to_uppercase());
+            let variable = format!("SIM_{}", name.to_uppercase().replace('-', "_"));
             let (place, value) = match flags.iter().find(|flag| flag.0 == name) {
                 Some((_, value)) => (format!("--{name} {value}"), (*value).to_owned()),
                 None if flags_choose_seeds && CHOOSING_SEEDS.contains(&name) => continue,
@@ -49,9 +50,9 @@ impl Sweep {
                 },
             };
             self = self.set(name, value.trim()).map_err(|problem| Error::new(place, problem))?;
-            is_exploring = name == "time" || is_exploring && !CHOOSING_SEEDS.contains(&name);
+            is_exploring = name == "time" || (is_exploring && !matches!(name, "seeds" | "seed"));
         }
-        if is_exploring {
+        if is_exploring && !self.replay_only {
             // Said at once, so that it is known even if the process is killed.
             crate::report::notice(&format!("exploring from seed {}", self.seeds.start));
         }
@@ -75,11 +76,9 @@ impl Sweep {
                 _ => return Err(format!("expected 1 to {MOST_JOBS} jobs")),
             },
             "shard" => Sweep { shard: Some(parse_shard(value)?), ..self },
-            "twice" => match value.to_lowercase().as_str() {
-                "1" | "true" | "yes" | "on" => self.twice(),
-                "0" | "false" | "no" | "off" => Sweep { twice: false, ..self },
-                _ => return Err("expected 1 or 0".into()),
-            },
+            "twice" => Sweep { twice: parse_switch(value)?, ..self },
+            "replay-only" => Sweep { replay_only: parse_switch(value)?, ..self },
+            "shrink-time" => self.shrink_time(parse_duration(value)?),
             _ => {
                 // The search decides what a seed means, so a replay needs it too.
                 let search = value.parse().map_err(|error: Error| error.problem)?;
@@ -105,9 +104,17 @@ impl Sweep {
     /// How many of the calm run's `singles` the first `seeds` seeds tried, and how many there are.
     pub(super) fn singles_tried(&self, singles: &[Departure], seeds: u64) -> Option<(u64, u64)> {
         let (start, total) = (self.seeds.start, singles.len() as u64);
-        let tried = Search::aimed_before(start, start + seeds).min(total);
+        let tried = aimed_before(start, start + seeds).min(total);
         let is_whole = self.shard.is_none() && self.single_seed.is_none();
-        (is_whole && total > 0 && self.search.aims(0)).then_some((tried, total))
+        (is_whole && total > 0 && self.search.strategy().aims(0)).then_some((tried, total))
+    }
+}
+
+fn parse_switch(text: &str) -> Result<bool, String> {
+    match text.to_lowercase().as_str() {
+        "1" | "true" | "yes" | "on" => Ok(true),
+        "0" | "false" | "no" | "off" => Ok(false),
+        _ => Err("expected 1 or 0".into()),
     }
 }
 

@@ -1,7 +1,7 @@
 //! Makes a failing case smaller while the same failure persists.
 
 use std::collections::BTreeSet;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use super::aim;
 use super::runner::Runner;
@@ -29,6 +29,8 @@ pub(super) struct Shrinker<'a, 'b> {
     pub(super) passing: Option<Request>,
     spent: u64,
     budget: u64,
+    /// The real time after which the best case so far will do.
+    deadline: Option<Instant>,
 }
 
 impl<'a, 'b> Shrinker<'a, 'b> {
@@ -37,8 +39,18 @@ impl<'a, 'b> Shrinker<'a, 'b> {
         key: &'a Key,
         best: Request,
         budget: u32,
+        deadline: Option<Instant>,
     ) -> Self {
-        Shrinker { runner, key, best, digest: None, passing: None, spent: 0, budget: budget.into() }
+        Shrinker {
+            runner,
+            key,
+            best,
+            digest: None,
+            passing: None,
+            spent: 0,
+            budget: budget.into(),
+            deadline,
+        }
     }
 
     /// Takes `departures` as the case if they fail the same way.
@@ -71,7 +83,8 @@ impl<'a, 'b> Shrinker<'a, 'b> {
     }
 
     fn can_spend(&self, limit: u64) -> bool {
-        self.spent < limit && !self.runner.sweep.is_interrupted()
+        let has_time = self.deadline.is_none_or(|deadline| Instant::now() < deadline);
+        self.spent < limit && has_time && !self.runner.sweep.is_interrupted()
     }
 
     fn script(&self) -> &[Departure] {

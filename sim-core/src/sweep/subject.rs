@@ -9,6 +9,7 @@ use proptest::test_runner::{Config, RngAlgorithm, TestRng, TestRunner};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use super::debug_text::reads_alike;
 use crate::case::{Input, Request};
 use crate::{Finding, Outcome, Rng, Termination, finding, lifecycle};
 
@@ -32,16 +33,6 @@ pub(super) struct Description {
     pub(super) debug: String,
     /// The value as JSON, if it can be read back from that.
     pub(super) json: Option<String>,
-}
-
-/// Whether two `Debug` texts are the same but for the order in which a hash map lists its entries.
-fn reads_alike(one: &str, other: &str) -> bool {
-    let sorted = |text: &str| {
-        let mut bytes = text.as_bytes().to_vec();
-        bytes.sort_unstable();
-        bytes
-    };
-    sorted(one) == sorted(other)
 }
 
 /// A proptest `ValueTree` of any type.

@@ -28,6 +28,9 @@ pub struct Summary {
     pub warnings: Vec<Failure>,
     /// The expected bugs that did not show.
     pub missing: Vec<Expectation>,
+    /// What the sweep was asked to test and did not, such as a saved case that no longer applies
+    /// when only saved cases are replayed. Any entry fails the sweep.
+    pub untested: Vec<String>,
     /// How many saved cases were replayed.
     pub replayed: u64,
     /// What else the user should know, such as that a saved case no longer applies.
@@ -53,6 +56,9 @@ pub(crate) struct Scope {
     pub(crate) command: Option<String>,
     pub(crate) expect: Vec<String>,
     pub(crate) live: bool,
+    /// A hash of what was swept, if the sweep was told.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) definition: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -154,10 +160,12 @@ impl Exercised {
 pub enum Verdict {
     /// Nothing was found, or just what was expected.
     Passed,
-    /// An error was found, or an expected bug is gone.
+    /// An error was found, an expected bug is gone, or something that was asked for went untested.
     Failed,
     /// Something could not be simulated.
     Unsupported,
+    /// Nothing had been found when the sweep was interrupted.
+    Interrupted,
 }
 
 impl Failure {
@@ -202,6 +210,7 @@ impl Summary {
             command: sweep.replay_command.clone(),
             expect: sweep.expected.iter().map(ToString::to_string).collect(),
             live: sweep.attempts.is_some(),
+            definition: sweep.fingerprint.map(|hash| format!("{hash:016x}")),
         };
         Summary { scope, ..Summary::default() }
     }
@@ -216,14 +225,15 @@ impl Summary {
     pub(super) fn conclude(&mut self, sweep: &Sweep) {
         self.interrupted = sweep.is_interrupted();
         // A part of a sweep need not show the bug.
-        if sweep.single_seed.is_none() && sweep.shard.is_none() {
+        let has_no_case = sweep.replay_only && self.replayed == 0;
+        if sweep.single_seed.is_none() && sweep.shard.is_none() && !has_no_case {
             self.note_missing();
         }
     }
 
     /// Notes the expected bugs that the whole sweep has not shown.
     pub(crate) fn note_missing(&mut self) {
-        if self.interrupted || self.verdict() != Verdict::Passed {
+        if self.verdict() != Verdict::Passed {
             return;
         }
         let found = || self.failures.iter().chain(&self.warnings);
@@ -245,6 +255,8 @@ impl Summary {
             Some(_) => Verdict::Failed,
             // A live program may hide its bug by luck.
             None if !self.missing.is_empty() && !self.scope.live => Verdict::Failed,
+            None if !self.untested.is_empty() => Verdict::Failed,
+            None if self.interrupted => Verdict::Interrupted,
             None => Verdict::Passed,
         }
     }

@@ -17,6 +17,7 @@ pub(super) const MOST_GROUPS: usize = 100;
 const MOST_LIVE_CASES: usize = 4;
 
 /// What is kept of one seed's run.
+#[derive(Clone)]
 pub(super) struct Sample {
     pub(super) seed: u64,
     pub(super) digest: u64,
@@ -28,6 +29,7 @@ pub(super) struct Sample {
 }
 
 /// The seeds that show one failure.
+#[derive(Clone)]
 pub(super) struct Group {
     /// As the lowest seed shows it.
     pub(super) finding: Finding,
@@ -38,13 +40,13 @@ pub(super) struct Group {
     pub(super) count: u64,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Tally {
     pub(super) seeds: u64,
     pub(super) failed: u64,
     /// A sum, so that shards add up to the whole.
     pub(super) digest: u64,
-    pub(super) groups: BTreeMap<Key, Group>,
+    groups: BTreeMap<Key, Group>,
     pub(super) exercised: Exercised,
     /// Whether some causes were left out of `groups`.
     pub(super) overflowed: bool,
@@ -54,6 +56,12 @@ pub(super) struct Tally {
 }
 
 impl Tally {
+    pub(super) fn groups_by_seed(&self) -> Vec<Group> {
+        let mut groups: Vec<_> = self.groups.values().cloned().collect();
+        groups.sort_by_key(|group| group.seed);
+        groups
+    }
+
     pub(super) fn add(&mut self, Sample { seed, digest, findings, departures, coverage }: Sample) {
         self.seeds += 1;
         self.failed += u64::from(findings.iter().any(|finding| finding.level > Level::Warning));

@@ -7,6 +7,8 @@
 mod event;
 mod logs;
 
+use std::collections::BTreeMap;
+use std::fmt::Write;
 use std::mem;
 
 use xxhash_rust::xxh3::xxh3_64;
@@ -18,6 +20,8 @@ pub(crate) use logs::capture_logs;
 
 /// In bytes: about a million short events.
 const LARGEST_TRACE: usize = 256 << 20;
+/// In bytes. Later payloads are left out, and then cannot be compared.
+const LARGEST_PAYLOADS: usize = 16 << 20;
 /// Turns are the bulk of a trace, and are dropped first.
 const MOST_EVENTS_WITH_TURNS: usize = 100_000;
 
@@ -26,6 +30,11 @@ pub(crate) struct Trace {
     events: Option<Vec<Event>>,
     /// How many more bytes of events fit.
     room: usize,
+    /// The bytes that a recorded run put in its digest, as text, by the digest after them.
+    pub(crate) payloads: BTreeMap<u64, String>,
+    payload_room: usize,
+    /// What hosts say may keep this run from repeating.
+    pub(crate) hints: Vec<String>,
 }
 
 /// Folds `word` into `state`. Changing this changes every digest.
@@ -37,7 +46,14 @@ pub(crate) fn fold(state: u64, word: u64) -> u64 {
 
 impl Trace {
     pub(crate) fn new(record: bool) -> Self {
-        Trace { digest: 0, events: record.then(Vec::new), room: LARGEST_TRACE }
+        Trace {
+            digest: 0,
+            events: record.then(Vec::new),
+            room: LARGEST_TRACE,
+            payloads: BTreeMap::new(),
+            payload_room: LARGEST_PAYLOADS,
+            hints: Vec::new(),
+        }
     }
 
     pub(crate) fn is_recording(&self) -> bool {
@@ -60,6 +76,25 @@ impl Trace {
 
     pub(crate) fn mix_bytes(&mut self, bytes: &[u8]) {
         self.digest = fold(self.digest, xxh3_64(bytes));
+    }
+
+    /// Keeps the `bytes` that have just been mixed in, so that two runs can be compared by them.
+    pub(crate) fn keep_payload(&mut self, bytes: &[u8]) {
+        if !self.is_recording() || bytes.len() > self.payload_room {
+            return;
+        }
+        self.payload_room -= bytes.len();
+        let text = bytes.utf8_chunks().fold(String::new(), |mut text, chunk| {
+            let _ = write!(text, "{}{}", chunk.valid(), chunk.invalid().escape_ascii());
+            text
+        });
+        self.payloads.insert(self.digest, text);
+    }
+
+    pub(crate) fn hint(&mut self, line: String) {
+        if self.is_recording() && !self.hints.contains(&line) {
+            self.hints.push(line);
+        }
     }
 
     pub(crate) fn push(&mut self, mut event: Event) {

@@ -4,8 +4,9 @@ use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use proptest::collection::vec;
-use sim_core::time::sleep;
-use sim_core::{Node, Rng, Search, Sweep, Verdict, note, spawn, yield_now};
+use sim_core::time::{Instant, sleep};
+use sim_core::trace::{Event, Message};
+use sim_core::{Node, Rng, Search, Sweep, Verdict, ext, note, spawn, yield_now};
 
 use crate::kit::{DELAY, fail_if_cut, lost_update, millis, only_failure};
 
@@ -99,11 +100,65 @@ fn twice_says_where_only_one_run_goes_on() {
 }
 
 #[test]
+fn every_sweep_makes_its_calm_run_twice() {
+    let sweeps = [Sweep::new(), Sweep::new().seeds(40..50), Sweep::new().seed(0)];
+    for sweep in sweeps.into_iter().chain([Sweep::new().replay_only()]) {
+        let runs = AtomicU32::new(0);
+        let summary = sweep.run(|| async { note(runs.fetch_add(1, Relaxed) == 0) });
+        let failure = only_failure(&summary);
+        assert_eq!((&*failure.finding.rule, failure.seed), ("nondeterminism", 0));
+        assert!(failure.finding.details[2].starts_with("usual causes") && runs.into_inner() == 2);
+    }
+    let runs = AtomicU32::new(0);
+    let steady = Sweep::new().seeds(0..5).run(|| async { _ = runs.fetch_add(1, Relaxed) });
+    assert_eq!((steady.verdict(), runs.into_inner()), (Verdict::Passed, 6));
+}
+
+#[test]
+fn nondeterminism_shows_the_bytes_that_differ_and_names_their_request() {
+    let runs = AtomicU32::new(0);
+    let summary = Sweep::new().run(|| async {
+        let padding = "é".repeat(500);
+        let body = format!("{padding} hunter2\nrun {} {padding}", runs.fetch_add(1, Relaxed));
+        ext::secret("hunter2");
+        ext::nondeterminism_hint("hunter2 reads /proc");
+        ext::observe(&[], &[body.as_bytes(), b"\xff"].concat(), || "writes".into());
+        for (from, to, label, body) in
+            [("a", "main", "call env", ""), ("main", "a", "result", &body)]
+        {
+            let mut message = Message::new(to, label);
+            (message.request, message.body) = (Some("1".into()), body.into());
+            ext::annotate(Event::message(Instant::now(), from, message));
+        }
+    });
+    let finding = &only_failure(&summary).finding;
+    assert!(finding.message.ends_with(r#"main sends other bytes in "result", for "call env""#));
+    for (detail, run) in finding.details.iter().zip(["run 0", "run 1"]) {
+        assert!(detail.contains(&format!(r"é [redacted]\n{run} é")) && detail.len() < 200);
+    }
+    assert_eq!(finding.details[2..], ["[redacted] reads /proc"]);
+}
+
+#[test]
+fn nondeterminism_without_bytes_names_the_message_before_it() {
+    let runs = AtomicU32::new(0);
+    let summary = Sweep::new().run(|| async {
+        let mut message = Message::new("main", "call roll");
+        message.arrived = Some(Instant::now());
+        ext::annotate(Event::message(Instant::now(), "client", message));
+        note(format!("{}{}", "x".repeat(999), runs.fetch_add(1, Relaxed)));
+    });
+    let finding = &only_failure(&summary).finding;
+    assert!(finding.message.ends_with(r#"after main got "call roll""#), "{summary}");
+    assert!(finding.details[1].ends_with("xx1") && finding.details[1].len() < 99);
+}
+
+#[test]
 fn a_failure_that_does_not_replay_is_nondeterminism() {
     for modulus in [2, u32::MAX] {
         let runs = AtomicU32::new(0);
-        let summary = Sweep::new().seeds(0..1).run(|| async {
-            assert!(!runs.fetch_add(1, Relaxed).is_multiple_of(modulus));
+        let summary = Sweep::new().seeds(1..2).run(|| async {
+            assert!(ext::seed() == 0 || !runs.fetch_add(1, Relaxed).is_multiple_of(modulus));
         });
         assert_eq!(only_failure(&summary).finding.rule, "nondeterminism");
     }

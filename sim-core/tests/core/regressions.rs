@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use proptest::strategy::Strategy;
-use sim_core::{Summary, Sweep, Verdict};
+use sim_core::{Summary, Sweep, Verdict, report};
 use tempfile::TempDir;
 
 use crate::kit::{CUT, causes, fail_if_cut, lost_update, only_failure};
@@ -43,7 +43,8 @@ fn with_text(text: impl AsRef<[u8]>) -> (TempDir, PathBuf) {
 
 #[track_caller]
 fn assert_stale(summary: &Summary, reason: &str) {
-    assert_eq!((summary.verdict(), summary.replayed), (Verdict::Passed, 0));
+    assert_eq!((summary.verdict(), summary.replayed), (Verdict::Failed, 0));
+    assert!(report::junit("", summary).contains("<failure type=\"untested\""));
     assert!(summary.notices[0].contains("test.toml:4: this saved case no longer applies"));
     assert!(summary.notices[0].contains(reason), "{summary}");
 }
@@ -70,6 +71,8 @@ fn a_fixed_case_passes_and_one_that_hits_nothing_says_so() {
     assert!(fixed.verdict() == Verdict::Passed && fixed.replayed == 1 && fixed.notices.is_empty());
     assert_stale(&replay.run(|| async { fail_if_cut("b") }), "\"cut: a\" hits nothing");
     assert_stale(&replay.run_with(|| 0..2, |_| async {}), "parameters have changed");
+    let with_seeds = saving(&file).run(|| async {});
+    assert_eq!((with_seeds.verdict(), with_seeds.notices.len()), (Verdict::Passed, 1));
 }
 
 async fn below_ten(number: i32) {

@@ -167,6 +167,8 @@ fn merging_notices_a_missing_repeated_foreign_or_damaged_shard() {
     assert!(problem(Some(&first[..50])).starts_with("b: not the JSON of a sweep"));
     assert!(problem(Some(r#"{"format":2}"#)).starts_with("b: format 2 is unknown"));
     assert!(report::merge([]).is_err());
+    let edited = first.replace(r#""live":false"#, r#""live":false,"definition":"1""#);
+    assert!(problem(Some(&edited)).ends_with("their scenarios differ"));
 }
 
 #[test]

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use sim_core::choice::{self, Kind};
 use sim_core::time::{sleep, timeout};
-use sim_core::{Finding, Progress, Search, Sweep, Verdict, spawn, yield_now};
+use sim_core::{Finding, Progress, Search, Sweep, Verdict, report, spawn, yield_now};
 
 use crate::kit::{CUT, Log, fail_if_cut, millis, only_failure};
 
@@ -149,6 +149,69 @@ fn an_interrupted_sweep_sums_up_the_seeds_so_far() {
     let summary = sweep.run(|| async { fail_if_cut("a") });
     assert!(summary.interrupted && summary.seeds == 7 && summary.failed > 0);
     assert!(summary.to_string().contains("PARTIAL") && format!("{sweep:?}").contains("0..200"));
+}
+
+#[test]
+fn an_interrupted_sweep_is_no_success_in_any_format() {
+    let summary = Sweep::new().interrupt(Arc::new(true.into())).run(|| async {});
+    assert_eq!((summary.verdict(), summary.seeds), (Verdict::Interrupted, 0));
+    assert!(report::json(&summary).contains(r#""verdict":"interrupted""#));
+    assert!(report::junit("", &summary).contains(r#"<error type="interrupted""#));
+    assert!(report::html("", &summary).contains("PARTIAL"));
+}
+
+#[test]
+fn what_was_found_can_be_summed_up_while_a_run_is_in_progress() {
+    let flag = Arc::new(AtomicBool::new(false));
+    let sweep = Sweep::new().interrupt(flag.clone());
+    assert_eq!(sweep.summary_so_far().verdict(), Verdict::Interrupted);
+    let (clone, so_far) = (sweep.clone(), std::sync::OnceLock::new());
+    let summary = sweep.run(|| async {
+        if sim_core::ext::seed() == 5 {
+            flag.store(true, Relaxed);
+            so_far.get_or_init(|| clone.summary_so_far());
+        }
+        assert_ne!(sim_core::ext::seed(), 3);
+    });
+    assert_eq!((summary.seeds, only_failure(&summary).seed), (5, 3));
+    assert_eq!(report::json(so_far.get().unwrap()), report::json(&summary));
+}
+
+#[test]
+fn an_interruption_while_shrinking_keeps_the_failure() {
+    let flag = Arc::new(AtomicBool::new(false));
+    let sweep = Sweep::new().interrupt(flag.clone()).on_progress(move |progress| {
+        flag.store(matches!(progress, Progress::Shrinking { .. }), Relaxed);
+    });
+    let summary = sweep.run(|| async { fail_if_cut("a") });
+    assert_eq!((summary.interrupted, summary.verdict()), (true, Verdict::Failed));
+    assert_eq!(only_failure(&summary).finding.rule, "lost");
+}
+
+#[test]
+fn each_distinct_error_is_announced_once_unless_it_is_expected() {
+    let (announce, announced) = std::sync::mpsc::channel();
+    let sweep = Sweep::new().expect("lost:c".parse().unwrap());
+    let sweep = sweep.on_failure(move |_, finding| announce.send(finding.party.clone()).unwrap());
+    let summary = sweep.run(|| async { ["a", "b", "c"].into_iter().for_each(fail_if_cut) });
+    let mut parties: Vec<_> = announced.try_iter().flatten().collect();
+    parties.sort();
+    assert_eq!((parties.join(" "), summary.failures.len()), ("a b".into(), 3));
+}
+
+#[test]
+fn shrinking_stops_at_its_time_limit_and_says_so() {
+    let shrink = |time| {
+        let sweep = Sweep::new().with_flags(&[("shrink-time", time)]).unwrap();
+        let summary = sweep.run_with(
+            || 100..999,
+            |number| async move {
+                assert!(number < 100 || !CUT.happens(|| "link".into()));
+            },
+        );
+        (only_failure(&summary).input.as_deref() == Some("100"), summary.notices.len())
+    };
+    assert_eq!([shrink("0s"), shrink("1h")], [(false, 1), (true, 0)]);
 }
 
 #[test]

@@ -6,7 +6,7 @@ use sim_core::time::sleep;
 use sim_core::{Node, Sweep};
 use tracing::callsite::DefaultCallsite;
 
-use crate::kit::{lost_update, millis};
+use crate::kit::{fail_if_cut, lost_update, millis};
 
 fn seeds(flags: &[(&str, &str)]) -> u64 {
     Sweep::new().with_flags(flags).unwrap().run(|| async {}).seeds
@@ -72,13 +72,24 @@ async fn subject() {
     }
 }
 
-/// Runs `subject` in a process of its own. Returns whether it passed, and what it printed.
+#[sim_core::test(seeds = 20, all_failures)]
+async fn subject_with_two_bugs() {
+    if std::env::var_os("WITH_BUG").is_some() {
+        ["first", "second"].into_iter().for_each(fail_if_cut);
+    }
+}
+
 fn run_subject(variables: &[(&str, &str)]) -> (bool, String) {
+    run_test("settings::subject", variables)
+}
+
+/// Runs a test in a process of its own. Returns whether it passed, and what it printed.
+fn run_test(name: &str, variables: &[(&str, &str)]) -> (bool, String) {
     let mut command = Command::new(std::env::current_exe().unwrap());
     for (name, _) in std::env::vars().filter(|(name, _)| name.starts_with("SIM_")) {
         command.env_remove(name);
     }
-    command.args(["settings::subject", "--exact"]).env("SIM_REGRESSIONS", "off");
+    command.args([name, "--exact"]).env("SIM_REGRESSIONS", "off");
     let output = command.env_remove("RUST_LOG").envs(variables.iter().copied()).output().unwrap();
     (output.status.success(), String::from_utf8([output.stdout, output.stderr].concat()).unwrap())
 }
@@ -123,4 +134,22 @@ fn a_bad_variable_fails_the_test_and_exploring_says_where_it_began() {
 fn a_passing_test_still_says_what_never_held() {
     let (passed, text) = run_subject(&[("WITH_HOPE", "1")]);
     assert!(passed && text.contains(r#"settings::subject: "the impossible" never held"#), "{text}");
+}
+
+#[test]
+fn a_variable_replays_only_the_saved_cases() {
+    let folder = tempfile::tempdir().unwrap();
+    let bug = [("WITH_BUG", "1"), ("SIM_REGRESSIONS", folder.path().to_str().unwrap())];
+    let replay = [bug[0], bug[1], ("SIM_REPLAY_ONLY", "1")];
+    let (passed, text) = run_subject(&replay);
+    assert!(passed && text.contains("no case is saved, so nothing was replayed"), "{text}");
+    assert!(!run_subject(&bug).0);
+    let (passed, text) = run_subject(&replay);
+    assert!(!passed && text.contains("FAILED    1 saved case replayed"), "{text}");
+}
+
+#[test]
+fn a_test_reports_every_distinct_failure_on_request() {
+    let (passed, text) = run_test("settings::subject_with_two_bugs", &[("WITH_BUG", "1")]);
+    assert!(!passed && text.contains("lost (first)") && text.contains("lost (second)"), "{text}");
 }

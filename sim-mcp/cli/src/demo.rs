@@ -46,7 +46,7 @@ fn show(text: &str) -> Result<Summary, Error> {
     let (scenario, start) = (Scenario::parse(Path::new("demo"), text)?, Instant::now());
     let sweep = scenario.sweep().seeds(0..SEEDS);
     let sweep = sweep.replay_command(replay::command(std::env::args_os())).with_env()?;
-    let summary = scenario.run(sweep.on_progress(terminal::progress_bar()), &scenario.checker());
+    let summary = scenario.run(sweep, &scenario.checker());
     let (text, time) = (report::text(&summary, terminal::style()), start.elapsed());
     terminal::print(&format!("{text}took      {time:.2?} of real time\n\n"))?;
     Ok(summary)

@@ -9,8 +9,11 @@ use sim_mcp::Revision;
 use sim_mcp::check::Checker;
 
 use crate::error::Error;
+use crate::inputs::Inputs;
+use crate::interruption::Interruption;
 use crate::output::Output;
-use crate::{file, replay, rules, terminal};
+use crate::progress::Reporter;
+use crate::{file, replay, rules};
 
 #[derive(clap::Args)]
 pub(crate) struct Flags {
@@ -39,7 +42,7 @@ pub(crate) struct Flags {
     #[arg(long, value_name = "DIR", help_heading = "Saved cases")]
     regressions: Option<PathBuf>,
 
-    /// Replay the saved cases, and run no seeds
+    /// Replay the saved cases, and run no seeds [env: SIM_REPLAY_ONLY]
     #[arg(long, conflicts_with_all = ["seed", "seeds", "time"], help_heading = "Saved cases")]
     pub(crate) replay_only: bool,
 
@@ -78,6 +81,11 @@ struct Seeds {
     /// Run each seed twice, and compare the runs [env: SIM_TWICE]
     #[arg(long)]
     twice: bool,
+
+    /// Shrink for about this long in all [env: SIM_SHRINK_TIME] [default: if time limits the seeds,
+    /// half of that time or at least 30s]
+    #[arg(long, value_name = "DURATION")]
+    shrink_time: Option<String>,
 }
 
 impl Seeds {
@@ -89,6 +97,7 @@ impl Seeds {
             ("jobs", self.jobs.as_deref()),
             ("shard", self.shard.as_deref()),
             ("twice", self.twice.then_some("1")),
+            ("shrink-time", self.shrink_time.as_deref()),
         ];
         flags.into_iter().filter_map(|(name, value)| Some((name, value?))).collect()
     }
@@ -120,27 +129,56 @@ impl Flags {
         job: Job<'_>,
         run: impl FnOnce(Sweep) -> Result<Summary, Error>,
     ) -> Result<ExitCode, Error> {
-        let sweep = self.saved_cases(&job)?;
-        let sweep = self.expect.iter().cloned().fold(sweep, Sweep::expect);
-        let sweep = sweep.replay_command(replay::command(job.words));
-        let sweep = sweep.interrupt(terminal::interruption()?).with_flags(&self.seeds.given())?;
-        let summary = run(sweep.on_progress(terminal::progress_bar()))?;
-        Ok(self.output.deliver(job.title, &summary, self.trace.as_deref()))
+        let cases = self.regression_file(&job);
+        let mut inputs = Inputs::of(&replay::replayed_words(job.words.clone()));
+        inputs.files.extend(cases.clone());
+        self.output.protect(&inputs.files, self.trace.as_deref())?;
+
+        let interruption = Interruption::catch()?;
+        let mut sweep = job.defaults.interrupt(interruption.flag());
+        if !inputs.scenarios.is_empty() {
+            sweep = sweep.definition(inputs.scenarios.as_bytes());
+        }
+        let sweep = self.configure(sweep.replay_command(replay::command(job.words)), cases)?;
+
+        let reporter = Reporter::start();
+        let deliver = |summary: &Summary| {
+            reporter.finish();
+            self.output.deliver(job.title, summary, self.trace.as_deref())
+        };
+        let deliver_so_far = || _ = deliver(&sweep.summary_so_far());
+        let result = interruption.limit(|| run(reporter.watch(sweep.clone())), deliver_so_far);
+        let status = interruption.status();
+        let summary = match result {
+            // The signal may be what made the survey fail.
+            Err(_) if status.is_some() => sweep.summary_so_far(),
+            result => result?,
+        };
+        let usual = deliver(&summary);
+        Ok(status.filter(|_| summary.interrupted).map_or(usual, ExitCode::from))
     }
 
-    fn saved_cases(&self, job: &Job<'_>) -> Result<Sweep, Error> {
-        let sweep = job.defaults.clone();
+    fn regression_file(&self, job: &Job<'_>) -> Option<PathBuf> {
         let folder = self.regressions.as_deref().or(job.folder);
-        let Some(folder) = folder.filter(|folder| *folder != Path::new("off")) else {
-            let needs = || Error::input("--replay-only needs --regressions DIR");
-            return (!self.replay_only).then_some(sweep).ok_or_else(needs);
-        };
-        let path = folder.join(format!("{}.toml", job.name));
-        let sweep = sweep.regressions(&path)?;
-        match self.replay_only {
-            false => Ok(sweep),
-            true if has_cases(&path) => Ok(sweep.replay_only()),
-            true => Err(Error::input(format!("--replay-only: no case is saved in {path:?}"))),
+        let folder = folder.filter(|folder| *folder != Path::new("off"))?;
+        Some(folder.join(format!("{}.toml", job.name)))
+    }
+
+    /// Applies the flags and variables to `sweep`. `cases` is its regression file.
+    fn configure(&self, sweep: Sweep, cases: Option<PathBuf>) -> Result<Sweep, Error> {
+        let mut sweep = self.expect.iter().cloned().fold(sweep, Sweep::expect);
+        if let Some(path) = &cases {
+            sweep = sweep.regressions(path)?;
+        }
+        let mut flags = self.seeds.given();
+        flags.extend(self.replay_only.then_some(("replay-only", "1")));
+        let sweep = sweep.with_flags(&flags)?;
+        let asker = if self.replay_only { "--replay-only" } else { "SIM_REPLAY_ONLY" };
+        match cases {
+            _ if !sweep.is_replay_only() => Ok(sweep),
+            Some(path) if has_cases(&path) => Ok(sweep),
+            Some(path) => Err(Error::input(format!("{asker}: no case is saved in {path:?}"))),
+            None => Err(Error::input(format!("{asker} needs --regressions DIR"))),
         }
     }
 }

@@ -27,6 +27,7 @@ pub(crate) struct Arguments {
 }
 
 pub(crate) fn run(arguments: &Arguments) -> Result<ExitCode, Error> {
+    arguments.output.protect(&arguments.shards, None)?;
     let mut shards = Vec::new();
     for path in &arguments.shards {
         shards.push((path.display().to_string(), file::read(path, file::LARGE)?));

@@ -7,6 +7,7 @@ use std::{fs, io};
 use sim_core::{Summary, Verdict, report};
 
 use crate::error::{Error, status};
+use crate::inputs::is_same_file;
 use crate::terminal;
 
 /// The flags that say where a summary goes.
@@ -27,6 +28,28 @@ pub(crate) struct Output {
 }
 
 impl Output {
+    /// Refuses a file to be written that is one of `inputs`, or that another flag writes too.
+    pub(crate) fn protect(&self, inputs: &[PathBuf], trace: Option<&Path>) -> Result<(), Error> {
+        let flags = [
+            ("--report", self.report.as_deref()),
+            ("--junit", self.junit.as_deref()),
+            ("--trace", trace),
+        ];
+        let outputs: Vec<_> =
+            flags.iter().filter_map(|(flag, path)| Some((flag, (*path)?))).collect();
+        for (index, (flag, path)) in outputs.iter().enumerate() {
+            let refuse =
+                |problem| Err(Error::input(problem).at(format!("{flag} {}", path.display())));
+            if let Some(input) = inputs.iter().find(|input| is_same_file(path, input)) {
+                return refuse(format!("this would overwrite the input {}", input.display()));
+            }
+            if let Some((other, _)) = outputs[..index].iter().find(|it| is_same_file(path, it.1)) {
+                return refuse(format!("{other} writes the same file"));
+            }
+        }
+        Ok(())
+    }
+
     /// Prints `summary`, and writes the files that were asked for. `title` names what was tested.
     pub(crate) fn deliver(&self, title: &str, summary: &Summary, trace: Option<&Path>) -> ExitCode {
         // The files come first, since a reader of standard output may keep us waiting.

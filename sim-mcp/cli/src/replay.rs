@@ -5,12 +5,13 @@ use std::ffi::{OsStr, OsString};
 use sim_core::report::printable;
 
 /// The flags that say which seeds run or where results go, and not what a seed does.
-const WITH_VALUE: [&str; 9] = [
+const WITH_VALUE: [&str; 10] = [
     "--seed",
     "--seeds",
     "--time",
     "--jobs",
     "--shard",
+    "--shrink-time",
     "--regressions",
     "--report",
     "--junit",
@@ -20,6 +21,11 @@ const WITHOUT_VALUE: [&str; 2] = ["--json", "--replay-only"];
 
 /// Our command line, as one line for a POSIX shell, without the flags that a replay must not have.
 pub(crate) fn command(words: impl IntoIterator<Item = OsString>) -> String {
+    replayed_words(words).iter().map(quote).collect::<Vec<_>>().join(" ")
+}
+
+/// Our command line without the flags that a replay must not have.
+pub(crate) fn replayed_words(words: impl IntoIterator<Item = OsString>) -> Vec<OsString> {
     let (mut words, mut kept) = (words.into_iter(), Vec::new());
     while let Some(word) = words.next() {
         let text = word.to_string_lossy();
@@ -31,7 +37,7 @@ pub(crate) fn command(words: impl IntoIterator<Item = OsString>) -> String {
             _ => kept.push(word),
         }
     }
-    kept.iter().map(quote).collect::<Vec<_>>().join(" ")
+    kept
 }
 
 /// `word` as a POSIX shell reads it, in printable characters.

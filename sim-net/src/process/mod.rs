@@ -128,19 +128,20 @@ impl fmt::Display for ExitStatus {
 }
 
 #[derive(Default)]
-struct Scratch(RefCell<Option<(tempfile::TempDir, PathBuf)>>);
+struct Scratch(RefCell<Option<(PathBuf, tempfile::TempDir, ext::ExitGuard)>>);
 
 /// A real folder for this run alone. It is made on first use and removed when the run ends.
 pub fn scratch() -> io::Result<PathBuf> {
     let scratch = ext::local::<Scratch>();
     let mut folder = scratch.0.borrow_mut();
-    if let Some((_, path)) = &*folder {
+    if let Some((path, ..)) = &*folder {
         return Ok(path.clone());
     }
     // Only the parent's name is random, so that a host can hide that part from its programs.
     let parent = tempfile::Builder::new().prefix("sim-run-").tempdir()?;
     let path = parent.path().canonicalize()?.join("tmp");
     std::fs::create_dir(&path)?;
-    *folder = Some((parent, path.clone()));
+    let doomed = parent.path().to_owned();
+    *folder = Some((path.clone(), parent, ext::on_exit(|| drop(std::fs::remove_dir_all(doomed)))));
     Ok(path)
 }

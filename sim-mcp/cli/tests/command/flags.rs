@@ -1,7 +1,7 @@
 //! Flags, variables, output and exit statuses.
 
 use std::io::{BufRead, BufReader};
-use std::process::Stdio;
+use std::process::{Child, Command, Stdio};
 
 use serde_json::Value;
 
@@ -134,16 +134,88 @@ fn colour_and_width_follow_the_environment() {
     assert!(lines.all(|line| line.chars().count() <= 60 && !line.contains('\x1b')), "{narrow}");
 }
 
-#[test]
-fn ctrl_c_leaves_a_partial_summary() {
-    let folder = Folder::with(PASSING);
-    let mut command = folder.command("run s.toml --time 1h --json");
+/// Sends `signal` once `is_ready` has returned, and waits for the command to end.
+fn interrupt(mut command: Command, signal: &str, is_ready: impl FnOnce(&mut Child)) -> Ran {
     let mut child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
-    // The handler is in place once the sweep says where it starts.
-    BufReader::new(child.stderr.as_mut().unwrap()).read_line(&mut String::new()).unwrap();
-    Ran::of(folder.start("sh").args(["-c", &format!("kill -INT {}", child.id())])).exits(0);
-    let summary = Ran::from(child.wait_with_output().unwrap()).exits(130).json();
-    assert_eq!(summary["interrupted"], true);
+    is_ready(&mut child);
+    Ran::of(Command::new("sh").args(["-c", &format!("kill {signal} {}", child.id())])).exits(0);
+    child.wait_with_output().unwrap().into()
+}
+
+#[test]
+fn ctrl_c_and_sigterm_leave_a_partial_summary_that_is_no_success() {
+    let folder = Folder::with(PASSING);
+    for (signal, status) in [("-INT", 130), ("-TERM", 143)] {
+        let command = folder.command("run s.toml --time 1h --json --junit r.xml");
+        // The handler is in place once the sweep says where it starts.
+        let ran = interrupt(command, signal, |child| {
+            BufReader::new(child.stderr.as_mut().unwrap()).read_line(&mut String::new()).unwrap();
+        });
+        let summary = ran.exits(status).json();
+        assert!(summary["interrupted"] == true && summary["verdict"] == "interrupted");
+        assert!(folder.read("r.xml").contains(r#"errors="1""#));
+    }
+}
+
+#[test]
+fn an_interruption_does_not_wait_for_a_stuck_program_and_leaves_no_folder() {
+    let Some(python) = sim_tests::runtime::python(sim_tests::runtime::PYTHON, &[]) else { return };
+    let folder = Folder::with("");
+    folder.write("stuck.py", "import os\nopen('tmp', 'w').write(os.environ['TMPDIR'])\nos.rename('tmp', 'started')\nwhile True: pass");
+    let mut command = folder.command("check server --json --report r.html --");
+    command.arg(python.executable()).arg("stuck.py");
+    let ran = interrupt(command, "-TERM", |child| {
+        while !folder.path("started").exists() && child.try_wait().unwrap().is_none() {
+            std::thread::sleep(std::time::Duration::from_millis(10));
+        }
+    });
+    assert_eq!(ran.exits(143).json()["verdict"], "interrupted");
+    assert!(folder.read("r.html").contains("PARTIAL"));
+    assert!(!std::path::Path::new(&folder.read("started")).exists());
+}
+
+#[test]
+fn no_output_overwrites_an_input() {
+    let folder = Folder::with(format!("{PASSING}server.command = ['python3', 'server.py']"));
+    folder.write("server.py", "kept");
+    folder.write("0.json", "kept");
+    std::os::unix::fs::symlink("s.toml", folder.path("link")).unwrap();
+    for (arguments, complaint) in [
+        ("run s.toml --report s.toml", "--report s.toml: this would overwrite the input s.toml"),
+        ("run s.toml --junit link", "the input s.toml"),
+        ("run s.toml --trace=new/../server.py", "the input server.py"),
+        ("run s.toml --regressions . --trace s.cases.toml", "the input ./s.cases.toml"),
+        ("run s.toml --report a --junit ./a", "--report writes the same file"),
+        ("check server --report server.py -- python3 server.py", "the input server.py"),
+        ("merge 0.json --junit 0.json", "the input 0.json"),
+    ] {
+        folder.sim(arguments).exits(2).complains(complaint);
+    }
+    assert_eq!([folder.read("server.py"), folder.read("0.json")], ["kept", "kept"]);
+    Folder::with(PASSING).run("--report /dev/null --junit /dev/null").exits(0);
+}
+
+#[test]
+fn shards_of_an_edited_scenario_do_not_merge() {
+    let folder = Folder::with(PASSING);
+    folder.write("0.json", folder.run("--shard 0/2 --json").stdout);
+    folder.write("1.json", folder.run("--shard 1/2 --json").stdout);
+    folder.sim("merge 0.json 1.json").exits(0);
+    folder.write("s.toml", PASSING.replace("echo", "sampling"));
+    folder.write("1.json", folder.run("--shard 1/2 --json").stdout);
+    folder.sim("merge 0.json 1.json").exits(2).complains("their scenarios differ");
+}
+
+#[test]
+fn a_saved_case_that_tests_nothing_fails_a_replay() {
+    let folder = Folder::with(PASSING);
+    let replay =
+        || Ran::of(folder.command("run s.toml --regressions .").env("SIM_REPLAY_ONLY", "1"));
+    replay().exits(2).complains("SIM_REPLAY_ONLY: no case is saved");
+    let case = "[[case]]\nseed = 1\ndeparture = [{ kind = 'delay', target = 'nobody' }]";
+    folder.write("s.cases.toml", format!("format = 1\n{case}"));
+    replay().exits(1).prints("tested nothing");
+    folder.run("--regressions .").exits(0).prints("no longer applies");
 }
 
 #[test]

@@ -1,0 +1,27 @@
+//! The search for slow runs: faults are combined only once each has been tried alone.
+
+use super::mixed::{self, Mixed};
+use super::{Strategy, Survey};
+use crate::case::{Draws, Plan};
+
+pub(super) struct Aimed;
+
+impl Strategy for Aimed {
+    fn aims(&self, seed: u64) -> bool {
+        Mixed.aims(seed)
+    }
+
+    fn plan(&self, seed: u64, survey: Survey<'_>) -> Plan {
+        let calm = survey();
+        let mut plan = mixed::plan(seed, calm);
+        if plan.script.is_empty() && mixed::is_first_lap(seed, calm) {
+            plan.draws = Some(Draws::Timing);
+        }
+        plan
+    }
+
+    /// Departures are aimed at the main input only, so half of these seeds inject faults at random.
+    fn plan_for_drawn_input(&self, seed: u64, survey: Survey<'_>) -> Plan {
+        if seed % 8 == 5 { Mixed.plan(seed, survey) } else { self.plan(seed, survey) }
+    }
+}

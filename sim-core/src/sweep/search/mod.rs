@@ -1,0 +1,75 @@
+//! What a seed means.
+
+mod aimed;
+mod mixed;
+mod uniform;
+
+use std::str::FromStr;
+
+use super::runner::Calm;
+use crate::Error;
+use crate::case::Plan;
+
+/// The seeds of a block that aim a fault share one input, and so one calm run.
+pub(super) const BLOCK: u64 = 8;
+
+/// How seeds are turned into runs. Seed 0 is the calm run under each.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Search {
+    /// Even seeds try the calm run's single departures in turn. Every other odd seed samples a
+    /// promising one, and the rest pick a scheduler and some kinds of departure, and draw at random.
+    #[default]
+    Mixed,
+    /// For slow runs: like `Mixed`, but faults are combined only once each has been tried alone.
+    Aimed,
+    /// Random scheduling, with every kind of departure at a fixed rate. It is the baseline that
+    /// the others are measured against.
+    Uniform,
+}
+
+impl FromStr for Search {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self, Error> {
+        match text.to_lowercase().as_str() {
+            "mixed" => Ok(Search::Mixed),
+            "aimed" => Ok(Search::Aimed),
+            "uniform" => Ok(Search::Uniform),
+            _ => Err(Error::new(format!("{text:?}"), "expected mixed, aimed or uniform")),
+        }
+    }
+}
+
+/// Surveys the calm run, of the seed's block if the test has an input. That may cost a run.
+pub(super) type Survey<'a> = Box<dyn FnOnce() -> &'a Calm + 'a>;
+
+/// A way to search. A plan depends on nothing but the seed and the calm run, so that a seed
+/// replays alone and shards add up to the whole.
+pub(super) trait Strategy {
+    /// Whether `seed` tries one of the calm run's single departures, and so shares its input.
+    fn aims(&self, seed: u64) -> bool;
+
+    /// The plan of a seed other than 0.
+    fn plan(&self, seed: u64, survey: Survey<'_>) -> Plan;
+
+    /// The plan of a seed that draws an input beside a test's fixed ones.
+    fn plan_for_drawn_input(&self, seed: u64, survey: Survey<'_>) -> Plan {
+        self.plan(seed, survey)
+    }
+}
+
+impl Search {
+    pub(super) fn strategy(self) -> &'static dyn Strategy {
+        match self {
+            Search::Mixed => &mixed::Mixed,
+            Search::Aimed => &aimed::Aimed,
+            Search::Uniform => &uniform::Uniform,
+        }
+    }
+}
+
+/// How many of the seeds from `first` up to `seed` aim, under a strategy that aims at all.
+pub(super) fn aimed_before(first: u64, seed: u64) -> u64 {
+    seed.div_ceil(2).saturating_sub(first.max(1).div_ceil(2))
+}
