@@ -147,7 +147,7 @@ fn explain(entry: &Entry, width: usize) -> String {
         let revisions =
             if first == last { first.to_string() } else { format!("{first} to {last}") };
         let source = match rule.source {
-            Source::Spec(page) => format!("the specification, {page}"),
+            Source::Spec(_) => format!("the specification, {}", rule.pages().join(", later ")),
             Source::Hygiene => "hygiene: what a careful implementation does".to_owned(),
             _ => "the outcome that users see".to_owned(),
         };

@@ -60,7 +60,12 @@ impl Checker {
         Drivers {
             calls: lives.chain(call::calls().take()).collect(),
             programs,
-            trusted: self.trusted.iter().flat_map(|name| namesakes(name)).collect(),
+            trusted: self
+                .trusted
+                .iter()
+                .flat_map(|name| namesakes(name))
+                .chain(super::exempt::nodes())
+                .collect(),
             stuck: findings.iter().any(is_stuck),
         }
     }

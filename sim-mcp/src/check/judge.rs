@@ -6,7 +6,7 @@ use std::time::Duration;
 use sim_core::{Level, Node};
 
 use super::call::Drivers;
-use super::rule::{A, E, Rule};
+use super::rule::{EVERY_REVISION, Rule};
 use crate::Revision;
 use crate::wire::{Exchange, History, Message, Request, Session, Side, Stamp, Stream, Subject};
 
@@ -108,7 +108,9 @@ impl<'a> Judge<'a> {
     /// Traffic of an unknown revision is judged only by rules that hold for all.
     fn applies(&self) -> impl Fn(Option<Revision>) -> bool + use<> {
         let revisions = &self.rule.revisions;
-        move |revision| revision.map_or(*revisions == (A..=E), |known| revisions.contains(&known))
+        move |revision| {
+            revision.map_or(*revisions == EVERY_REVISION, |known| revisions.contains(&known))
+        }
     }
 
     /// Whether `party` has been up and running for longer than our patience after `since`.

@@ -62,7 +62,7 @@ impl Session {
         Ok(session)
     }
 
-    fn link(&self) -> Rc<dyn Link> {
+    pub(super) fn link(&self) -> Rc<dyn Link> {
         self.link.get().expect("a link reports nothing before it is open").clone()
     }
 

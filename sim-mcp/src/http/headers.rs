@@ -16,6 +16,7 @@ pub(crate) const LAST_EVENT_ID: HeaderName = HeaderName::from_static("last-event
 
 pub(crate) const JSON: &str = "application/json";
 pub(crate) const EVENT_STREAM: &str = "text/event-stream";
+pub(crate) const JSON_OR_EVENT_STREAM: &str = "application/json, text/event-stream";
 
 const ANNOTATION: &str = "x-mcp-header";
 

@@ -10,17 +10,17 @@ fn running(revision: Revision) -> Script {
 
 #[test]
 fn a_cancel_names_a_request_of_its_sender() {
-    running(D).client(cancel(2)).breaks("cancel-own-request", "client");
-    running(D).server(cancel(1)).breaks("cancel-own-request", "server");
-    running(C).client(cancel(Value::Null)).breaks("cancel-own-request", "client");
-    let script = Script::http(D).ignoring("server-request-reachable").handshake();
+    running(V2025_11_25).client(cancel(2)).breaks("cancel-own-request", "client");
+    running(V2025_11_25).server(cancel(1)).breaks("cancel-own-request", "server");
+    running(V2025_06_18).client(cancel(Value::Null)).breaks("cancel-own-request", "client");
+    let script = Script::http(V2025_11_25).ignoring("server-request-reachable").handshake();
     script.clone().post("a", call(1)).client(cancel("1")).breaks("cancel-own-request", "client");
     script.get("g").stream("g").event("g", cancel(1)).breaks("cancel-own-request", "server");
 }
 
 #[test]
 fn a_cancel_may_overtake_its_request_or_outlive_it() {
-    let script = Script::http(D).ignoring("server-request-reachable").handshake();
+    let script = Script::http(V2025_11_25).ignoring("server-request-reachable").handshake();
     script.clone().client(cancel(1)).post("a", call(1)).json("a", result(1)).is_legal();
     script.clone().client(cancel(1)).is_legal();
     script
@@ -35,7 +35,7 @@ fn a_cancel_may_overtake_its_request_or_outlive_it() {
 
 #[test]
 fn a_cancel_may_name_a_request_that_never_left_its_queue() {
-    let script = Script::stdio(D).handshake().calls(noted);
+    let script = Script::stdio(V2025_11_25).handshake().calls(noted);
     script.clone().client(cancel(1)).returns(Call::cancelled).is_legal();
     let sent = script.client(call_with_nonce()).client(cancel(2)).server(result(1));
     sent.returns(Call::cancelled).breaks("cancel-own-request", "client");
@@ -44,9 +44,9 @@ fn a_cancel_may_name_a_request_that_never_left_its_queue() {
 #[test]
 fn a_bridge_maps_the_id_in_a_cancel() {
     let script = Script::new()
-        .over_http("client", "proxy", D)
+        .over_http("client", "proxy", V2025_11_25)
         .handshake()
-        .over_stdio("proxy", "server", D)
+        .over_stdio("proxy", "server", V2025_11_25)
         .handshake();
     let script = script.hop("client", "proxy").post("a", call(1)).stream("a");
     let script = script.hop("proxy", "server").client(call(1).with("/id", "s1:1"));
@@ -57,9 +57,9 @@ fn a_bridge_maps_the_id_in_a_cancel() {
 
 #[test]
 fn a_cancel_may_cross_the_response_but_not_follow_it() {
-    running(D).server(result(1)).client(cancel(1)).warns("cancel-in-flight", "client");
-    running(D).server(result(1)).at_once().client(cancel(1)).client(cancel(1)).is_legal();
-    running(D)
+    running(V2025_11_25).server(result(1)).client(cancel(1)).warns("cancel-in-flight", "client");
+    running(V2025_11_25).server(result(1)).at_once().client(cancel(1)).client(cancel(1)).is_legal();
+    running(V2025_11_25)
         .stall("client", SECOND)
         .at_once()
         .server(result(1))
@@ -70,7 +70,8 @@ fn a_cancel_may_cross_the_response_but_not_follow_it() {
 
 #[test]
 fn a_cancel_may_have_waited_behind_another_post() {
-    let script = Script::http(D).handshake().post("a", call(1)).stream("a").post("b", call(2));
+    let script =
+        Script::http(V2025_11_25).handshake().post("a", call(1)).stream("a").post("b", call(2));
     let script = script.event("a", result(1)).end("a").json("b", result(2));
     script.clone().wait(SECOND / 1000).client(cancel(1)).is_legal();
     script.client(cancel(1)).warns("cancel-in-flight", "client");
@@ -78,18 +79,18 @@ fn a_cancel_may_have_waited_behind_another_post() {
 
 #[test]
 fn initialize_is_dropped_and_not_cancelled() {
-    Script::stdio(D)
-        .client(initialize(D))
+    Script::stdio(V2025_11_25)
+        .client(initialize(V2025_11_25))
         .client(cancel(0))
         .breaks("cancel-not-initialize", "client");
-    Script::http(D).post("a", initialize(D)).hang_up("a").is_legal();
+    Script::http(V2025_11_25).post("a", initialize(V2025_11_25)).hang_up("a").is_legal();
 }
 
 #[test]
 fn a_cancelled_request_gets_no_response() {
-    running(D).client(cancel(1)).server(result(1)).warns("cancel-no-response", "server");
-    running(D).client(cancel(1)).at_once().server(result(1)).is_legal();
-    let script = Script::http(D).handshake();
+    running(V2025_11_25).client(cancel(1)).server(result(1)).warns("cancel-no-response", "server");
+    running(V2025_11_25).client(cancel(1)).at_once().server(result(1)).is_legal();
+    let script = Script::http(V2025_11_25).handshake();
     script
         .clone()
         .client(cancel(1))
@@ -106,7 +107,7 @@ fn a_cancelled_request_gets_no_response() {
 
 /// A call on whose stream the server has asked its question 7.
 fn asked() -> Script {
-    Script::http(D).handshake().post("a", call(1)).stream("a").event("a", sample(7))
+    Script::http(V2025_11_25).handshake().post("a", call(1)).stream("a").event("a", sample(7))
 }
 
 #[test]
@@ -135,7 +136,8 @@ fn a_cancel_may_have_waited_for_the_standalone_stream() {
 
 #[test]
 fn a_late_cancel_or_response_is_survived() {
-    let crossed = running(D).server(result(1)).at_once().client(cancel(1)).wait(SECOND / 1000);
+    let crossed =
+        running(V2025_11_25).server(result(1)).at_once().client(cancel(1)).wait(SECOND / 1000);
     crossed.clone().server(error(Value::Null, -32602)).breaks("cancel-race-survived", "server");
     let crossed = crossed.ignoring("no-crash");
     crossed.clone().exit("server", 1).breaks("cancel-race-survived", "server");
@@ -145,7 +147,7 @@ fn a_late_cancel_or_response_is_survived() {
 
 #[test]
 fn a_late_cancel_is_not_refused() {
-    let script = Script::http(D).handshake().post("a", call(1)).json("a", result(1));
+    let script = Script::http(V2025_11_25).handshake().post("a", call(1)).json("a", result(1));
     let script = script.at_once().post("b", cancel(1)).status("b", 500).post("c", call(2));
     script.clone().json("c", result(2)).breaks("cancel-race-survived", "server");
     script.status("c", 500).is_legal();
@@ -153,7 +155,8 @@ fn a_late_cancel_is_not_refused() {
 
 #[test]
 fn work_survives_a_dropped_connection() {
-    let script = Script::http(D).handshake().post("a", call(1)).stream("a").prime("a", "e1");
+    let script =
+        Script::http(V2025_11_25).handshake().post("a", call(1)).stream("a").prime("a", "e1");
     let script = script.cut().resume("r", "e1").stream("r");
     script.clone().event("r", error(1, -32800)).warns("disconnect-is-not-cancel", "server");
     script.event("r", error(1, -32603)).is_legal();
@@ -161,7 +164,7 @@ fn work_survives_a_dropped_connection() {
 
 #[test]
 fn a_stateless_server_falls_silent_once_it_knows_of_the_cancel() {
-    let cancelled = running(E).client(cancel(1));
+    let cancelled = running(V2026_07_28).client(cancel(1));
     cancelled.clone().at_once().server(result(1)).is_legal();
     cancelled.clone().server(result(1)).warns("silent-after-cancel", "server");
     let script = cancelled.client(call(2)).server(result(2));
@@ -170,7 +173,7 @@ fn a_stateless_server_falls_silent_once_it_knows_of_the_cancel() {
 
 #[test]
 fn a_stateless_server_falls_silent_once_it_has_seen_the_close() {
-    let script = Script::http(E).handshake().post("a", call(1)).stream("a");
+    let script = Script::http(V2026_07_28).handshake().post("a", call(1)).stream("a");
     script.clone().hang_up("a").event("a", result(1)).breaks("silent-after-cancel", "server");
     script.clone().hang_up("a").at_once().event("a", result(1)).is_legal();
     script.stop_reading("server").hang_up("a").event("a", result(1)).is_legal();
@@ -178,7 +181,7 @@ fn a_stateless_server_falls_silent_once_it_has_seen_the_close() {
 
 #[test]
 fn over_stateless_http_closing_the_stream_is_the_cancel() {
-    let script = Script::http(E).handshake().post("a", call(1)).stream("a");
+    let script = Script::http(V2026_07_28).handshake().post("a", call(1)).stream("a");
     let left_open = script.clone().ignoring("streams-released").client(cancel(1));
     left_open.wait(MINUTE).breaks("cancel-by-transport", "client");
     script
@@ -192,20 +195,20 @@ fn over_stateless_http_closing_the_stream_is_the_cancel() {
 
 #[test]
 fn a_stateless_server_cancels_only_a_listen() {
-    running(E).server(cancel(1)).breaks("server-cancels-only-listen", "server");
-    running(E).client(listen(2)).server(acknowledged(2)).server(cancel(2)).is_legal();
+    running(V2026_07_28).server(cancel(1)).breaks("server-cancels-only-listen", "server");
+    running(V2026_07_28).client(listen(2)).server(acknowledged(2)).server(cancel(2)).is_legal();
 }
 
 #[test]
 fn a_stateless_server_is_told_that_the_caller_has_cancelled() {
-    let piped = Script::stdio(E)
+    let piped = Script::stdio(V2026_07_28)
         .handshake()
         .calls(noted)
         .client(call_with_nonce())
         .returns(Call::cancelled);
     piped.clone().wait(MINUTE).breaks("cancel-by-transport", "client");
     piped.client(cancel(1)).wait(MINUTE).is_legal();
-    let posted = Script::http(E)
+    let posted = Script::http(V2026_07_28)
         .handshake()
         .calls(noted)
         .post("a", call_with_nonce())
@@ -216,8 +219,11 @@ fn a_stateless_server_is_told_that_the_caller_has_cancelled() {
 
 #[test]
 fn the_outcome_of_the_call_tells_whether_a_response_that_was_read_was_known() {
-    let read =
-        Script::stdio(D).handshake().calls(noted).client(call_with_nonce()).server(result(1));
+    let read = Script::stdio(V2025_11_25)
+        .handshake()
+        .calls(noted)
+        .client(call_with_nonce())
+        .server(result(1));
     read.clone().returns(Call::succeeded).client(cancel(1)).breaks("cancel-in-flight", "client");
     read.returns(Call::cancelled).client(cancel(1)).is_legal();
 }

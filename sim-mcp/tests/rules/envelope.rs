@@ -12,7 +12,10 @@ fn a_malformed_request_is_blamed_on_its_sender() {
         call(1).with("/params", json!([])),
         json!({"jsonrpc": "2.0", "id": 1}),
     ] {
-        Script::stdio(D).handshake().client(request).breaks("message-well-formed", "client");
+        Script::stdio(V2025_11_25)
+            .handshake()
+            .client(request)
+            .breaks("message-well-formed", "client");
     }
 }
 
@@ -26,21 +29,21 @@ fn a_malformed_response_is_blamed_on_its_sender() {
         error(1, 1).with("/error/code", "bad"),
         error(1, 1).with("/error/message", Value::Null),
     ] {
-        let script = Script::stdio(D).handshake().client(call(1));
+        let script = Script::stdio(V2025_11_25).handshake().client(call(1));
         script.server(response).breaks("message-well-formed", "server");
     }
 }
 
 #[test]
 fn a_body_or_event_that_is_no_json_is_malformed() {
-    let script = Script::http(D).handshake();
+    let script = Script::http(V2025_11_25).handshake();
     script.clone().post_text("a", "{oops").status("a", 400).breaks("message-well-formed", "client");
     script.get("g").stream("g").raw("g", "data: {oops\n\n").breaks("message-well-formed", "server");
 }
 
 #[test]
 fn unknown_fields_priming_events_comments_and_oauth_errors_are_well_formed() {
-    Script::http(D)
+    Script::http(V2025_11_25)
         .handshake()
         .post("a", call(1).with("/extra", true))
         .body("a", 401, json!({"error": "invalid_token"}))
@@ -56,13 +59,16 @@ fn unknown_fields_priming_events_comments_and_oauth_errors_are_well_formed() {
 #[test]
 fn a_banner_or_a_json_log_on_stdout_is_no_message() {
     for line in ["Listening on stdio\n", "{\"level\":\"info\"}\n"] {
-        Script::stdio(D).server_text(line).handshake().breaks("stdio-only-messages", "server");
+        Script::stdio(V2025_11_25)
+            .server_text(line)
+            .handshake()
+            .breaks("stdio-only-messages", "server");
     }
 }
 
 #[test]
 fn half_a_line_before_a_crash_is_no_line() {
-    Script::stdio(D)
+    Script::stdio(V2025_11_25)
         .handshake()
         .client(call(1))
         .server_text("{\"jsonrpc\"")
@@ -73,8 +79,11 @@ fn half_a_line_before_a_crash_is_no_line() {
 #[test]
 fn batches_exist_in_one_revision() {
     let batch = json!([call(1), call(2)]);
-    Script::stdio(C).handshake().client(batch.clone()).breaks("batch-only-in-b", "client");
-    Script::stdio(B)
+    Script::stdio(V2025_06_18)
+        .handshake()
+        .client(batch.clone())
+        .breaks("batch-only-in-b", "client");
+    Script::stdio(V2025_03_26)
         .handshake()
         .client(batch)
         .server(result(2))
@@ -84,18 +93,18 @@ fn batches_exist_in_one_revision() {
 
 #[test]
 fn an_id_is_used_once_in_a_session() {
-    let script = Script::stdio(D).handshake().client(call(1)).server(result(1));
+    let script = Script::stdio(V2025_11_25).handshake().client(call(1)).server(result(1));
     script.clone().client(call(1)).breaks("id-never-reused", "client");
     script.client(call("1")).server(sample(1)).is_legal();
 
-    let script = Script::http(D).handshake().post("a", call(1)).json("a", result(1));
+    let script = Script::http(V2025_11_25).handshake().post("a", call(1)).json("a", result(1));
     script.clone().post("b", call(1)).breaks("id-never-reused", "client");
     script.delete("d").status("d", 200).handshake().post("b", call(1)).is_legal();
 }
 
 #[test]
 fn a_stateless_id_is_free_once_it_is_answered() {
-    let script = Script::stdio(E).handshake().client(call(1));
+    let script = Script::stdio(V2026_07_28).handshake().client(call(1));
     script.clone().client(call(1)).breaks("id-unique-in-flight", "client");
     script.clone().client(cancel(1)).client(call(1)).warns("id-unique-in-flight", "client");
     script.server(result(1)).client(call(1)).is_legal();
@@ -103,15 +112,15 @@ fn a_stateless_id_is_free_once_it_is_answered() {
 
 #[test]
 fn stateless_clients_may_have_the_same_ids() {
-    let script = Script::http(E).handshake().post("a", call(1));
+    let script = Script::http(V2026_07_28).handshake().post("a", call(1));
     script.clone().post("b", call(1)).breaks("id-unique-in-flight", "client");
     script.clone().handshake().post("b", call(1)).is_legal();
-    script.over_http("other", "server", E).post("b", call(1)).is_legal();
+    script.over_http("other", "server", V2026_07_28).post("b", call(1)).is_legal();
 }
 
 #[test]
 fn a_response_has_the_id_and_type_of_a_request() {
-    let script = Script::stdio(D).handshake().client(call(1)).client(call(2));
+    let script = Script::stdio(V2025_11_25).handshake().client(call(1)).client(call(2));
     script.clone().server(result("1")).breaks("response-matches-request", "server");
     script.clone().client(result(1)).breaks("response-matches-request", "client");
     script.server(result(2)).server(error(Value::Null, -32700)).server(result(1)).is_legal();
@@ -119,20 +128,21 @@ fn a_response_has_the_id_and_type_of_a_request() {
 
 #[test]
 fn a_response_may_stray_into_the_next_session() {
-    let script = Script::http(D).handshake().get("g").stream("g").event("g", sample(1));
+    let script = Script::http(V2025_11_25).handshake().get("g").stream("g").event("g", sample(1));
     let script = script.delete("d").status("d", 200).end("g").handshake().client(result(1));
     script.ignoring("session-state-dropped").is_legal();
 }
 
 #[test]
 fn a_request_gets_one_response() {
-    let script = Script::stdio(D).handshake().client(call(1)).server(result(1));
+    let script = Script::stdio(V2025_11_25).handshake().client(call(1)).server(result(1));
     script.server(error(1, -32603)).breaks("response-once", "server");
 }
 
 #[test]
 fn a_replayed_response_is_not_a_second_one() {
-    let script = Script::http(D).handshake().post("a", call(1)).stream("a").prime("a", "e1");
+    let script =
+        Script::http(V2025_11_25).handshake().post("a", call(1)).stream("a").prime("a", "e1");
     let script =
         script.event_with_id("a", "e2", result(1)).at_once().cut().resume("r", "e1").stream("r");
     script.event_with_id("r", "e2", result(1)).end("r").is_legal();
@@ -140,7 +150,7 @@ fn a_replayed_response_is_not_a_second_one() {
 
 #[test]
 fn a_request_is_answered_in_the_end() {
-    let script = Script::stdio(A).handshake().client(call(1));
+    let script = Script::stdio(V2024_11_05).handshake().client(call(1));
     script.clone().wait(HOUR).breaks("request-answered", "server");
     script.clone().wait(MINUTE).is_legal();
     script.clone().client(cancel(1)).wait(HOUR).is_legal();
@@ -151,15 +161,20 @@ fn a_request_is_answered_in_the_end() {
 
 #[test]
 fn an_http_error_a_listen_and_a_task_result_need_no_response() {
-    Script::http(D).handshake().post("a", call(1)).status("a", 503).wait(HOUR).is_legal();
-    Script::stdio(E).handshake().client(listen(1)).server(acknowledged(1)).wait(HOUR).is_legal();
+    Script::http(V2025_11_25).handshake().post("a", call(1)).status("a", 503).wait(HOUR).is_legal();
+    Script::stdio(V2026_07_28)
+        .handshake()
+        .client(listen(1))
+        .server(acknowledged(1))
+        .wait(HOUR)
+        .is_legal();
     let wait_for_task = request(1, "tasks/result", json!({"taskId": "t"}));
-    Script::stdio(D).handshake().client(wait_for_task).wait(HOUR).is_legal();
+    Script::stdio(V2025_11_25).handshake().client(wait_for_task).wait(HOUR).is_legal();
 }
 
 #[test]
 fn a_ping_gets_an_empty_result_promptly() {
-    let script = Script::stdio(A).handshake().client(call(1)).client(ping(2));
+    let script = Script::stdio(V2024_11_05).handshake().client(call(1)).client(ping(2));
     script.clone().server(result(2)).is_legal();
     script.clone().server(result(1)).wait(HOUR).breaks("ping-answered", "server");
     script
@@ -174,7 +189,7 @@ fn a_ping_gets_an_empty_result_promptly() {
 
 #[test]
 fn a_ping_may_be_held_up_by_a_stall_or_the_link() {
-    let script = Script::sse(A).handshake();
+    let script = Script::sse(V2024_11_05).handshake();
     script
         .clone()
         .client(ping(1))
@@ -187,12 +202,17 @@ fn a_ping_may_be_held_up_by_a_stall_or_the_link() {
 
 #[test]
 fn a_stuck_request_is_cancelled_in_the_end() {
-    let script = Script::stdio(D).ignoring("request-answered").handshake().client(tracked(1, 1));
+    let script =
+        Script::stdio(V2025_11_25).ignoring("request-answered").handshake().client(tracked(1, 1));
     script.clone().wait(HOUR).warns("timeout-then-cancel", "client");
     script.clone().wait(HOUR).client(cancel(1)).is_legal();
     script.clone().wait(HOUR).server(progress(1, 1)).is_legal();
     script.crash("server").wait(HOUR).is_legal();
-    Script::stdio(D).ignoring("request-answered").client(initialize(D)).wait(HOUR).is_legal();
+    Script::stdio(V2025_11_25)
+        .ignoring("request-answered")
+        .client(initialize(V2025_11_25))
+        .wait(HOUR)
+        .is_legal();
 }
 
 #[test]
@@ -201,29 +221,45 @@ fn a_timeout_is_followed_by_a_cancel() {
         let script = Script::http(revision).ignoring("call-completes").handshake().calls(noted);
         script.post("a", call_with_nonce()).returns(Call::timed_out).hang_up("a")
     };
-    timed_out(D).wait(MINUTE).warns("timeout-then-cancel", "client");
-    timed_out(D).client(cancel(1)).wait(MINUTE).is_legal();
-    timed_out(E).wait(MINUTE).is_legal();
+    timed_out(V2025_11_25).wait(MINUTE).warns("timeout-then-cancel", "client");
+    timed_out(V2025_11_25).client(cancel(1)).wait(MINUTE).is_legal();
+    timed_out(V2026_07_28).wait(MINUTE).is_legal();
 }
 
 #[test]
 fn a_refusal_that_never_arrives_is_still_an_answer() {
-    let script = Script::sse(A).handshake().post("a", call(1)).end("server to client");
+    let script = Script::sse(V2024_11_05).handshake().post("a", call(1)).end("server to client");
     script.hang_up("a").status("a", 404).wait(HOUR).is_legal();
 }
 
 #[test]
 fn a_transcript_shows_refusals_and_garbage() {
-    let refused = Script::http(D).handshake().post("a", call(1)).status("a", 503).transcript();
+    let refused =
+        Script::http(V2025_11_25).handshake().post("a", call(1)).status("a", 503).transcript();
     assert!(refused.contains("server -> client: HTTP 503\n"), "{refused}");
-    let noisy = Script::stdio(D).handshake().server_text("ready\u{1b}\n").transcript();
+    let noisy = Script::stdio(V2025_11_25).handshake().server_text("ready\u{1b}\n").transcript();
     assert!(noisy.contains(r#"server -> client: garbage "ready\u{1b}""#), "{noisy}");
 }
 
 #[test]
 fn an_endpoint_may_be_named_by_a_whole_url() {
-    let script = Script::sse(A).get("g").stream("g");
+    let script = Script::sse(V2024_11_05).get("g").stream("g");
     let script = script.raw("g", "event: endpoint\ndata: http://server:8000/messages?s=1\n\n");
-    let posted = script.post("a", initialize(A)).target("/messages?s=1").status("a", 202);
-    posted.event("g", welcome(A)).is_legal();
+    let posted = script.post("a", initialize(V2024_11_05)).target("/messages?s=1").status("a", 202);
+    posted.event("g", welcome(V2024_11_05)).is_legal();
+}
+
+#[test]
+fn a_ping_that_its_sender_gives_up_on_was_still_ignored() {
+    let pinged = || Script::stdio(V2025_11_25).handshake().client(ping(1));
+    pinged().wait(MINUTE).client(cancel(1)).breaks("ping-answered", "server");
+    pinged().wait(SECOND).client(cancel(1)).wait(MINUTE).is_legal();
+    pinged().server(error(1, -32603)).warns("ping-answered", "server");
+}
+
+#[test]
+fn a_ping_that_was_read_together_with_a_long_call_may_wait_for_it() {
+    let both =
+        Script::stdio(V2025_11_25).handshake().client_text(&format!("{}\n{}\n", call(1), ping(2)));
+    both.wait(MINUTE).server(result(1)).server(result(2)).is_legal();
 }

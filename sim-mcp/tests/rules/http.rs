@@ -3,12 +3,12 @@
 use crate::messages::*;
 
 fn session() -> Script {
-    Script::http(D).handshake()
+    Script::http(V2025_11_25).handshake()
 }
 
 #[test]
 fn the_endpoint_event_opens_the_stream() {
-    let script = Script::sse(A).get("g").target("/sse").stream("g");
+    let script = Script::sse(V2024_11_05).get("g").target("/sse").stream("g");
     let endpoint = "event: endpoint\ndata: /messages\n\n";
     script
         .clone()
@@ -20,7 +20,7 @@ fn the_endpoint_event_opens_the_stream() {
 
 #[test]
 fn posts_go_to_the_endpoint() {
-    let script = Script::sse(A).handshake();
+    let script = Script::sse(V2024_11_05).handshake();
     script
         .clone()
         .post("a", call(1))
@@ -82,9 +82,9 @@ fn a_foreign_origin_is_refused() {
         Script::http(revision).handshake().post("a", call(1)).header("origin", origin)
     };
     let foreign = "https://rebound.invalid";
-    from(B, foreign).json("a", result(1)).breaks("origin-checked", "server");
-    from(D, foreign).status("a", 400).breaks("origin-checked", "server");
-    from(C, foreign).status("a", 400).is_legal();
-    from(D, foreign).status("a", 403).is_legal();
-    from(D, "http://localhost:3000").json("a", result(1)).is_legal();
+    from(V2025_03_26, foreign).json("a", result(1)).breaks("origin-checked", "server");
+    from(V2025_11_25, foreign).status("a", 400).breaks("origin-checked", "server");
+    from(V2025_06_18, foreign).status("a", 400).is_legal();
+    from(V2025_11_25, foreign).status("a", 403).is_legal();
+    from(V2025_11_25, "http://localhost:3000").json("a", result(1)).is_legal();
 }

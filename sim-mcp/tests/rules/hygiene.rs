@@ -5,7 +5,7 @@ use sim_mcp::check::Call;
 use crate::messages::*;
 
 fn session() -> Script {
-    Script::http(C).handshake()
+    Script::http(V2025_06_18).handshake()
 }
 
 #[test]
@@ -87,7 +87,7 @@ fn a_server_may_end_an_idle_session_and_not_a_busy_one() {
 fn a_request_that_crosses_the_close_of_an_idle_connection_is_nobodys_fault() {
     let body = call(2).to_string();
     let head = format!(
-        "POST /mcp HTTP/1.1\r\naccept: application/json, text/event-stream\r\n{SESSION}: s1\r\n{VERSION}: {C}"
+        "POST /mcp HTTP/1.1\r\naccept: application/json, text/event-stream\r\n{SESSION}: s1\r\n{VERSION}: {V2025_06_18}"
     );
     let again = format!("{head}\r\ncontent-length: {}\r\n\r\n{body}", body.len());
     let script = session()
@@ -116,11 +116,16 @@ fn cancelling_a_call_cancels_its_nested_requests() {
 
 #[test]
 fn a_party_keeps_reading_while_a_handler_waits() {
-    let busy =
-        || Script::stdio(C).handshake().client(call(1)).stop_reading("server").client(call(2));
+    let busy = || {
+        Script::stdio(V2025_06_18)
+            .handshake()
+            .client(call(1))
+            .stop_reading("server")
+            .client(call(2))
+    };
     busy().wait(MINUTE).warns("no-head-of-line-block", "server");
     busy().server(result(1)).wait(MINUTE).is_legal();
-    Script::stdio(C)
+    Script::stdio(V2025_06_18)
         .handshake()
         .client(call(1))
         .stall("server", HOUR)
@@ -140,6 +145,15 @@ fn streams_close_when_their_session_or_request_is_over() {
         .client(cancel(1))
         .wait(2 * MINUTE)
         .warns("streams-released", "server");
+}
+
+#[test]
+fn a_cancelled_call_may_keep_its_connection_for_as_long_as_its_work_takes() {
+    let cancelled = |script: Script| script.post("b", call(2)).client(cancel(2));
+    cancelled(session()).wait(2 * MINUTE).hang_up("b").warns("streams-released", "server");
+    cancelled(session()).wait(SECOND).hang_up("b").wait(2 * MINUTE).is_legal();
+    let slow = session().post("a", call(1)).wait(5 * MINUTE).json("a", result(1));
+    cancelled(slow).wait(5 * MINUTE).hang_up("b").is_legal();
 }
 
 #[test]

@@ -4,38 +4,48 @@ use crate::messages::*;
 
 #[test]
 fn initialize_comes_first_and_alone() {
-    Script::stdio(D)
+    Script::stdio(V2025_11_25)
         .client(call(1))
         .server(error(1, -32600))
         .handshake()
         .breaks("initialize-first", "client");
-    Script::http(D).post("a", call(1)).status("a", 400).breaks("initialize-first", "client");
-    Script::stdio(B).client(json!([initialize(B)])).breaks("initialize-first", "client");
+    Script::http(V2025_11_25)
+        .post("a", call(1))
+        .status("a", 400)
+        .breaks("initialize-first", "client");
+    Script::stdio(V2025_03_26)
+        .client(json!([initialize(V2025_03_26)]))
+        .breaks("initialize-first", "client");
 }
 
 #[test]
 fn pings_and_probes_may_precede_initialize() {
-    Script::stdio(D).client(ping(1)).server(result(1)).handshake().is_legal();
-    Script::stdio(D).client(discover(0)).server(error(0, -32601)).handshake().is_legal();
-    Script::http(D)
+    Script::stdio(V2025_11_25).client(ping(1)).server(result(1)).handshake().is_legal();
+    Script::stdio(V2025_11_25).client(discover(0)).server(error(0, -32601)).handshake().is_legal();
+    Script::http(V2025_11_25)
         .post("a", discover(0))
         .body("a", 400, error(Value::Null, -32000))
         .handshake()
         .is_legal();
-    Script::sse(A).post("a", initialize(A)).target("/sse").status("a", 405).handshake().is_legal();
+    Script::sse(V2024_11_05)
+        .post("a", initialize(V2024_11_05))
+        .target("/sse")
+        .status("a", 405)
+        .handshake()
+        .is_legal();
 }
 
 #[test]
 fn a_client_waits_for_the_result_of_initialize() {
-    let script = Script::stdio(D).client(initialize(D));
+    let script = Script::stdio(V2025_11_25).client(initialize(V2025_11_25));
     script.clone().client(call(1)).warns("client-waits-for-init", "client");
     script.client(ping(1)).is_legal();
 }
 
 #[test]
 fn a_request_may_overtake_initialized() {
-    Script::http(D)
-        .greet(initialize(D), welcome(D))
+    Script::http(V2025_11_25)
+        .greet(initialize(V2025_11_25), welcome(V2025_11_25))
         .post("a", call(1))
         .client(initialized())
         .is_legal();
@@ -43,15 +53,15 @@ fn a_request_may_overtake_initialized() {
 
 #[test]
 fn a_session_in_use_has_had_initialized() {
-    let script = Script::stdio(D).greet(initialize(D), welcome(D));
+    let script = Script::stdio(V2025_11_25).greet(initialize(V2025_11_25), welcome(V2025_11_25));
     script.clone().client(call(1)).server(result(1)).breaks("initialized-sent", "client");
     script.hang_up("server").exit("server", 0).wait(HOUR).is_legal();
-    Script::http(D).post("a", initialize(D)).cut().wait(HOUR).is_legal();
+    Script::http(V2025_11_25).post("a", initialize(V2025_11_25)).cut().wait(HOUR).is_legal();
 }
 
 #[test]
 fn a_server_waits_for_initialized() {
-    let script = Script::stdio(D).greet(initialize(D), welcome(D));
+    let script = Script::stdio(V2025_11_25).greet(initialize(V2025_11_25), welcome(V2025_11_25));
     script.clone().server(sample(1)).warns("server-waits-for-initialized", "server");
     script
         .clone()
@@ -64,18 +74,27 @@ fn a_server_waits_for_initialized() {
 
 #[test]
 fn a_server_request_may_overtake_the_202_for_initialized() {
-    let script = Script::sse(A).greet(initialize(A), welcome(A)).post("a", initialized());
+    let script = Script::sse(V2024_11_05)
+        .greet(initialize(V2024_11_05), welcome(V2024_11_05))
+        .post("a", initialized());
     script.server(sample(1)).status("a", 202).is_legal();
 }
 
 #[test]
 fn a_version_that_the_server_speaks_is_echoed() {
-    let script = Script::http(C).greet(initialize(D), welcome(C)).client(initialized());
+    let script = Script::http(V2025_06_18)
+        .greet(initialize(V2025_11_25), welcome(V2025_06_18))
+        .client(initialized());
     script.is_legal();
-    script.over_http("other", "server", D).handshake().breaks("version-negotiated", "server");
-    let nameless = welcome(D).with("/result/protocolVersion", Value::Null);
-    Script::stdio(D).greet(initialize(D), nameless).breaks("version-negotiated", "server");
-    Script::stdio(D).greet(initialize(D), error(0, -32602)).is_legal();
+    script
+        .over_http("other", "server", V2025_11_25)
+        .handshake()
+        .breaks("version-negotiated", "server");
+    let nameless = welcome(V2025_11_25).with("/result/protocolVersion", Value::Null);
+    Script::stdio(V2025_11_25)
+        .greet(initialize(V2025_11_25), nameless)
+        .breaks("version-negotiated", "server");
+    Script::stdio(V2025_11_25).greet(initialize(V2025_11_25), error(0, -32602)).is_legal();
 }
 
 fn declaring(revision: sim_mcp::Revision, client: Value, server: Value) -> Script {
@@ -95,24 +114,28 @@ fn only_declared_features_are_used() {
         "logging/setLevel",
         "completion/complete",
     ] {
-        bare(D).client(request(1, method, json!({}))).breaks("capability-respected", "client");
+        bare(V2025_11_25)
+            .client(request(1, method, json!({})))
+            .breaks("capability-respected", "client");
     }
     for kind in ["tools", "prompts", "resources"] {
         let notice = notification(&format!("{kind}/list_changed"), json!({}));
-        bare(D).server(notice).breaks("capability-respected", "server");
+        bare(V2025_11_25).server(notice).breaks("capability-respected", "server");
     }
-    bare(D)
+    bare(V2025_11_25)
         .client(notification("roots/list_changed", json!({})))
         .breaks("capability-respected", "client");
-    bare(D).server(sample(1)).breaks("capability-respected", "server");
-    bare(B).server(request(1, "roots/list", json!({}))).warns("capability-respected", "server");
-    bare(D).client(request(1, "resources/read", json!({}))).is_legal();
-    bare(A).client(request(1, "completion/complete", json!({}))).is_legal();
+    bare(V2025_11_25).server(sample(1)).breaks("capability-respected", "server");
+    bare(V2025_03_26)
+        .server(request(1, "roots/list", json!({})))
+        .warns("capability-respected", "server");
+    bare(V2025_11_25).client(request(1, "resources/read", json!({}))).is_legal();
+    bare(V2024_11_05).client(request(1, "completion/complete", json!({}))).is_legal();
 }
 
 #[test]
 fn only_declared_elicitation_modes_are_used() {
-    let offering = |modes| declaring(D, json!({"elicitation": modes}), json!({}));
+    let offering = |modes| declaring(V2025_11_25, json!({"elicitation": modes}), json!({}));
     let elicit = |mode| request(1, "elicitation/create", json!({"mode": mode}));
     offering(json!({})).server(elicit("form")).is_legal();
     offering(json!({})).server(elicit("url")).breaks("capability-respected", "server");

@@ -12,6 +12,7 @@ mod messages;
 mod mirroring;
 mod progress;
 mod relays;
+mod results;
 mod resumption;
 mod round_trips;
 mod routing;

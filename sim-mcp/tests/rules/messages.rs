@@ -8,11 +8,11 @@ pub(crate) use sim_mcp::check::Call;
 
 pub(crate) use crate::script::Script;
 
-pub(crate) const A: Revision = Revision::V2024_11_05;
-pub(crate) const B: Revision = Revision::V2025_03_26;
-pub(crate) const C: Revision = Revision::V2025_06_18;
-pub(crate) const D: Revision = Revision::V2025_11_25;
-pub(crate) const E: Revision = Revision::V2026_07_28;
+pub(crate) const V2024_11_05: Revision = Revision::V2024_11_05;
+pub(crate) const V2025_03_26: Revision = Revision::V2025_03_26;
+pub(crate) const V2025_06_18: Revision = Revision::V2025_06_18;
+pub(crate) const V2025_11_25: Revision = Revision::V2025_11_25;
+pub(crate) const V2026_07_28: Revision = Revision::V2026_07_28;
 
 pub(crate) const SECOND: Duration = Duration::from_secs(1);
 pub(crate) const MINUTE: Duration = Duration::from_secs(60);
@@ -110,6 +110,7 @@ pub(crate) fn initialize(revision: Revision) -> Value {
 /// The answer to [`initialize`], declaring every capability.
 pub(crate) fn welcome(revision: Revision) -> Value {
     result_with(0, json!({"protocolVersion": revision, "capabilities": server_capabilities()}))
+        .with("/result/serverInfo", json!({"name": "script", "version": "1"}))
 }
 
 pub(crate) fn initialized() -> Value {
@@ -122,7 +123,10 @@ pub(crate) fn discover(id: impl Into<Value>) -> Value {
 }
 
 pub(crate) fn discovered(id: impl Into<Value>) -> Value {
-    cacheable(id, json!({"supportedVersions": [E], "capabilities": server_capabilities()}))
+    cacheable(
+        id,
+        json!({"supportedVersions": [V2026_07_28], "capabilities": server_capabilities()}),
+    )
 }
 
 pub(crate) fn cacheable(id: impl Into<Value>, result: Value) -> Value {
@@ -144,7 +148,7 @@ pub(crate) fn stateless(mut message: Value) -> Value {
     let (target, defaults) = if message.get("result").is_some() {
         (&mut message["result"], vec![("resultType".to_owned(), json!("complete"))])
     } else if message.get("id").is_some() && message.get("method").is_some() {
-        let version = (meta_key("protocolVersion"), json!(E));
+        let version = (meta_key("protocolVersion"), json!(V2026_07_28));
         let capabilities = (meta_key("clientCapabilities"), client_capabilities());
         (&mut message["params"]["_meta"], vec![version, capabilities])
     } else {

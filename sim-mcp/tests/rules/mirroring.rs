@@ -3,7 +3,7 @@
 use crate::messages::*;
 
 fn modern() -> Script {
-    Script::http(E).handshake()
+    Script::http(V2026_07_28).handshake()
 }
 
 #[test]
@@ -68,7 +68,7 @@ fn missing_meta_and_an_unsupported_version_are_refused() {
     let future = modern().post("a", call(1).with_meta("protocolVersion", "2099-01-01"));
     future.clone().json("a", result(1)).breaks("rejects-per-table", "server");
     future.clone().body("a", 400, error(1, -32022)).breaks("rejects-per-table", "server");
-    let data = json!({"supported": [E], "requested": "2099-01-01"});
+    let data = json!({"supported": [V2026_07_28], "requested": "2099-01-01"});
     future.body("a", 400, error(1, -32022).with("/error/data", data)).is_legal();
 }
 

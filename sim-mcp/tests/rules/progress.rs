@@ -3,7 +3,7 @@
 use crate::messages::*;
 
 fn running() -> Script {
-    Script::stdio(D).handshake().client(tracked(1, "t"))
+    Script::stdio(V2025_11_25).handshake().client(tracked(1, "t"))
 }
 
 #[test]
@@ -39,7 +39,7 @@ fn progress_of_a_cancelled_request_may_meet_its_token_in_use_again() {
 
 #[test]
 fn replayed_progress_does_not_fall() {
-    let script = Script::http(C).handshake().post("a", tracked(1, "t")).stream("a");
+    let script = Script::http(V2025_06_18).handshake().post("a", tracked(1, "t")).stream("a");
     let script = script.event_with_id("a", "e1", progress("t", 1)).link(|link| link.hold());
     let script = script.event_with_id("a", "e2", progress("t", 2)).event_with_id(
         "a",
@@ -56,7 +56,7 @@ fn replayed_progress_does_not_fall() {
 #[test]
 fn posts_have_an_order_only_if_one_waited_for_the_other() {
     let asked = sample(1).with("/params/_meta/progressToken", "t");
-    let script = Script::sse(A).handshake().server(asked).post("a", progress("t", 2));
+    let script = Script::sse(V2024_11_05).handshake().server(asked).post("a", progress("t", 2));
     script.clone().status("a", 202).client(progress("t", 1)).breaks("progress-increases", "client");
     script.at_once().post("b", progress("t", 1)).is_legal();
 }
@@ -72,7 +72,7 @@ fn progress_stops_at_the_response() {
 
 #[test]
 fn progress_may_wait_for_a_stream_to_open() {
-    let script = Script::http(C).handshake().post("a", tracked(1, "t"));
+    let script = Script::http(V2025_06_18).handshake().post("a", tracked(1, "t"));
     script
         .clone()
         .json("a", result(1))
@@ -86,8 +86,9 @@ fn progress_may_wait_for_a_stream_to_open() {
 
 #[test]
 fn a_task_reports_progress_after_its_response() {
-    let script =
-        Script::stdio(D).handshake().client(tracked(1, "t").with("/params/task", json!({})));
+    let script = Script::stdio(V2025_11_25)
+        .handshake()
+        .client(tracked(1, "t").with("/params/task", json!({})));
     script
         .server(result_with(1, json!({"task": {"taskId": "a"}})))
         .server(progress("t", 1))

@@ -38,22 +38,30 @@ impl Relay for Script {
 /// HTTP in front and stdio behind. The client's call 1 is with the server as 7, asking for progress.
 fn bridge() -> Script {
     let tracked = |id, token| tagged(id, ONE).with("/params/_meta/progressToken", token);
-    let script = Script::new().over_http("client", "proxy", C).handshake();
-    let script = script.over_stdio("proxy", "server", C).handshake();
+    let script = Script::new().over_http("client", "proxy", V2025_06_18).handshake();
+    let script = script.over_stdio("proxy", "server", V2025_06_18).handshake();
     script.front().post("a", tracked(1, "p")).stream("a").back().client(tracked(7, "q"))
 }
 
 /// [`bridge`], with a second client whose call 1 the proxy has read.
 fn shared() -> Script {
-    bridge().over_http("other", "proxy", C).handshake().post("b", tagged(1, TWO)).stream("b").back()
+    bridge()
+        .over_http("other", "proxy", V2025_06_18)
+        .handshake()
+        .post("b", tagged(1, TWO))
+        .stream("b")
+        .back()
 }
 
 /// HTTP on both sides, with one session id.
 fn transparent() -> Script {
-    let ask = |script: Script, name| script.post(name, initialize(C));
-    let greet = |script: Script, name| script.json(name, welcome(C)).header(SESSION, "s");
-    let script =
-        ask(Script::new().over_http("client", "proxy", C), "i").over_http("proxy", "server", C);
+    let ask = |script: Script, name| script.post(name, initialize(V2025_06_18));
+    let greet = |script: Script, name| script.json(name, welcome(V2025_06_18)).header(SESSION, "s");
+    let script = ask(Script::new().over_http("client", "proxy", V2025_06_18), "i").over_http(
+        "proxy",
+        "server",
+        V2025_06_18,
+    );
     let script = greet(greet(ask(script, "j"), "j"), "i");
     let script =
         script.front().post("n", initialized()).joined().back().post("m", initialized()).joined();
@@ -69,7 +77,7 @@ trait Joined {
 
 impl Joined for Script {
     fn joined(self) -> Self {
-        self.header(SESSION, "s").header(VERSION, C.as_str())
+        self.header(SESSION, "s").header(VERSION, V2025_06_18.as_str())
     }
 
     fn both_post(self, message: Value) -> Self {
@@ -206,8 +214,9 @@ fn a_close_reaches_the_other_side() {
 
 #[test]
 fn a_stateless_close_becomes_a_cancel_on_stdio() {
-    let script = Script::new().over_http("client", "proxy", E).post("a", tagged(1, ONE));
-    let closed = script.over_stdio("proxy", "server", E).client(tagged(7, ONE)).hang_up("a");
+    let script = Script::new().over_http("client", "proxy", V2026_07_28).post("a", tagged(1, ONE));
+    let closed =
+        script.over_stdio("proxy", "server", V2026_07_28).client(tagged(7, ONE)).hang_up("a");
     closed.clone().wait(MINUTE).warns("proxy-propagates-close", "proxy");
     closed.client(cancel(7)).wait(MINUTE).is_legal();
 }
@@ -223,9 +232,9 @@ fn a_proxy_tells_of_its_dead_backend() {
 #[test]
 fn a_timeout_behind_a_silent_proxy_is_the_proxys_although_we_killed_the_server() {
     let script = Script::new()
-        .over_http("client", "proxy", C)
+        .over_http("client", "proxy", V2025_06_18)
         .handshake()
-        .over_stdio("proxy", "server", C)
+        .over_stdio("proxy", "server", V2025_06_18)
         .handshake();
     let script = script
         .front()
@@ -254,14 +263,17 @@ fn a_proxy_that_times_out_a_silent_server_is_not_blamed() {
 #[test]
 fn a_proxy_lets_go_of_the_children_of_clients_that_have_left() {
     let visit = |script: Script, child| {
-        let script =
-            script.over_http("client", "proxy", C).calls(Call::connect).post("i", initialize(C));
         let script = script
-            .over_stdio("proxy", child, C)
+            .over_http("client", "proxy", V2025_06_18)
+            .calls(Call::connect)
+            .post("i", initialize(V2025_06_18));
+        let script = script
+            .over_stdio("proxy", child, V2025_06_18)
             .handshake()
-            .json("i", welcome(C))
+            .json("i", welcome(V2025_06_18))
             .header(SESSION, child);
-        let joined = |script: Script| script.header(SESSION, child).header(VERSION, C.as_str());
+        let joined =
+            |script: Script| script.header(SESSION, child).header(VERSION, V2025_06_18.as_str());
         let script = joined(script.front().post("n", initialized()))
             .status("n", 202)
             .returns(Call::succeeded);
@@ -275,9 +287,9 @@ fn a_proxy_lets_go_of_the_children_of_clients_that_have_left() {
 
 #[test]
 fn a_breach_behind_a_proxy_hides_no_other_breach_of_its_own() {
-    let front = Script::new().over_stdio("client", "proxy", D).handshake();
+    let front = Script::new().over_stdio("client", "proxy", V2025_11_25).handshake();
     let findings = front
-        .over_stdio("proxy", "server", D)
+        .over_stdio("proxy", "server", V2025_11_25)
         .handshake()
         .client(call(1))
         .server(result(1))

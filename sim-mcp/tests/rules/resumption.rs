@@ -4,7 +4,7 @@ use crate::messages::*;
 
 /// A call on the stream `a`, primed with `e1`.
 fn primed() -> Script {
-    Script::http(D).handshake().post("a", tracked(1, 1)).stream("a").prime("a", "e1")
+    Script::http(V2025_11_25).handshake().post("a", tracked(1, 1)).stream("a").prime("a", "e1")
 }
 
 /// The same after the server has closed the connection, asking for a second's wait.
@@ -27,7 +27,7 @@ fn an_event_id_is_unique_in_its_session() {
 
 #[test]
 fn a_resumable_stream_is_primed() {
-    let script = Script::http(D).handshake().post("a", call(1));
+    let script = Script::http(V2025_11_25).handshake().post("a", call(1));
     script
         .clone()
         .stream("a")
@@ -100,7 +100,7 @@ fn a_replay_starts_after_the_cursor() {
 
 #[test]
 fn a_broken_stateless_request_is_sent_again_under_a_new_id() {
-    let broken = Script::http(E).handshake().post("a", call(1)).stream("a").cut();
+    let broken = Script::http(V2026_07_28).handshake().post("a", call(1)).stream("a").cut();
     broken.clone().post("b", call(1)).breaks("reissue-with-new-id", "client");
     broken.clone().post("b", call(1).with("/id", 2)).wait(MINUTE).is_legal();
     broken.clone().post("b", call(2)).wait(MINUTE).warns("reissue-with-new-id", "client");
@@ -109,7 +109,8 @@ fn a_broken_stateless_request_is_sent_again_under_a_new_id() {
 
 #[test]
 fn a_stream_that_never_reached_the_client_did_not_break() {
-    let script = Script::http(E).handshake().post("a", call(1)).stream("a").at_once().cut();
+    let script =
+        Script::http(V2026_07_28).handshake().post("a", call(1)).stream("a").at_once().cut();
     script.post("b", call(2)).wait(MINUTE).is_legal();
 }
 

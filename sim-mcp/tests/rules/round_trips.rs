@@ -18,7 +18,7 @@ fn retry(of: i64, state: impl Into<Value>) -> Value {
 }
 
 fn called() -> Script {
-    Script::stdio(E).handshake().client(call(1))
+    Script::stdio(V2026_07_28).handshake().client(call(1))
 }
 
 #[test]
@@ -61,7 +61,7 @@ fn a_retry_has_a_new_id_the_inputs_and_the_state() {
 
 #[test]
 fn a_broken_retry_may_be_sent_again() {
-    let script = Script::http(E).handshake().post("a", call(1)).json("a", ask(1, "s"));
+    let script = Script::http(V2026_07_28).handshake().post("a", call(1)).json("a", ask(1, "s"));
     script
         .post("b", retry(1, "s"))
         .stream("b")

@@ -12,14 +12,14 @@ fn two_calls(revision: Revision) -> Script {
 
 /// A call on the stream `a`, beside the standalone stream `g`.
 fn call_and_get() -> Script {
-    Script::http(C).handshake().get("g").stream("g").post("a", tracked(1, 1)).stream("a")
+    Script::http(V2025_06_18).handshake().get("g").stream("g").post("a", tracked(1, 1)).stream("a")
 }
 
 #[test]
 fn a_response_uses_the_stream_of_its_request() {
-    two_calls(C).event("b", result(1)).warns("response-on-own-stream", "server");
-    two_calls(E).event("b", result(1)).breaks("response-on-own-stream", "server");
-    two_calls(C).post("c", cancel(1)).at_once().event("b", result(1)).is_legal();
+    two_calls(V2025_06_18).event("b", result(1)).warns("response-on-own-stream", "server");
+    two_calls(V2026_07_28).event("b", result(1)).breaks("response-on-own-stream", "server");
+    two_calls(V2025_06_18).post("c", cancel(1)).at_once().event("b", result(1)).is_legal();
 }
 
 #[test]
@@ -31,9 +31,9 @@ fn a_get_carries_a_response_only_when_it_resumes() {
 
 #[test]
 fn a_post_stream_carries_only_its_own_progress() {
-    two_calls(C).event("b", progress(1, 1)).warns("post-stream-related", "server");
-    two_calls(E).event("b", progress(1, 1)).breaks("post-stream-related", "server");
-    two_calls(C).event("a", progress(1, 1)).event("b", log("info")).is_legal();
+    two_calls(V2025_06_18).event("b", progress(1, 1)).warns("post-stream-related", "server");
+    two_calls(V2026_07_28).event("b", progress(1, 1)).breaks("post-stream-related", "server");
+    two_calls(V2025_06_18).event("a", progress(1, 1)).event("b", log("info")).is_legal();
 }
 
 #[test]
@@ -47,7 +47,8 @@ fn the_standalone_stream_carries_nothing_of_a_running_call() {
 #[test]
 fn the_progress_of_a_task_may_use_any_stream() {
     let task = tracked(1, 1).with("/params/task", json!({}));
-    let script = Script::http(D).handshake().get("g").stream("g").post("a", task).stream("a");
+    let script =
+        Script::http(V2025_11_25).handshake().get("g").stream("g").post("a", task).stream("a");
     let script = script.post("b", request(2, "tasks/result", json!({"taskId": "t"}))).stream("b");
     script.event("g", progress(1, 1)).event("b", progress(1, 2)).is_legal();
 }
@@ -64,7 +65,8 @@ fn a_message_goes_on_one_stream() {
 
 #[test]
 fn each_session_may_get_the_same_message() {
-    let script = call_and_get().over_http("other", "server", C).handshake().get("h").stream("h");
+    let script =
+        call_and_get().over_http("other", "server", V2025_06_18).handshake().get("h").stream("h");
     script.event("g", ping(1)).event("h", ping(1)).is_legal();
 }
 
@@ -75,15 +77,16 @@ fn a_stream_stays_open_until_its_response() {
     call_and_get().delete("d").end("a").is_legal();
     call_and_get().cut().is_legal();
     let polled = |revision| two_calls(revision).raw("a", "id: e1\nretry: 5\ndata:\n\n").end("a");
-    polled(C).warns("no-early-close", "server");
-    polled(D).is_legal();
+    polled(V2025_06_18).warns("no-early-close", "server");
+    polled(V2025_11_25).is_legal();
 }
 
 #[test]
 fn a_stream_ends_after_its_last_response() {
     call_and_get().event("a", result(1)).wait(MINUTE).warns("close-after-response", "server");
     call_and_get().event("a", result(1)).end("a").wait(MINUTE).is_legal();
-    let script = Script::http(B).handshake().post("a", json!([call(1), call(2)])).stream("a");
+    let script =
+        Script::http(V2025_03_26).handshake().post("a", json!([call(1), call(2)])).stream("a");
     script.event("a", result(1)).wait(MINUTE).event("a", result(2)).end("a").is_legal();
 }
 

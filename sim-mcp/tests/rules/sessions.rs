@@ -3,25 +3,27 @@
 use crate::messages::*;
 
 fn session() -> Script {
-    Script::http(D).handshake()
+    Script::http(V2025_11_25).handshake()
 }
 
 fn issue(script: Script, id: &str) -> Script {
-    script.post("a", initialize(D)).json("a", welcome(D)).header(SESSION, id)
+    script.post("a", initialize(V2025_11_25)).json("a", welcome(V2025_11_25)).header(SESSION, id)
 }
 
 #[test]
 fn a_session_id_is_visible_ascii_and_unique() {
-    issue(Script::http(D), "two words").breaks("session-id-valid", "server");
-    issue(issue(Script::http(D), "1").over_http("other", "server", D), "1")
+    issue(Script::http(V2025_11_25), "two words").breaks("session-id-valid", "server");
+    issue(issue(Script::http(V2025_11_25), "1").over_http("other", "server", V2025_11_25), "1")
         .warns("session-id-valid", "server");
     session().post("a", call(1)).json("a", result(1)).header(SESSION, "s1").is_legal();
 }
 
 #[test]
 fn a_server_need_not_have_sessions() {
-    let script =
-        Script::http(B).post("a", initialize(B)).json("a", welcome(B)).client(initialized());
+    let script = Script::http(V2025_03_26)
+        .post("a", initialize(V2025_03_26))
+        .json("a", welcome(V2025_03_26))
+        .client(initialized());
     script.post("b", call(1)).json("b", result(1)).is_legal();
 }
 
@@ -29,8 +31,8 @@ fn a_server_need_not_have_sessions() {
 fn the_session_id_is_echoed() {
     session().post("a", call(1)).without(SESSION).breaks("session-id-echoed", "client");
     session().get("g").without(SESSION).breaks("session-id-echoed", "client");
-    let script = Script::http(D).post("a", initialize(D)).post("b", ping(1));
-    script.json("a", welcome(D)).header(SESSION, "s1").status("b", 400).is_legal();
+    let script = Script::http(V2025_11_25).post("a", initialize(V2025_11_25)).post("b", ping(1));
+    script.json("a", welcome(V2025_11_25)).header(SESSION, "s1").status("b", 400).is_legal();
     session().handshake().is_legal();
 }
 
@@ -39,7 +41,7 @@ fn a_missing_session_id_gets_400() {
     let script = session().ignoring("session-id-echoed").post("a", call(1)).without(SESSION);
     script.clone().status("a", 404).warns("missing-session-400", "server");
     script.status("a", 400).is_legal();
-    session().over_http("other", "server", E).handshake().is_legal();
+    session().over_http("other", "server", V2026_07_28).handshake().is_legal();
 }
 
 #[test]
@@ -63,7 +65,7 @@ fn a_404_leads_to_a_fresh_initialize() {
     let gone = session().post("a", call(1)).status("a", 404);
     gone.clone().post("b", call(2)).breaks("reinitialize-after-404", "client");
     gone.clone()
-        .post("b", initialize(D))
+        .post("b", initialize(V2025_11_25))
         .ignoring("id-never-reused")
         .breaks("reinitialize-after-404", "client");
     gone.clone()
@@ -86,8 +88,11 @@ fn a_client_that_is_done_sends_delete() {
 #[test]
 fn later_requests_name_the_agreed_version() {
     session().post("a", call(1)).without(VERSION).breaks("version-header-sent", "client");
-    session().post("a", call(1)).header(VERSION, C.as_str()).warns("version-header-sent", "client");
-    Script::http(B).handshake().post("a", call(1)).without(VERSION).is_legal();
+    session()
+        .post("a", call(1))
+        .header(VERSION, V2025_06_18.as_str())
+        .warns("version-header-sent", "client");
+    Script::http(V2025_03_26).handshake().post("a", call(1)).without(VERSION).is_legal();
 }
 
 #[test]
@@ -98,12 +103,13 @@ fn an_unknown_version_gets_400() {
     naming("1999-01-01").json("a", result(1)).breaks("bad-version-400", "server");
     naming("latest").json("a", result(1)).breaks("bad-version-400", "server");
     naming("latest").status("a", 400).is_legal();
-    naming(C.as_str()).json("a", result(1)).is_legal();
+    naming(V2025_06_18.as_str()).json("a", result(1)).is_legal();
 }
 
 #[test]
 fn a_client_that_closes_sends_delete() {
-    let connected = Script::http(D).ignoring("back-to-baseline").calls(Call::connect).handshake();
+    let connected =
+        Script::http(V2025_11_25).ignoring("back-to-baseline").calls(Call::connect).handshake();
     let closing = connected.returns(Call::succeeded).calls(Call::close);
     closing.clone().returns(Call::succeeded).wait(MINUTE).warns("delete-when-done", "client");
     closing.delete("d").returns(Call::succeeded).wait(MINUTE).is_legal();

@@ -3,7 +3,7 @@
 use crate::messages::*;
 
 fn modern() -> Script {
-    Script::stdio(E).handshake()
+    Script::stdio(V2026_07_28).handshake()
 }
 
 #[test]
@@ -13,7 +13,8 @@ fn requests_go_one_way() {
         .ignoring("response-matches-request")
         .client(result(1))
         .breaks("one-way-requests", "client");
-    let two_eras = Script::http(E).handshake().over_http("other", "server", D).handshake();
+    let two_eras =
+        Script::http(V2026_07_28).handshake().over_http("other", "server", V2025_11_25).handshake();
     two_eras.get("g").stream("g").event("g", sample(1)).client(result(1)).is_legal();
 }
 
@@ -58,7 +59,7 @@ fn a_complete_read_has_cache_hints() {
 #[test]
 fn an_older_server_may_answer_a_stateless_request_its_own_way() {
     let untyped = result(1).with("/result/resultType", Value::Null);
-    let script = Script::stdio(E).client(discover(0)).server(error(0, -32002));
+    let script = Script::stdio(V2026_07_28).client(discover(0)).server(error(0, -32002));
     script.client(call(1)).server(log("info")).server(ping(1)).server(untyped).is_legal();
 }
 
@@ -73,12 +74,12 @@ fn reserved_error_codes_are_left_alone() {
 }
 
 fn unsupported(id: i64, supported: Value) -> Value {
-    error(id, -32022).with("/error/data", json!({"supported": supported, "requested": E}))
+    error(id, -32022).with("/error/data", json!({"supported": supported, "requested": V2026_07_28}))
 }
 
 #[test]
 fn discovery_is_served() {
-    let script = Script::stdio(E).client(call(1)).server(result(1));
+    let script = Script::stdio(V2026_07_28).client(call(1)).server(result(1));
     script.is_legal();
     let script = script.client(discover(2));
     script.clone().server(error(2, -32601)).breaks("discover-served", "server");
@@ -97,32 +98,40 @@ fn earlier_requests_lend_no_context() {
 
 #[test]
 fn a_stateless_server_has_no_trace_of_sessions() {
-    let script = Script::http(E).handshake();
+    let script = Script::http(V2026_07_28).handshake();
     let answered = script.clone().post("a", call(1)).json("a", result(1));
     answered.header(SESSION, "s1").warns("no-session-artifacts", "server");
     script.clone().get("g").stream("g").warns("no-session-artifacts", "server");
     script.clone().delete("d").status("d", 405).is_legal();
-    script.over_http("other", "server", D).handshake().get("g").stream("g").is_legal();
+    script.over_http("other", "server", V2025_11_25).handshake().get("g").stream("g").is_legal();
 }
 
 #[test]
 fn a_client_falls_back_only_from_an_older_server() {
-    let probed = Script::stdio(D).client(discover(1));
+    let probed = Script::stdio(V2025_11_25).client(discover(1));
     probed.clone().server(discovered(1)).handshake().warns("era-fallback", "client");
     probed
         .clone()
         .server(unsupported(1, json!(["2027-01-01"])))
         .handshake()
         .warns("era-fallback", "client");
-    probed.clone().server(unsupported(1, json!([D]))).handshake().is_legal();
-    probed.wait(MINUTE).client(initialize(D)).server(discovered(1)).server(welcome(D)).is_legal();
+    probed.clone().server(unsupported(1, json!([V2025_11_25]))).handshake().is_legal();
+    probed
+        .wait(MINUTE)
+        .client(initialize(V2025_11_25))
+        .server(discovered(1))
+        .server(welcome(V2025_11_25))
+        .is_legal();
 }
 
 #[test]
 fn a_client_falls_back_on_any_code() {
-    let script = Script::stdio(D).client(discover(1)).server(error(1, -32601)).handshake();
     let script =
-        script.over_stdio("client", "other", D).client(discover(1)).server(error(1, -32602));
+        Script::stdio(V2025_11_25).client(discover(1)).server(error(1, -32601)).handshake();
+    let script = script
+        .over_stdio("client", "other", V2025_11_25)
+        .client(discover(1))
+        .server(error(1, -32602));
     script.clone().wait(MINUTE).breaks("era-fallback", "client");
     script.handshake().wait(MINUTE).is_legal();
 }

@@ -3,11 +3,15 @@
 use crate::messages::*;
 
 fn listening() -> Script {
-    Script::stdio(E).handshake().client(listen(1)).server(acknowledged(1))
+    Script::stdio(V2026_07_28).handshake().client(listen(1)).server(acknowledged(1))
 }
 
 fn listening_over_http() -> Script {
-    Script::http(E).handshake().post("l", listen(1)).stream("l").event("l", acknowledged(1))
+    Script::http(V2026_07_28)
+        .handshake()
+        .post("l", listen(1))
+        .stream("l")
+        .event("l", acknowledged(1))
 }
 
 fn on(id: i64, message: Value) -> Value {
@@ -81,7 +85,7 @@ fn change(script: Script) -> Script {
 
 #[test]
 fn a_changed_list_is_announced() {
-    let script = change(Script::stdio(D).handshake());
+    let script = change(Script::stdio(V2025_11_25).handshake());
     script.clone().wait(MINUTE).warns("list-change-announced", "server");
     script.server(tools_changed()).wait(MINUTE).is_legal();
     change(listening()).wait(MINUTE).warns("list-change-announced", "server");
@@ -94,15 +98,15 @@ fn a_change_needs_no_notice_without_a_stream() {
         let script = script.post("a", list_tools(7)).json("a", tools(7, "old"));
         script.post("b", list_tools(8)).json("b", tools(8, "new")).wait(MINUTE)
     };
-    change(Script::http(D).handshake()).is_legal();
-    change(Script::http(D).handshake().get("g").stream("g"))
+    change(Script::http(V2025_11_25).handshake()).is_legal();
+    change(Script::http(V2025_11_25).handshake().get("g").stream("g"))
         .warns("list-change-announced", "server");
 }
 
 #[test]
 fn updates_need_a_subscription() {
     let about = |id, method| request(id, method, json!({"uri": "test://a"}));
-    let script = Script::stdio(D).handshake().client(about(1, "resources/subscribe"));
+    let script = Script::stdio(V2025_11_25).handshake().client(about(1, "resources/subscribe"));
     let script = script.server(updated("test://a")).server(result(1));
     script.clone().server(updated("test://b")).warns("update-needs-subscription", "server");
     let script = script.server(updated("test://a/part")).client(about(2, "resources/unsubscribe"));

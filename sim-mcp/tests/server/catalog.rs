@@ -12,7 +12,7 @@ fn lists_are_paged_and_a_name_is_listed_once() {
             ["c", "a", "b", "a"].iter().enumerate().fold(Server::new(), |server, (index, name)| {
                 server.tool(*name, move |_| async move { Ok(index) })
             });
-        let mut client = Stdio::connect(server.page_size(2), D).await;
+        let mut client = Stdio::connect(server.page_size(2), V2025_11_25).await;
         let list = |cursor: &Value| request(1, "tools/list", json!({"cursor": cursor}));
         let entry = |name| json!({"name": name, "inputSchema": {"type": "object"}});
         let first = &client.ask(list(&Value::Null)).await["result"];
@@ -39,7 +39,7 @@ fn a_template_gives_its_variables_to_the_handler() {
             .resource("notes://{user}/{id}", |context| async move {
                 Ok(context.arguments().to_string())
             });
-        let mut client = Stdio::connect(server, D).await;
+        let mut client = Stdio::connect(server, V2025_11_25).await;
         let read = |uri| request(1, "resources/read", json!({"uri": uri}));
         for (uri, text) in
             [("notes://ann/1.txt", "exact"), ("notes://bo/2", r#"{"id":"2","user":"bo"}"#)]
@@ -60,7 +60,7 @@ fn a_template_gives_its_variables_to_the_handler() {
 #[test]
 fn a_prompt_needs_its_required_arguments() {
     calm(async {
-        let mut client = Stdio::connect(stock(), D).await;
+        let mut client = Stdio::connect(stock(), V2025_11_25).await;
         let get = |name, arguments| {
             request(1, "prompts/get", json!({"name": name, "arguments": arguments}))
         };
@@ -82,7 +82,7 @@ fn completions_are_cut_to_a_hundred() {
                 .collect()
         });
         let complete = request(1, "completion/complete", json!({"argument": {"value": "p"}}));
-        let response = Stdio::connect(server, D).await.ask(complete).await;
+        let response = Stdio::connect(server, V2025_11_25).await.ask(complete).await;
         let completion = &response["result"]["completion"];
         assert_eq!(
             (&completion["values"][99], &completion["values"][100]),
@@ -98,7 +98,8 @@ fn servers_and_contexts_describe_themselves() {
         let server =
             Server::new().tool("show", |context| async move { Ok(format!("{context:?}")) });
         assert!(format!("{server:?}").contains("no_stream: Queue"));
-        let response = Stdio::connect(server, D).await.ask(call(1, "show", json!({}))).await;
+        let response =
+            Stdio::connect(server, V2025_11_25).await.ask(call(1, "show", json!({}))).await;
         assert!(text(&response).contains("tools/call"));
     });
 }

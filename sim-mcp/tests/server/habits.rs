@@ -27,9 +27,9 @@ fn the_variants_begin_with_the_default_and_survive_serde() {
 fn a_call_without_the_arguments_of_a_stock_tool_is_answered_only_with_any_tool() {
     calm(async {
         let foreign = request(1, "tools/call", json!({"name": "echo", "arguments": {"text": "x"}}));
-        let mut client = Stdio::connect(stock().any_tool(), D).await;
+        let mut client = Stdio::connect(stock().any_tool(), V2025_11_25).await;
         assert_eq!(text(&client.ask(&foreign).await), "echo");
-        let mut client = Stdio::connect(stock(), D).await;
+        let mut client = Stdio::connect(stock(), V2025_11_25).await;
         assert_eq!(client.ask(&foreign).await["error"]["code"], -32602);
     });
 }
@@ -37,7 +37,7 @@ fn a_call_without_the_arguments_of_a_stock_tool_is_answered_only_with_any_tool()
 #[test]
 fn it_asks_for_what_the_revision_has_and_goes_on_after_a_refusal() {
     let all = ["sampling/createMessage", "elicitation/create", "roots/list"];
-    for (version, expected) in [(D, &all[..]), (B, &[all[0], all[2]])] {
+    for (version, expected) in [(V2025_11_25, &all[..]), (V2025_03_26, &[all[0], all[2]])] {
         calm(async {
             let mut client = Stdio::connect(with(json!({"asks": true})), version).await;
             let mut message = client.ask(lookup(1)).await;
@@ -55,7 +55,7 @@ fn it_asks_for_what_the_revision_has_and_goes_on_after_a_refusal() {
 #[test]
 fn a_question_that_is_never_answered_fails_the_call() {
     calm(async {
-        let mut client = Stdio::connect(with(json!({"asks": true})), D).await;
+        let mut client = Stdio::connect(with(json!({"asks": true})), V2025_11_25).await;
         client.ask(lookup(1)).await;
         assert_eq!(client.next().await["method"], "notifications/cancelled");
         assert_eq!(client.next().await["error"]["code"], -32603);
@@ -66,7 +66,7 @@ fn a_question_that_is_never_answered_fails_the_call() {
 fn heavy_logs_go_on_both_streams() {
     calm(async {
         listen(with(json!({"logs-heavily": true}))).await;
-        let session = Session::open(D).await;
+        let session = Session::open(V2025_11_25).await;
         let (mut standalone, mut reply) = (session.get().await, session.post(lookup(1)).await);
         for _ in 0..20 {
             assert_eq!(standalone.next().await["method"], "notifications/message");
@@ -95,7 +95,7 @@ fn heavy_logs_hold_up_a_call_until_standard_error_is_read() {
 fn streams_are_closed_four_times_and_then_left_open() {
     calm(async {
         listen(with(json!({"closes-streams": true}))).await;
-        let session = Session::open(D).await;
+        let session = Session::open(V2025_11_25).await;
         let mut reply = session.post(lookup(1)).await;
         assert_eq!(reply.event().await["retry"], "500");
         for _ in 0..4 {
@@ -114,7 +114,7 @@ fn a_result_keeps_its_own_text_first_and_gains_a_block() {
     for (large, non_ascii) in [(true, false), (false, true), (true, true)] {
         calm(async {
             let habits = json!({"large-results": large, "non-ascii-results": non_ascii});
-            let response = Stdio::connect(with(habits), D).await.ask(lookup(1)).await;
+            let response = Stdio::connect(with(habits), V2025_11_25).await.ask(lookup(1)).await;
             let added = response["result"]["content"][1]["text"].as_str().unwrap();
             assert_eq!(text(&response), "n");
             assert_eq!((added.len() > 1 << 18, !added.is_ascii()), (large, non_ascii));
@@ -132,14 +132,14 @@ fn only_the_first_call_is_turned_away_and_that_is_marked_as_a_fault() {
     ] {
         calm(async {
             listen(with(json!({"rejection": rejection}))).await;
-            let session = Session::open(D).await;
+            let session = Session::open(V2025_11_25).await;
             for (id, status) in [(1, first), (2, second)] {
                 let reply = session.post(lookup(id)).await;
                 assert_eq!(reply.status, status);
                 assert_eq!(reply.headers.contains_key("sim-mcp-fault"), status != 200);
                 assert_eq!(reply.headers.contains_key("retry-after"), matches!(status, 429 | 503));
             }
-            assert_eq!(Session::open(D).await.post(lookup(1)).await.status, 200);
+            assert_eq!(Session::open(V2025_11_25).await.post(lookup(1)).await.status, 200);
         });
     }
 }

@@ -13,12 +13,16 @@ use crate::kit::*;
 fn a_spoken_version_is_echoed_and_any_other_is_countered() {
     calm(async {
         let older = || Server::default().revisions([Revision::V2025_06_18, Revision::V2024_11_05]);
-        for (server, offer, agreed) in
-            [(stock(), B, B), (stock(), E, D), (older(), A, A), (older(), D, C), (older(), "0", C)]
-        {
+        for (server, offer, agreed) in [
+            (stock(), V2025_03_26, V2025_03_26),
+            (stock(), V2026_07_28, V2025_11_25),
+            (older(), V2024_11_05, V2024_11_05),
+            (older(), V2025_11_25, V2025_06_18),
+            (older(), "0", V2025_06_18),
+        ] {
             let result = &Stdio::spawn(server).ask(initialize(offer)).await["result"];
             assert_eq!(result["protocolVersion"], agreed);
-            assert_eq!(result["capabilities"]["completions"].is_object(), agreed != A);
+            assert_eq!(result["capabilities"]["completions"].is_object(), agreed != V2024_11_05);
         }
     });
 }
@@ -29,8 +33,8 @@ fn only_pings_come_before_initialize_which_comes_once() {
         let mut client = Stdio::spawn(stock());
         assert_eq!(client.ask(request(1, "ping", json!({}))).await["result"], json!({}));
         assert_eq!(client.ask(call(2, "echo", json!({}))).await["error"]["code"], -32600);
-        assert!(client.ask(initialize(D)).await["result"].is_object());
-        assert_eq!(client.ask(initialize(D)).await["error"]["code"], -32600);
+        assert!(client.ask(initialize(V2025_11_25)).await["result"].is_object());
+        assert_eq!(client.ask(initialize(V2025_11_25)).await["error"]["code"], -32600);
         assert_eq!(client.ask(request(3, "nothing", json!({}))).await["error"]["code"], -32601);
     });
 }
@@ -38,7 +42,7 @@ fn only_pings_come_before_initialize_which_comes_once() {
 #[test]
 fn bad_lines_get_an_error_and_the_server_goes_on() {
     calm(async {
-        let mut client = Stdio::connect(stock(), D).await;
+        let mut client = Stdio::connect(stock(), V2025_11_25).await;
         assert_eq!(client.ask("\n{oops").await["error"]["code"], -32700);
         assert_eq!(client.ask(json!([call(1, "echo", json!({}))])).await["error"]["code"], -32600);
         client.send(cancel(99)).await;
@@ -51,7 +55,7 @@ fn bad_lines_get_an_error_and_the_server_goes_on() {
 #[test]
 fn requests_run_concurrently_but_not_under_one_id() {
     calm(async {
-        let mut client = Stdio::connect(stock(), B).await;
+        let mut client = Stdio::connect(stock(), V2025_03_26).await;
         let silent = call(1, "silent", json!({"milliseconds": 1000}));
         assert_eq!(client.ask(json!([silent, call(2, "echo", json!({}))])).await["id"], 2);
         assert_eq!(client.ask(&silent).await["error"]["code"], -32600);
@@ -64,7 +68,7 @@ fn cancelling_a_call_stops_it_and_the_request_that_it_made() {
     calm(async {
         let server = stock();
         let handle = server.handle();
-        let mut client = Stdio::connect(server, D).await;
+        let mut client = Stdio::connect(server, V2025_11_25).await;
         let nested = client.ask(call(7, "sampling", json!({}))).await;
         assert_eq!(handle.handlers(), 1);
         assert_eq!(client.ask(cancel(7)).await["params"]["requestId"], nested["id"]);
@@ -78,7 +82,7 @@ fn cancelling_a_call_stops_it_and_the_request_that_it_made() {
 fn a_request_to_the_client_waits_for_initialized_and_times_out() {
     calm(async {
         let mut client = Stdio::spawn(stock().request_timeout(Duration::from_secs(30)));
-        client.ask(initialize(D)).await;
+        client.ask(initialize(V2025_11_25)).await;
         let failure = client.ask(call(1, "sampling", json!({}))).await;
         assert!(failure["error"]["message"].as_str().unwrap().contains("handshake"));
         client.send(call(2, "sampling", json!({}))).await;
@@ -101,13 +105,19 @@ fn only_declared_capabilities_are_used() {
         });
         let (form, url) = (json!({}), json!({"mode": "url"}));
         for (version, declared, method, params, sent) in [
-            (D, json!({}), "ping", &form, true),
-            (D, json!({}), "roots/list", &form, false),
-            (D, json!({"sampling": {}}), "sampling/createMessage", &json!({"tools": []}), false),
-            (B, json!({"elicitation": {}}), "elicitation/create", &form, false),
-            (D, json!({"elicitation": {}}), "elicitation/create", &url, false),
-            (D, json!({"elicitation": {"url": {}}}), "elicitation/create", &url, true),
-            (D, json!({"elicitation": {"url": {}}}), "elicitation/create", &form, false),
+            (V2025_11_25, json!({}), "ping", &form, true),
+            (V2025_11_25, json!({}), "roots/list", &form, false),
+            (
+                V2025_11_25,
+                json!({"sampling": {}}),
+                "sampling/createMessage",
+                &json!({"tools": []}),
+                false,
+            ),
+            (V2025_03_26, json!({"elicitation": {}}), "elicitation/create", &form, false),
+            (V2025_11_25, json!({"elicitation": {}}), "elicitation/create", &url, false),
+            (V2025_11_25, json!({"elicitation": {"url": {}}}), "elicitation/create", &url, true),
+            (V2025_11_25, json!({"elicitation": {"url": {}}}), "elicitation/create", &form, false),
         ] {
             let mut client = Stdio::spawn(relay.clone());
             let offer = json!({"protocolVersion": version, "capabilities": declared});
@@ -123,7 +133,7 @@ fn only_declared_capabilities_are_used() {
 #[test]
 fn logs_below_the_set_level_are_not_sent() {
     calm(async {
-        let mut client = Stdio::connect(stock(), D).await;
+        let mut client = Stdio::connect(stock(), V2025_11_25).await;
         let set = |level| request(1, "logging/setLevel", json!({"level": level}));
         assert_eq!(client.ask(set("loud")).await["error"]["code"], -32602);
         client.ask(set("notice")).await;
@@ -139,7 +149,7 @@ fn updates_go_to_subscribers_and_list_changes_to_all() {
     calm(async {
         let server = stock();
         let handle = server.handle();
-        let mut client = Stdio::connect(server, C).await;
+        let mut client = Stdio::connect(server, V2025_06_18).await;
         client.ask(request(1, "resources/subscribe", json!({"uri": "a:"}))).await;
         handle.resource_updated("b:");
         handle.resource_updated("a:");
@@ -154,7 +164,7 @@ fn updates_go_to_subscribers_and_list_changes_to_all() {
 #[test]
 fn at_the_end_of_input_short_calls_finish_and_long_ones_fail() {
     calm(async {
-        let mut client = Stdio::connect(stock(), D).await;
+        let mut client = Stdio::connect(stock(), V2025_11_25).await;
         client.send(call(1, "silent", json!({"milliseconds": 600_000}))).await;
         client.send(call(2, "silent", json!({"milliseconds": 100}))).await;
         client.child.stdin = None;
@@ -170,7 +180,7 @@ fn ending_the_session_of_a_process_ends_the_process() {
     calm(async {
         let server = stock();
         let handle = server.handle();
-        let client = Stdio::connect(server, D).await;
+        let client = Stdio::connect(server, V2025_11_25).await;
         assert!(handle.end_session(&handle.sessions()[0]));
         assert!(client.child.wait().await.success());
         assert!(handle.sessions().is_empty());

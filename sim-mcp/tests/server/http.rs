@@ -22,7 +22,7 @@ fn only_local_hosts_and_origins_are_served() {
             ("origin", "http://localhost.other.test", 403),
             ("origin", "null", 403),
         ] {
-            let reply = exchange("POST /mcp", &[(header, value)], initialize(D)).await;
+            let reply = exchange("POST /mcp", &[(header, value)], initialize(V2025_11_25)).await;
             assert_eq!(reply.status, status, "{header}: {value}");
         }
     });
@@ -32,7 +32,7 @@ fn only_local_hosts_and_origins_are_served() {
 fn a_bad_request_gets_the_status_that_names_its_defect() {
     calm(async {
         listen(stock()).await;
-        let session = Session::open(D).await;
+        let session = Session::open(V2025_11_25).await;
         let id = ("mcp-session-id", &*session.0);
         let ping = &request(1, "ping", json!({})).to_string();
         for (line, headers, body, status) in [
@@ -84,7 +84,7 @@ fn an_ended_session_fails_its_calls_closes_its_streams_and_is_gone() {
     calm(async {
         let handle = listen(stock()).await;
         for deleted in [true, false] {
-            let session = Session::open(D).await;
+            let session = Session::open(V2025_11_25).await;
             let mut standalone = session.get().await;
             let mut running = session.post(call(1, "silent", json!({"milliseconds": 9000}))).await;
             assert_eq!(handle.sessions(), [&*session.0]);
@@ -107,14 +107,14 @@ fn an_ended_session_fails_its_calls_closes_its_streams_and_is_gone() {
 fn a_restart_forgets_every_session_and_reuses_no_id() {
     calm(async {
         let handle = listen(stock()).await;
-        let old = Session::open(D).await;
+        let old = Session::open(V2025_11_25).await;
         let _running = old.post(call(1, "silent", json!({"milliseconds": 9000}))).await;
         let node = Node::find("server").unwrap();
         node.crash();
         assert_eq!((handle.sessions().len(), handle.streams(), handle.handlers()), (0, 0, 0));
         node.restart();
         settle().await;
-        let new = Session::open(D).await;
+        let new = Session::open(V2025_11_25).await;
         assert_eq!(old.get().await.status, 404);
         assert_eq!(handle.sessions(), [new.0]);
     });
@@ -126,7 +126,7 @@ fn dropping_the_server_stops_its_work() {
         let server = stock();
         let serving = Node::new("server").spawn(server.serve_http("0.0.0.0:8000"));
         settle().await;
-        let session = Session::open(D).await;
+        let session = Session::open(V2025_11_25).await;
         let mut running = session.post(call(1, "silent", json!({"milliseconds": 9000}))).await;
         serving.abort();
         settle().await;
@@ -138,14 +138,14 @@ fn dropping_the_server_stops_its_work() {
 fn with_http_sse_the_stream_is_the_session() {
     calm(async {
         let handle = listen(stock().transport(Transport::HttpSse)).await;
-        assert_eq!(exchange("POST /mcp", &[], initialize(A)).await.status, 404);
+        assert_eq!(exchange("POST /mcp", &[], initialize(V2024_11_05)).await.status, 404);
         for client_leaves in [true, false] {
             let mut stream = exchange("GET /sse", &[], "").await;
             let endpoint = stream.event().await;
             assert_eq!(endpoint["event"], "endpoint");
             let post = format!("POST {}", endpoint["data"].as_str().unwrap());
-            assert_eq!(exchange(&post, &[], initialize(A)).await.status, 202);
-            assert_eq!(stream.next().await["result"]["protocolVersion"], A);
+            assert_eq!(exchange(&post, &[], initialize(V2024_11_05)).await.status, 202);
+            assert_eq!(stream.next().await["result"]["protocolVersion"], V2024_11_05);
             exchange(&post, &[], call(1, "silent", json!({"milliseconds": 9000}))).await;
             if !client_leaves {
                 handle.end_sessions();
@@ -181,9 +181,9 @@ fn a_run_that_ends_in_the_middle_of_everything_frees_the_server() {
     calm(async move {
         let server = stock().tool("hold", move |_| std::future::ready(Ok(format!("{held:?}"))));
         listen(server.clone()).await;
-        let session = Session::open(D).await;
+        let session = Session::open(V2025_11_25).await;
         let subscribe = stateless(request(1, "subscriptions/listen", json!({"notifications": {}})));
-        let mut stdio = Stdio::connect(server, D).await;
+        let mut stdio = Stdio::connect(server, V2025_11_25).await;
         stdio.ask(&subscribe).await;
         stdio.ask(call(2, "sampling", json!({}))).await;
         let _open = [

@@ -13,11 +13,11 @@ use sim_mcp::server::{Handle, Server};
 use sim_net::process::{Child, Command};
 use sim_net::{Stream, TcpStream};
 
-pub(crate) const A: &str = "2024-11-05";
-pub(crate) const B: &str = "2025-03-26";
-pub(crate) const C: &str = "2025-06-18";
-pub(crate) const D: &str = "2025-11-25";
-pub(crate) const E: &str = "2026-07-28";
+pub(crate) const V2024_11_05: &str = "2024-11-05";
+pub(crate) const V2025_03_26: &str = "2025-03-26";
+pub(crate) const V2025_06_18: &str = "2025-06-18";
+pub(crate) const V2025_11_25: &str = "2025-11-25";
+pub(crate) const V2026_07_28: &str = "2026-07-28";
 
 #[track_caller]
 pub(crate) fn calm(test: impl Future<Output = ()>) {
@@ -82,7 +82,7 @@ pub(crate) fn key(name: &str) -> String {
 
 /// The same request in the stateless era.
 pub(crate) fn stateless(mut request: Value) -> Value {
-    request["params"]["_meta"][key("protocolVersion")] = E.into();
+    request["params"]["_meta"][key("protocolVersion")] = V2026_07_28.into();
     request["params"]["_meta"][key("clientCapabilities")] = capabilities();
     request
 }
@@ -156,8 +156,10 @@ pub(crate) async fn exchange(line: &str, headers: &[(&str, &str)], body: impl To
 
 /// Posts a stateless request with the headers that mirror it, and then `headers`.
 pub(crate) async fn post_stateless(request: &Value, headers: &[(&str, &str)]) -> Reply {
-    let mut all =
-        vec![("mcp-protocol-version", E), ("mcp-method", request["method"].as_str().unwrap())];
+    let mut all = vec![
+        ("mcp-protocol-version", V2026_07_28),
+        ("mcp-method", request["method"].as_str().unwrap()),
+    ];
     all.extend(request["params"]["name"].as_str().map(|name| ("mcp-name", name)));
     all.extend(headers);
     exchange("POST /mcp", &all, request).await

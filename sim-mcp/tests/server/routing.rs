@@ -14,7 +14,7 @@ fn a_request_takes_the_stream_that_the_routing_names() {
     for routing in [Routing::CallStream, Routing::ServerWide] {
         calm(async {
             listen(stock().routing(routing).no_stream(NoStream::Drop)).await;
-            let session = Session::open(D).await;
+            let session = Session::open(V2025_11_25).await;
             let (mut older, mut newer) = (session.get().await, session.get().await);
             let mut reply = session.post(call(1, "sampling", json!({}))).await;
             let carrier = if routing == Routing::CallStream { &mut reply } else { &mut newer };
@@ -31,7 +31,7 @@ fn with_no_stream_a_request_is_queued_dropped_or_failed() {
     for no_stream in [NoStream::Queue, NoStream::Drop, NoStream::Fail] {
         calm(async {
             listen(server_wide(no_stream)).await;
-            let session = Session::open(D).await;
+            let session = Session::open(V2025_11_25).await;
             let mut reply = session.post(call(1, "sampling", json!({}))).await;
             assert_eq!(stays_pending(reply.next()).await, no_stream != NoStream::Fail);
             let mut standalone = session.get().await;
@@ -44,7 +44,7 @@ fn with_no_stream_a_request_is_queued_dropped_or_failed() {
 fn the_queue_is_bounded_and_forgets_what_was_unsubscribed() {
     calm(async {
         let handle = listen(server_wide(NoStream::Queue)).await;
-        let session = Session::open(D).await;
+        let session = Session::open(V2025_11_25).await;
         session.post(request(1, "resources/subscribe", json!({"uri": "a:"}))).await;
         handle.prompts_changed();
         (0..1023).for_each(|_| handle.resource_updated("a:"));
@@ -61,7 +61,7 @@ fn the_queue_is_bounded_and_forgets_what_was_unsubscribed() {
 fn a_resumed_standalone_stream_gets_what_it_missed_and_then_what_waited() {
     calm(async {
         let handle = listen(stock()).await;
-        let session = Session::open(D).await;
+        let session = Session::open(V2025_11_25).await;
         let mut standalone = session.get().await;
         let cursor = standalone.event().await;
         handle.tools_changed();
@@ -85,7 +85,7 @@ fn a_request_for_a_stream_that_cannot_be_resumed_fails_at_once() {
                 context.ask("roots", "roots/list", json!({})).await
             });
             let handle = listen(server).await;
-            drop(Session::open(D).await.post(call(1, "late", json!({}))).await);
+            drop(Session::open(V2025_11_25).await.post(call(1, "late", json!({}))).await);
             settle().await;
             settle().await;
             assert_eq!(handle.handlers() == 0, fails);
@@ -98,7 +98,7 @@ fn a_nested_request_is_cancelled_on_whichever_stream_is_left() {
     for call_stream_is_open in [true, false] {
         calm(async {
             listen(stock()).await;
-            let session = Session::open(D).await;
+            let session = Session::open(V2025_11_25).await;
             let standalone = session.get().await;
             let mut reply = session.post(call(1, "sampling", json!({}))).await;
             let nested = reply.next().await;

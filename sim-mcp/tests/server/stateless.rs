@@ -25,7 +25,7 @@ fn a_bad_request_is_rejected_with_its_status_and_code() {
             (good("echo"), vec![("mcp-session-id", "stale")], 200, None),
             (good("mirrored"), vec![], 400, Some(-32020)),
             (good("echo"), vec![("mcp-name", "other")], 400, Some(-32020)),
-            (good("echo"), vec![(version, D)], 400, Some(-32020)),
+            (good("echo"), vec![(version, V2025_11_25)], 400, Some(-32020)),
             (with("sampling", "clientCapabilities", json!({})), vec![], 400, Some(-32021)),
             (with("echo", "protocolVersion", json!("0")), vec![(version, "0")], 400, Some(-32022)),
             (with("echo", "clientCapabilities", Value::Null), vec![], 400, Some(-32602)),
@@ -45,7 +45,7 @@ fn a_bad_request_is_rejected_with_its_status_and_code() {
         }
         assert_eq!(post_stateless(&cancel(1), &[]).await.status, 202);
         let response = json!({"jsonrpc": "2.0", "id": 1, "result": {}});
-        assert_eq!(exchange("POST /mcp", &[(version, E)], response).await.status, 400);
+        assert_eq!(exchange("POST /mcp", &[(version, V2026_07_28)], response).await.status, 400);
     });
 }
 
@@ -57,9 +57,12 @@ fn a_stateless_server_has_no_sessions_and_names_its_version() {
         for line in ["GET /mcp", "DELETE /mcp"] {
             assert_eq!(exchange(line, &[], "").await.status, 405);
         }
-        let over_http = exchange("POST /mcp", &[], initialize(D)).await.next().await;
-        assert_eq!(over_http["error"]["data"], json!({"supported": [E], "requested": D}));
-        assert_eq!(Stdio::spawn(server).ask(initialize(D)).await, over_http);
+        let over_http = exchange("POST /mcp", &[], initialize(V2025_11_25)).await.next().await;
+        assert_eq!(
+            over_http["error"]["data"],
+            json!({"supported": [V2026_07_28], "requested": V2025_11_25})
+        );
+        assert_eq!(Stdio::spawn(server).ask(initialize(V2025_11_25)).await, over_http);
     });
 }
 
@@ -85,7 +88,10 @@ fn results_carry_their_type_and_logs_need_a_level() {
         let mut client = Stdio::spawn(stock());
         let result =
             &client.ask(stateless(request(1, "server/discover", json!({})))).await["result"];
-        assert_eq!(result["supportedVersions"], json!([E, D, C, B, A]));
+        assert_eq!(
+            result["supportedVersions"],
+            json!([V2026_07_28, V2025_11_25, V2025_06_18, V2025_03_26, V2024_11_05])
+        );
         assert_eq!((&result["resultType"], &result["ttlMs"]), (&json!("complete"), &json!(0)));
         let mut logging = stateless(call(2, "test_logging_tool", json!({})));
         assert_eq!(client.ask(&logging).await["result"].get("ttlMs"), None);

@@ -16,7 +16,7 @@ fn steps(count: u32) -> Value {
 fn json_gives_way_to_a_stream_when_there_is_more_to_say() {
     calm(async {
         listen(stock().replies(Replies::Json)).await;
-        let session = Session::open(D).await;
+        let session = Session::open(V2025_11_25).await;
         let mut reply = session.post(call(1, "echo", json!({}))).await;
         assert!(reply.is_json() && text(&reply.next().await) == "n");
         let mut reply = session.post(steps(1)).await;
@@ -28,9 +28,9 @@ fn json_gives_way_to_a_stream_when_there_is_more_to_say() {
 #[test]
 fn only_the_revision_that_knows_priming_gets_it() {
     for (replies, version, primed, ids) in [
-        (Replies::Resumable, D, true, true),
-        (Replies::Polling, C, false, true),
-        (Replies::Stream, D, false, false),
+        (Replies::Resumable, V2025_11_25, true, true),
+        (Replies::Polling, V2025_06_18, false, true),
+        (Replies::Stream, V2025_11_25, false, false),
     ] {
         calm(async {
             listen(stock().replies(replies)).await;
@@ -47,7 +47,7 @@ fn only_the_revision_that_knows_priming_gets_it() {
 fn a_resumed_stream_replays_what_followed_the_cursor_and_goes_on() {
     calm(async {
         listen(stock()).await;
-        let session = Session::open(C).await;
+        let session = Session::open(V2025_06_18).await;
         let cursor = session.post(steps(50)).await.event().await;
         session.post(call(2, "echo", json!({}))).await;
         settle().await;
@@ -70,7 +70,7 @@ fn a_resumed_stream_replays_what_followed_the_cursor_and_goes_on() {
 fn only_the_latest_events_and_streams_can_be_replayed() {
     calm(async {
         listen(stock()).await;
-        let session = Session::open(B).await;
+        let session = Session::open(V2025_03_26).await;
         let mut reply = session.post(steps(4100)).await;
         let first = reply.event().await;
         while !reply.next().await.is_null() {}
@@ -91,8 +91,11 @@ fn polling_closes_after_the_priming_event() {
     for (replies, tool) in [(Replies::Polling, "echo"), (Replies::Resumable, "test_reconnection")] {
         calm(async {
             listen(stock().replies(replies)).await;
-            assert_eq!(exchange("POST /mcp", &[], initialize(D)).await.next().await["id"], 0);
-            let session = Session::open(D).await;
+            assert_eq!(
+                exchange("POST /mcp", &[], initialize(V2025_11_25)).await.next().await["id"],
+                0
+            );
+            let session = Session::open(V2025_11_25).await;
             let mut reply = session.post(call(1, tool, json!({}))).await;
             let priming = reply.event().await;
             assert_eq!((&priming["retry"], reply.event().await), (&json!("500"), Value::Null));
@@ -105,7 +108,7 @@ fn polling_closes_after_the_priming_event() {
 fn a_batch_is_answered_on_one_stream_which_ends_when_nothing_is_owed() {
     calm(async {
         listen(stock().replies(Replies::Json)).await;
-        let session = Session::open(B).await;
+        let session = Session::open(V2025_03_26).await;
         let silent = call(1, "silent", json!({"milliseconds": 9000}));
         let mut reply = session.post(json!([silent, cancel(9), call(2, "echo", json!({}))])).await;
         assert_eq!(reply.next().await["id"], 2);
@@ -122,7 +125,7 @@ fn varied_replies_show_every_style_and_lose_a_response_only_when_they_say_so() {
         let outcome = sim_core::run(seed, || async {
             sim_net::allow(sim_net::Faults::none());
             listen(stock().replies(Replies::Varied)).await;
-            let session = Session::open(D).await;
+            let session = Session::open(V2025_11_25).await;
             let mut reply = session.post(call(1, "silent", json!({"milliseconds": 10}))).await;
             let style = if reply.headers.contains_key("sim-mcp-fault") {
                 assert_eq!(

@@ -20,7 +20,8 @@ async fn follow(client: &mut Stdio, call: Value) -> (Vec<f64>, Value) {
 #[test]
 fn each_tool_takes_its_time_and_reports_progress_only_when_asked() {
     calm(async {
-        let mut client = Stdio::connect(Server::new().workload_tools().any_tool(), D).await;
+        let mut client =
+            Stdio::connect(Server::new().workload_tools().any_tool(), V2025_11_25).await;
         for (tool, arguments, steps, seconds) in [
             ("echo", json!({"padding": "x"}), 0, 0),
             ("slow", json!({"milliseconds": 600_000}), 10, 600),
@@ -41,7 +42,7 @@ fn each_tool_takes_its_time_and_reports_progress_only_when_asked() {
 #[test]
 fn large_is_as_large_as_asked_within_its_limit() {
     calm(async {
-        let mut client = Stdio::connect(stock(), D).await;
+        let mut client = Stdio::connect(stock(), V2025_11_25).await;
         let response = client.ask(call(1, "large", json!({"bytes": 300_000}))).await;
         assert_eq!(text(&response).strip_prefix("n ").unwrap().len(), 300_000);
         let response = client.ask(call(2, "large", json!({"bytes": 1_u64 << 40}))).await;
@@ -52,7 +53,7 @@ fn large_is_as_large_as_asked_within_its_limit() {
 #[test]
 fn questions_are_asked_in_both_eras() {
     calm(async {
-        let mut client = Stdio::connect(stock(), D).await;
+        let mut client = Stdio::connect(stock(), V2025_11_25).await;
         for (tool, method, given, said) in [
             ("sampling", "sampling/createMessage", sampled(), "n sampled"),
             ("elicitation", "elicitation/create", json!({"action": "decline"}), "n decline"),
@@ -78,7 +79,7 @@ fn questions_are_asked_in_both_eras() {
 #[test]
 fn audio_is_withheld_from_the_revision_that_has_none() {
     calm(async {
-        for (version, kind) in [(A, "text"), (B, "audio")] {
+        for (version, kind) in [(V2024_11_05, "text"), (V2025_03_26, "audio")] {
             let mut client = Stdio::connect(stock(), version).await;
             let response = client.ask(call(1, "test_audio_content", json!({}))).await;
             assert_eq!(response["result"]["content"][0]["type"], kind);
@@ -89,7 +90,7 @@ fn audio_is_withheld_from_the_revision_that_has_none() {
 #[test]
 fn any_tool_answers_with_its_nonce_as_text() {
     calm(async {
-        let mut client = Stdio::connect(Server::new().any_tool(), D).await;
+        let mut client = Stdio::connect(Server::new().any_tool(), V2025_11_25).await;
         let params = json!({"name": "whatever", "arguments": {"nonce": 7}});
         assert_eq!(text(&client.ask(request(1, "tools/call", params)).await), "7");
     });

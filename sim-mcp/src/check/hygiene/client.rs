@@ -9,7 +9,9 @@ use sim_core::Level::Warning;
 use super::{PROMPT, rule};
 use crate::check::call::Operation;
 use crate::check::judge::Judge;
-use crate::check::rule::{A, B, D, Party::Client, Rule};
+use crate::check::rule::{
+    HANDSHAKE_ERA, Party::Client, Rule, Transports, V2025_03_26, V2025_11_25,
+};
 use crate::wire::{Exchange, History, Kind, Message, Session, Side, Transport, fingerprint};
 
 /// This many fruitless GETs within [`BURST`] are a loop with no back-off.
@@ -20,31 +22,34 @@ pub(super) const RULES: &[Rule] = &[
     rule(
         "single-reinitialize",
         (Warning, Client),
-        B..=D,
+        V2025_03_26..=V2025_11_25,
         single_reinitialize,
         "However many requests get 404 for one session, the client opens one new session.",
-    ),
+    )
+    .over(Transports::StreamableHttp),
     rule(
         "no-blind-retry",
         (Warning, Client),
-        A..=D,
+        HANDSHAKE_ERA,
         no_blind_retry,
         "A call that may have run is not repeated, unless its tool is read-only or idempotent.",
     ),
     rule(
         "session-state-dropped",
         (Warning, Client),
-        B..=D,
+        V2025_03_26..=V2025_11_25,
         state_dropped,
         "The cursors and responses of an old session are not sent to a new one.",
-    ),
+    )
+    .over(Transports::StreamableHttp),
     rule(
         "reconnect-bounded",
         (Warning, Client),
-        B..=D,
+        V2025_03_26..=V2025_11_25,
         reconnect_bounded,
         "A client backs off when it reconnects, and stops after a 405 or once it has the response.",
-    ),
+    )
+    .over(Transports::StreamableHttp),
 ];
 
 fn is_own(history: &History, session: &Session) -> bool {

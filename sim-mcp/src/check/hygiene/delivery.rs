@@ -7,14 +7,14 @@ use sim_core::Level::Error;
 
 use super::{PROMPT, rule};
 use crate::check::judge::{Blame, Judge};
-use crate::check::rule::{A, E, Party::Proxy, Rule};
+use crate::check::rule::{EVERY_REVISION, Party::Proxy, Rule};
 use crate::wire::{History, Kind, Message, Request, Side, Stamp, Transport, fingerprint};
 
 pub(super) const RULES: &[Rule] = &[
     rule(
         "proxy-no-loss",
         (Error, Proxy),
-        A..=E,
+        EVERY_REVISION,
         no_loss,
         "An answer that a proxy has read reaches the requester who still waits for it, and so does \
          the progress before it, unless the proxy passes on no progress at all.",
@@ -22,14 +22,14 @@ pub(super) const RULES: &[Rule] = &[
     rule(
         "proxy-no-duplicate",
         (Error, Proxy),
-        A..=E,
+        EVERY_REVISION,
         no_duplicate,
         "A proxy passes a message on once, and does not silently repeat a call that may have run.",
     ),
     rule(
         "proxy-maps-ids",
         (Error, Proxy),
-        A..=E,
+        EVERY_REVISION,
         maps_ids,
         "A proxy keeps the ids of its clients apart, and maps the id in a cancel as it mapped the \
          request's. Otherwise the cancel hits nothing, or another client's request.",
@@ -37,7 +37,7 @@ pub(super) const RULES: &[Rule] = &[
     rule(
         "proxy-isolates-clients",
         (Error, Proxy),
-        A..=E,
+        EVERY_REVISION,
         isolates_clients,
         "What answers or belongs to one client's call reaches no other client.",
     ),

@@ -11,8 +11,10 @@ use std::time::Duration;
 use sim_core::Level;
 
 use super::judge::Judge;
-use super::rule::{Check, Party, Rule, Source};
+use super::rule::{Check, Party, Rule, Source, Transports};
 use crate::Revision;
+
+pub(crate) use server::DRAINING;
 
 pub(super) static GROUPS: &[&[Rule]] =
     &[delivery::RULES, proxy::RULES, server::RULES, client::RULES];
@@ -27,5 +29,14 @@ const fn rule(
     check: fn(&mut Judge<'_>),
     reason: &'static str,
 ) -> Rule {
-    Rule { id, level, revisions, party, source: Source::Hygiene, reason, check: Check::By(check) }
+    Rule {
+        id,
+        level,
+        revisions,
+        party,
+        transports: Transports::All,
+        source: Source::Hygiene,
+        reason,
+        check: Check::By(check),
+    }
 }

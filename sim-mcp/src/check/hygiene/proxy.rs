@@ -7,14 +7,16 @@ use sim_core::Level::Warning;
 
 use super::{PROMPT, rule};
 use crate::check::judge::Judge;
-use crate::check::rule::{A, B, E, Party::Proxy, Rule};
+use crate::check::rule::{
+    EVERY_REVISION, Party::Proxy, Rule, Transports, V2025_03_26, V2026_07_28,
+};
 use crate::wire::{Exchange, Fate, History, Message, Request, Side, Transport};
 
 pub(super) const RULES: &[Rule] = &[
     rule(
         "proxy-keeps-order",
         (Warning, Proxy),
-        A..=E,
+        EVERY_REVISION,
         keeps_order,
         "Between one stream or pipe and another, notifications keep their order, and so do the \
          messages of one request: its progress stays before its response.",
@@ -22,30 +24,30 @@ pub(super) const RULES: &[Rule] = &[
     rule(
         "proxy-faithful",
         (Warning, Proxy),
-        A..=E,
+        EVERY_REVISION,
         faithful,
         "A proxy that passes a request on unchanged also keeps its MCP headers, and the status, \
          event ids, `retry` and tool result of the answer.",
-    ),
+    ).over(Transports::StreamableHttp),
     rule(
         "proxy-flushes",
         (Warning, Proxy),
-        A..=E,
+        EVERY_REVISION,
         flushes,
         "The headers and events of a stream are passed on at once, not when a buffer fills.",
     ),
     rule(
         "proxy-propagates-close",
         (Warning, Proxy),
-        B..=E,
+        V2025_03_26..=V2026_07_28,
         propagates_close,
         "When a stream closes on one side of a proxy it closes on the other. From 2026-07-28 a \
          close cancels the request, so towards stdio it becomes a cancel; before that, it must not.",
-    ),
+    ).over(Transports::StreamableHttp),
     rule(
         "proxy-fails-pending",
         (Warning, Proxy),
-        A..=E,
+        EVERY_REVISION,
         fails_pending,
         "When its upstream dies, a proxy sends each waiting client an error. Ending a 200 stream as \
          if all were well is not enough, unless the stream can be resumed.",
@@ -173,7 +175,7 @@ fn propagates_close(judge: &mut Judge<'_>) {
     }
     for request in judge.requests() {
         match request.revision {
-            Some(E) => close_cancels(judge, request),
+            Some(V2026_07_28) => close_cancels(judge, request),
             _ => close_does_not_cancel(judge, request),
         }
     }

@@ -9,52 +9,58 @@ use sim_core::Level::{Error, Warning};
 use super::{PROMPT, rule};
 use crate::check::judge::{Blame, Judge};
 use crate::check::rule::Party::{Any, Server};
-use crate::check::rule::{A, B, D, E, Rule};
+use crate::check::rule::{EVERY_REVISION, Rule, Transports, V2025_03_26, V2025_11_25, V2026_07_28};
 use crate::wire::{
     Event, Exchange, History, Kind, Request, Side, Stamp, Stream, StreamKind, Transport,
 };
 
 /// How long a stream that is no longer needed may drain.
-const DRAINING: Duration = Duration::from_secs(60);
+pub(crate) const DRAINING: Duration = Duration::from_secs(60);
 
 pub(super) const RULES: &[Rule] = &[
     rule(
         "server-request-reachable",
         (Warning, Server),
-        B..=D,
+        V2025_03_26..=V2025_11_25,
         request_reachable,
         "A server's request is written to a live or resumable stream, queued, or failed at once. \
          One that is dropped shows when the server cancels it, having waited in vain.",
-    ),
+    )
+    .over(Transports::StreamableHttp),
     rule(
         "replay-complete",
         (Error, Server),
-        B..=D,
+        V2025_03_26..=V2025_11_25,
         replay_complete,
         "A server that accepts a resumption goes on from the cursor with no gap, repeat or swap. \
          If it cannot, it refuses.",
-    ),
+    )
+    .over(Transports::StreamableHttp),
     rule(
         "nested-request-cancelled",
         (Warning, Server),
-        B..=D,
+        V2025_03_26..=V2025_11_25,
         nested_cancelled,
         "Cancelling a call cancels the requests that the server made for it.",
-    ),
+    )
+    .over(Transports::StreamableHttp),
     rule(
         "no-head-of-line-block",
         (Warning, Any),
-        A..=E,
+        EVERY_REVISION,
         no_head_of_line_block,
         "A party keeps reading its pipe while one of its handlers waits.",
-    ),
+    )
+    .over(Transports::Stdio),
     rule(
         "streams-released",
         (Warning, Any),
-        B..=E,
+        V2025_03_26..=V2026_07_28,
         streams_released,
-        "The streams of an ended session, and of a cancelled request, close in the end.",
-    ),
+        "The streams of an ended session, and of a cancelled request, close within a minute, \
+         beyond the time that such a request usually takes.",
+    )
+    .over(Transports::StreamableHttp),
 ];
 
 fn request_reachable(judge: &mut Judge<'_>) {
@@ -228,27 +234,56 @@ fn no_head_of_line_block(judge: &mut Judge<'_>) {
 
 fn streams_released(judge: &mut Judge<'_>) {
     let history = judge.history;
-    for stream in judge.streams().filter(|stream| stream.kind != StreamKind::Sse) {
+    let usual = usual_times(history);
+    for exchange in judge.exchanges().filter(|it| it.transport == Some(Transport::Streamable)) {
+        // A POST that has no head yet holds a connection just as a stream does.
+        let opener = match exchange.stream {
+            Some(stream) => &history[history[stream].exchanges[0]],
+            None if exchange.response.is_none() => exchange,
+            None => continue,
+        };
+        let posted = history.all(&opener.posted).filter(|message| message.kind == Kind::Request);
+        let requests = posted.filter_map(|message| Some(&history[message.request?]));
+        // A server that cannot stop the work may keep the stream until that is done.
         let cancel = |request: &Request| {
-            history.all(&request.cancels).find_map(|cancel| cancel.passage.read)
+            let read = history.all(&request.cancels).find_map(|cancel| cancel.passage.read)?;
+            Some((read, usual.get(&kind_of_work(history, request)).copied().unwrap_or_default()))
         };
-        let cancels: Option<Vec<_>> = history.all(&stream.requests).map(cancel).collect();
+        let cancels: Option<Vec<_>> = requests.map(cancel).collect();
         let cancelled = cancels.and_then(|cancels| cancels.into_iter().max());
-        let ended = history[stream.session].end.map(|end| end.passage.sent);
-        let (Some(since), Some(last)) =
-            (ended.or(cancelled), history.all(&stream.exchanges).next_back())
-        else {
-            continue;
-        };
-        let since = since.max(last.request.passage.sent);
-        let is_open = last.end.is_none() && last.response.is_some();
-        let kept = is_open
-            && history.lingered(stream.hop.server, since, None, DRAINING.min(judge.patience));
-        judge.require(!kept, last.blame(Side::Server), || {
-            format!(
-                "a stream stayed open after its {}",
-                if ended.is_some() { "session had ended" } else { "request was cancelled" }
-            )
-        });
+        let end =
+            exchange.session.filter(|_| exchange.stream.is_some()).and_then(|id| history[id].end);
+        let ended = end.map(|end| (end.passage.sent, Duration::ZERO));
+        for (cause, what) in [(cancelled, "request was cancelled"), (ended, "session had ended")] {
+            let Some((since, work)) = cause else { continue };
+            let since = since.max(exchange.request.passage.sent);
+            let closed = exchange.end.map(|end| end.passage.decided.max(since));
+            let bound = DRAINING.min(judge.patience) + work;
+            let kept = history.lingered(exchange.hop.server, since, closed, bound);
+            judge.require(!kept, exchange.blame(Side::Server), || {
+                format!("a stream stayed open for {bound:.0?} after its {what}")
+            });
+        }
     }
+}
+
+/// The server, method and tool of a request.
+fn kind_of_work<'a>(
+    history: &'a History,
+    request: &'a Request,
+) -> (usize, &'a str, Option<&'a str>) {
+    let tool = history[request.message].params()["name"].as_str();
+    (request.hop.server.index(), &request.method, tool)
+}
+
+/// The longest that each kind of work took to be answered.
+fn usual_times(history: &History) -> BTreeMap<(usize, &str, Option<&str>), Duration> {
+    let mut times = BTreeMap::new();
+    for request in &history.requests {
+        if let Some(response) = history.response(request) {
+            let longest: &mut Duration = times.entry(kind_of_work(history, request)).or_default();
+            *longest = (response.sent() - history[request.message].sent()).max(*longest);
+        }
+    }
+    times
 }

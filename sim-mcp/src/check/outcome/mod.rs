@@ -7,7 +7,7 @@ mod excuse;
 
 use sim_core::Level;
 
-use super::rule::{A, Check, E, Party, Rule, Source};
+use super::rule::{Check, EVERY_REVISION, Party, Rule, Source, Transports};
 
 pub(super) use baseline::RELEASE;
 pub(super) use calls::life;
@@ -19,7 +19,16 @@ const fn rule(
     reason: &'static str,
     check: Check,
 ) -> Rule {
-    Rule { id, level, revisions: A..=E, party, source: Source::Outcome, reason, check }
+    Rule {
+        id,
+        level,
+        revisions: EVERY_REVISION,
+        party,
+        transports: Transports::All,
+        source: Source::Outcome,
+        reason,
+        check,
+    }
 }
 
 pub(super) const RULES: &[Rule] = &[

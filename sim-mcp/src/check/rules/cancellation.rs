@@ -12,7 +12,10 @@ use super::evidence::{
 };
 use crate::check::call::Outcome;
 use crate::check::judge::Judge;
-use crate::check::rule::{A, B, Check, D, E, Party, Rule, Source};
+use crate::check::rule::{
+    Check, EVERY_REVISION, HANDSHAKE_ERA, Party, Rule, STATELESS_ERA, Source, Transports,
+    V2025_03_26, V2025_11_25, V2026_07_28,
+};
 use crate::message::{Id, meta};
 use crate::wire::{ExitCause, History, Message, Request, Session, Side, Stamp, Transport};
 
@@ -22,8 +25,9 @@ pub(super) const RULES: &[Rule] = &[
     Rule {
         id: "cancel-own-request",
         level: Level::Error,
-        revisions: A..=E,
+        revisions: EVERY_REVISION,
         party: Party::Any,
+        transports: Transports::All,
         source: PAGE,
         reason: "A cancel names a request that its sender issued. With any other id the work goes \
                  on, or unrelated work stops.",
@@ -32,8 +36,9 @@ pub(super) const RULES: &[Rule] = &[
     Rule {
         id: "cancel-in-flight",
         level: Level::Error,
-        revisions: A..=E,
+        revisions: EVERY_REVISION,
         party: Party::Any,
+        transports: Transports::All,
         source: PAGE,
         reason: "A sender cancels only what it believes to be running, so not once it knows the \
                  response. A cancel and a response may cross. It is a warning unless the caller \
@@ -43,8 +48,9 @@ pub(super) const RULES: &[Rule] = &[
     Rule {
         id: "cancel-not-initialize",
         level: Level::Error,
-        revisions: A..=D,
+        revisions: HANDSHAKE_ERA,
         party: Party::Client,
+        transports: Transports::All,
         source: PAGE,
         reason: "`initialize` is never cancelled. A client that gives up on it closes the \
                  connection.",
@@ -53,8 +59,9 @@ pub(super) const RULES: &[Rule] = &[
     Rule {
         id: "cancel-no-response",
         level: Level::Warning,
-        revisions: A..=D,
+        revisions: HANDSHAKE_ERA,
         party: Party::Any,
+        transports: Transports::All,
         source: PAGE,
         reason: "A receiver that knows of a cancel stops the work and sends no response. Work that \
                  cannot be stopped is a fair reason to allow this rule, and so is a slow reader, \
@@ -64,8 +71,9 @@ pub(super) const RULES: &[Rule] = &[
     Rule {
         id: "cancel-race-survived",
         level: Level::Error,
-        revisions: A..=E,
+        revisions: EVERY_REVISION,
         party: Party::Any,
+        transports: Transports::All,
         source: PAGE,
         reason: "Latency alone produces cancels for finished requests and responses to cancelled \
                  ones. They are ignored, and cause no error and no exit.",
@@ -74,8 +82,9 @@ pub(super) const RULES: &[Rule] = &[
     Rule {
         id: "disconnect-is-not-cancel",
         level: Level::Warning,
-        revisions: B..=D,
+        revisions: V2025_03_26..=V2025_11_25,
         party: Party::Server,
+        transports: Transports::StreamableHttp,
         source: Source::Spec("basic/transports"),
         reason: "A dropped connection does not cancel its request, since the client may resume. We \
                  see a breach when the resumed stream reports the request as cancelled.",
@@ -84,8 +93,9 @@ pub(super) const RULES: &[Rule] = &[
     Rule {
         id: "silent-after-cancel",
         level: Level::Error,
-        revisions: E..=E,
+        revisions: STATELESS_ERA,
         party: Party::Server,
+        transports: Transports::All,
         source: Source::Spec("basic/transports"),
         reason: "A server that knows of a cancel, or of the closed stream, sends nothing more for \
                  that request. On stdio it is a warning unless the server had answered a later \
@@ -95,8 +105,9 @@ pub(super) const RULES: &[Rule] = &[
     Rule {
         id: "cancel-by-transport",
         level: Level::Error,
-        revisions: E..=E,
+        revisions: STATELESS_ERA,
         party: Party::Client,
+        transports: Transports::All,
         source: PAGE,
         reason: "Over HTTP a client cancels by closing the response stream, and on stdio by a \
                  notification. A notification on top of the close is a warning.",
@@ -105,8 +116,9 @@ pub(super) const RULES: &[Rule] = &[
     Rule {
         id: "server-cancels-only-listen",
         level: Level::Error,
-        revisions: E..=E,
+        revisions: STATELESS_ERA,
         party: Party::Server,
+        transports: Transports::All,
         source: PAGE,
         reason: "A stateless server has no requests of its own. Its only cancel names the client's \
                  `subscriptions/listen`, to end that subscription.",
@@ -125,7 +137,9 @@ fn target(cancel: &Message) -> String {
 fn own_request(judge: &mut Judge<'_>) {
     let history = judge.history;
     let (mut issued, mut unsent) = (None, None);
-    for cancel in cancels(judge).filter(|it| it.revision != Some(E) || it.from == Side::Client) {
+    for cancel in
+        cancels(judge).filter(|it| it.revision != Some(V2026_07_28) || it.from == Side::Client)
+    {
         let holds = cancel.request.is_some() || {
             let issued = issued.get_or_insert_with(|| issued_ids(history));
             let unsent = unsent.get_or_insert_with(|| nodes_with_unsent_calls(judge));
@@ -161,7 +175,7 @@ fn may_be_unseen(
     let session = &history[cancel.session];
     let named = &cancel.params()["requestId"];
     // From 2025-11-25 the schema makes the id optional.
-    let Some(id) = Id::from_value(named) else { return cancel.revision >= Some(D) };
+    let Some(id) = Id::from_value(named) else { return cancel.revision >= Some(V2025_11_25) };
     if let Some(source) = cancel.source {
         // A proxy is at fault only if it gave this peer the request under another id.
         let original = subject(history, &history[source]).map(|it| &history[it.message]);

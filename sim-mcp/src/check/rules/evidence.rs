@@ -29,7 +29,7 @@ pub(super) const LISTEN: &str = "subscriptions/listen";
 pub(super) const MOMENT: Duration = Duration::from_millis(2);
 
 /// Running time after which a step that needs no work, such as closing a stream, is missing.
-pub(super) const GRACE: Duration = Duration::from_secs(10);
+pub(crate) const GRACE: Duration = Duration::from_secs(10);
 
 /// How far back a search for a cause goes, so that no peer can make a rule quadratic.
 pub(super) const LOOK_BACK: usize = 256;

@@ -10,7 +10,10 @@ use super::evidence::{
     succeeded, welcome,
 };
 use crate::check::judge::Judge;
-use crate::check::rule::{A, B, Check, D, E, Party, Rule, Source};
+use crate::check::rule::{
+    Check, EVERY_REVISION, HANDSHAKE_ERA, Party, Rule, Source, Transports, V2025_03_26,
+    V2025_11_25, V2026_07_28,
+};
 use crate::wire::{Exchange, Head, History, Kind, Side, StreamKind, Transport};
 
 const PAGE: Source = Source::Spec("basic/transports");
@@ -21,8 +24,9 @@ pub(super) const RULES: &[Rule] = &[
     Rule {
         id: "endpoint-event-first",
         level: Level::Error,
-        revisions: A..=D,
+        revisions: HANDSHAKE_ERA,
         party: Party::Server,
+        transports: Transports::HttpSse,
         source: PAGE,
         reason: "The stream of HTTP+SSE opens with the `endpoint` event. Without it the client has \
                  nowhere to POST, and cannot recognise the transport.",
@@ -31,8 +35,9 @@ pub(super) const RULES: &[Rule] = &[
     Rule {
         id: "post-to-endpoint",
         level: Level::Error,
-        revisions: A..=D,
+        revisions: HANDSHAKE_ERA,
         party: Party::Client,
+        transports: Transports::HttpSse,
         source: PAGE,
         reason: "In HTTP+SSE each message is POSTed to the URI from the `endpoint` event, query \
                  included, because that URI names the session.",
@@ -41,8 +46,9 @@ pub(super) const RULES: &[Rule] = &[
     Rule {
         id: "accept-header",
         level: Level::Error,
-        revisions: B..=E,
+        revisions: V2025_03_26..=V2026_07_28,
         party: Party::Client,
+        transports: Transports::StreamableHttp,
         source: PAGE,
         reason: "`Accept` lists both JSON and event streams on a POST, and event streams on a GET. \
                  The server chooses the form of its answer, and many refuse a client that would \
@@ -52,8 +58,9 @@ pub(super) const RULES: &[Rule] = &[
     Rule {
         id: "non-request-gets-202",
         level: Level::Error,
-        revisions: B..=E,
+        revisions: V2025_03_26..=V2026_07_28,
         party: Party::Server,
+        transports: Transports::StreamableHttp,
         source: PAGE,
         reason: "A POST of notifications or responses gets 202 with no body, or an HTTP error. \
                  Clients try to read any other success as a message.",
@@ -62,8 +69,9 @@ pub(super) const RULES: &[Rule] = &[
     Rule {
         id: "request-gets-json-or-sse",
         level: Level::Error,
-        revisions: B..=E,
+        revisions: V2025_03_26..=V2026_07_28,
         party: Party::Server,
+        transports: Transports::StreamableHttp,
         source: PAGE,
         reason: "An accepted POST of a request is answered with JSON or an event stream. After a \
                  202 or another type, the response has no way back.",
@@ -72,8 +80,9 @@ pub(super) const RULES: &[Rule] = &[
     Rule {
         id: "get-gets-sse-or-405",
         level: Level::Error,
-        revisions: B..=D,
+        revisions: V2025_03_26..=V2025_11_25,
         party: Party::Server,
+        transports: Transports::StreamableHttp,
         source: PAGE,
         reason: "A GET gets an event stream, or 405 if there is none. A 404 tells the client that \
                  its session is gone. A 409 for a second stream is a warning.",
@@ -82,8 +91,9 @@ pub(super) const RULES: &[Rule] = &[
     Rule {
         id: "origin-checked",
         level: Level::Error,
-        revisions: A..=E,
+        revisions: EVERY_REVISION,
         party: Party::Server,
+        transports: Transports::Http,
         source: PAGE,
         reason: "A server refuses a foreign `Origin`, from 2025-11-25 with 403, or any web page \
                  can reach it by DNS rebinding. Only an origin under `.invalid` is sure to be \
@@ -115,7 +125,7 @@ fn post_to_endpoint(judge: &mut Judge<'_>) {
     }
     // A client that also speaks Streamable HTTP to this server may POST anywhere.
     for session in history.sessions.iter().filter(|it| it.transport == Transport::Streamable) {
-        if welcome(history, session).is_some() || session.revision == Some(E) {
+        if welcome(history, session).is_some() || session.revision == Some(V2026_07_28) {
             endpoints.remove(&session.hop.key());
         }
     }
@@ -240,7 +250,7 @@ fn origin_checked(judge: &mut Judge<'_>) {
         let uri = origin.parse::<Uri>().unwrap_or_default();
         if uri.host().is_some_and(|host| host.ends_with(".invalid")) {
             // Before the handshake ends we do not know that the server is bound to 403.
-            let is_bound = exchange.revision >= Some(D)
+            let is_bound = exchange.revision >= Some(V2025_11_25)
                 && exchange
                     .session
                     .is_some_and(|id| welcome(judge.history, &judge.history[id]).is_some());

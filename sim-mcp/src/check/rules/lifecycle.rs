@@ -11,7 +11,9 @@ use super::evidence::{
 };
 use crate::Revision;
 use crate::check::judge::Judge;
-use crate::check::rule::{A, B, C, Check, D, E, Party, Rule, Source};
+use crate::check::rule::{
+    Check, HANDSHAKE_ERA, Party, Rule, Source, Transports, V2025_03_26, V2025_06_18, V2026_07_28,
+};
 use crate::message::meta;
 use crate::wire::{History, Kind, Message, Session, Side, Transport};
 
@@ -19,8 +21,9 @@ pub(super) const RULES: &[Rule] = &[
     Rule {
         id: "initialize-first",
         level: Level::Error,
-        revisions: A..=D,
+        revisions: HANDSHAKE_ERA,
         party: Party::Client,
+        transports: Transports::All,
         source: Source::Spec("basic/lifecycle"),
         reason: "A session opens with `initialize`, alone and not in a batch. Until then the two \
                  sides have agreed on no version.",
@@ -29,8 +32,9 @@ pub(super) const RULES: &[Rule] = &[
     Rule {
         id: "client-waits-for-init",
         level: Level::Warning,
-        revisions: A..=D,
+        revisions: HANDSHAKE_ERA,
         party: Party::Client,
+        transports: Transports::All,
         source: Source::Spec("basic/lifecycle"),
         reason: "Until `initialize` is answered, a client sends no request but pings: it does not \
                  yet know what the server can do.",
@@ -39,8 +43,9 @@ pub(super) const RULES: &[Rule] = &[
     Rule {
         id: "initialized-sent",
         level: Level::Error,
-        revisions: A..=D,
+        revisions: HANDSHAKE_ERA,
         party: Party::Client,
+        transports: Transports::All,
         source: Source::Spec("basic/lifecycle"),
         reason: "A client that uses a session has sent `notifications/initialized`. Servers hold \
                  back their own requests, or refuse the client's, until it comes.",
@@ -49,8 +54,9 @@ pub(super) const RULES: &[Rule] = &[
     Rule {
         id: "server-waits-for-initialized",
         level: Level::Warning,
-        revisions: A..=D,
+        revisions: HANDSHAKE_ERA,
         party: Party::Server,
+        transports: Transports::All,
         source: Source::Spec("basic/lifecycle"),
         reason: "Until `notifications/initialized` arrives, a server sends no request but pings: \
                  the client may not be ready for one.",
@@ -59,8 +65,9 @@ pub(super) const RULES: &[Rule] = &[
     Rule {
         id: "version-negotiated",
         level: Level::Error,
-        revisions: A..=D,
+        revisions: HANDSHAKE_ERA,
         party: Party::Server,
+        transports: Transports::All,
         source: Source::Spec("basic/lifecycle"),
         reason: "A server answers `initialize` with a version, and with the offered one if it \
                  speaks that. We know that it does when it agrees to it in another session.",
@@ -69,8 +76,9 @@ pub(super) const RULES: &[Rule] = &[
     Rule {
         id: "capability-respected",
         level: Level::Error,
-        revisions: A..=D,
+        revisions: HANDSHAKE_ERA,
         party: Party::Any,
+        transports: Transports::All,
         source: Source::Spec("basic/lifecycle"),
         reason: "Each side uses only the features and elicitation modes that the handshake \
                  declared. A warning before 2025-06-18.",
@@ -96,7 +104,7 @@ fn initialize_first(judge: &mut Judge<'_>) {
     let handshakes = history.sessions.iter().filter(|session| session.initialize.is_some());
     let greeters: BTreeSet<_> = handshakes.map(|session| session.hop.client.index()).collect();
     // A session with no handshake has no revision, so the judge would not offer it.
-    for session in history.sessions.iter().filter(|session| session.revision != Some(E)) {
+    for session in history.sessions.iter().filter(|session| session.revision != Some(V2026_07_28)) {
         let initialize = session.initialize.map(|id| &history[history[id].message]);
         if let Some(initialize) = initialize {
             judge.require(!initialize.batched, initialize.blame(), || {
@@ -221,9 +229,10 @@ fn capability_respected(judge: &mut Judge<'_>) {
         };
         let client = &history[history[id].message].params()["capabilities"];
         let server = &welcome.json["result"]["capabilities"];
-        let level = if session.revision >= Some(C) { Level::Error } else { Level::Warning };
+        let level =
+            if session.revision >= Some(V2025_06_18) { Level::Error } else { Level::Warning };
         let agreed = history.all(&session.messages).filter(|message| message.id > welcome.id);
-        for message in agreed.filter(|it| !it.is_response() && it.revision != Some(E)) {
+        for message in agreed.filter(|it| !it.is_response() && it.revision != Some(V2026_07_28)) {
             let method = message.method().unwrap_or_default();
             let lacking = match (message.from, message.kind) {
                 (Side::Server, Kind::Request) => {
@@ -248,7 +257,7 @@ fn lacking(declared: &Value, method: &str, revision: Option<Revision>) -> Option
         "resources/list" | "resources/templates/list" | "resources/read" => "resources",
         "resources/subscribe" | "resources/unsubscribe" => "resources.subscribe",
         "logging/setLevel" | "notifications/message" => "logging",
-        "completion/complete" if revision >= Some(B) => "completions",
+        "completion/complete" if revision >= Some(V2025_03_26) => "completions",
         "notifications/tools/list_changed" => "tools.listChanged",
         "notifications/prompts/list_changed" => "prompts.listChanged",
         "notifications/resources/list_changed" => "resources.listChanged",

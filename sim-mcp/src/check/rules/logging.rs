@@ -8,7 +8,9 @@ use sim_core::Level;
 use super::evidence::{carrier, is_stateful, meta_of, quote, subject};
 use super::subscriptions::{notifications, settled};
 use crate::check::judge::Judge;
-use crate::check::rule::{A, Check, D, E, Party, Rule, Source};
+use crate::check::rule::{
+    Check, HANDSHAKE_ERA, Party, Rule, STATELESS_ERA, Source, Transports, V2026_07_28,
+};
 use crate::message::meta;
 use crate::wire::{History, Kind, Message, Request};
 
@@ -19,8 +21,9 @@ pub(super) const RULES: &[Rule] = &[
     Rule {
         id: "log-level-honoured",
         level: Level::Warning,
-        revisions: A..=D,
+        revisions: HANDSHAKE_ERA,
         party: Party::Server,
+        transports: Transports::All,
         source: PAGE,
         reason: "Once it has accepted `logging/setLevel`, a server sends no logs below that level.",
         check: Check::By(level_honoured),
@@ -28,8 +31,9 @@ pub(super) const RULES: &[Rule] = &[
     Rule {
         id: "log-only-on-request",
         level: Level::Error,
-        revisions: E..=E,
+        revisions: STATELESS_ERA,
         party: Party::Server,
+        transports: Transports::All,
         source: PAGE,
         reason: "A stateless server logs only for a request that set a log level, on that request's \
                  stream and before its response.",
@@ -61,7 +65,7 @@ fn level_honoured(judge: &mut Judge<'_>) {
                     let request = subject(history, message).filter(|_| accepted);
                     current = request.map(|it| (&history[it.message].params()["level"], message));
                 }
-                (Some(LOG), _, Some((set, response))) if message.revision != Some(E) => {
+                (Some(LOG), _, Some((set, response))) if message.revision != Some(V2026_07_28) => {
                     let level = &message.params()["level"];
                     let holds = severity(level).is_none_or(|it| Some(it) >= severity(set))
                         || !settled(history, response, message);

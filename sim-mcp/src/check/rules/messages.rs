@@ -6,14 +6,17 @@ use serde_json::Value;
 use sim_core::Level;
 
 use super::evidence::{
-    DISCOVER, GRACE, carrier, could_not_dial, error_code, given_up_in_silence, has_one_client,
-    id_of, is_long_lived, is_refusal, is_stateful, may_refer_elsewhere, name, quote, resumes,
-    succeeded, was_open,
+    DISCOVER, GRACE, LOOK_BACK, MOMENT, carrier, could_not_dial, error_code, given_up_in_silence,
+    has_one_client, id_of, is_long_lived, is_refusal, is_stateful, may_refer_elsewhere, name,
+    quote, resumes, succeeded, was_open,
 };
 use super::routing::is_resumable;
 use crate::check::call::Outcome;
 use crate::check::judge::{Blame, Judge};
-use crate::check::rule::{A, B, C, Check, D, E, Party, Rule, Source};
+use crate::check::rule::{
+    Check, EVERY_REVISION, HANDSHAKE_ERA, Party, Rule, STATELESS_ERA, Source, Transports,
+    V2025_03_26, V2025_06_18, V2026_07_28,
+};
 use crate::message::RpcError;
 use crate::wire::{History, Kind, Message, Request, Side, Stamp, Transport};
 
@@ -21,8 +24,9 @@ pub(super) const RULES: &[Rule] = &[
     Rule {
         id: "message-well-formed",
         level: Level::Error,
-        revisions: A..=E,
+        revisions: EVERY_REVISION,
         party: Party::Any,
+        transports: Transports::All,
         source: Source::Spec("basic/index"),
         reason: "Each message is a JSON-RPC 2.0 request, notification or response, with a string \
                  or integer id, objects for parameters and results, and an integer error code. \
@@ -32,8 +36,9 @@ pub(super) const RULES: &[Rule] = &[
     Rule {
         id: "stdio-only-messages",
         level: Level::Error,
-        revisions: A..=E,
+        revisions: EVERY_REVISION,
         party: Party::Any,
+        transports: Transports::Stdio,
         source: Source::Spec("basic/transports"),
         reason: "Each line on stdin and stdout is one message. Banners and logs go to stderr, \
                  because the peer parses whatever the pipe holds.",
@@ -42,8 +47,9 @@ pub(super) const RULES: &[Rule] = &[
     Rule {
         id: "batch-only-in-b",
         level: Level::Error,
-        revisions: C..=E,
+        revisions: V2025_06_18..=V2026_07_28,
         party: Party::Any,
+        transports: Transports::All,
         source: Source::Spec("basic/transports"),
         reason: "Only 2025-03-26 has batches. A peer of a later revision need not read an array.",
         check: Check::By(no_batches),
@@ -51,8 +57,9 @@ pub(super) const RULES: &[Rule] = &[
     Rule {
         id: "id-never-reused",
         level: Level::Error,
-        revisions: A..=D,
+        revisions: HANDSHAKE_ERA,
         party: Party::Any,
+        transports: Transports::All,
         source: Source::Spec("basic/index"),
         reason: "A sender uses each request id once in a session, so that a late response or \
                  cancel cannot hit a newer request.",
@@ -61,8 +68,9 @@ pub(super) const RULES: &[Rule] = &[
     Rule {
         id: "id-unique-in-flight",
         level: Level::Error,
-        revisions: E..=E,
+        revisions: STATELESS_ERA,
         party: Party::Client,
+        transports: Transports::All,
         source: Source::Spec("basic/index"),
         reason: "No two unanswered requests of a client share an id. Taking the id of a cancelled \
                  request is a warning, since its response may still come.",
@@ -71,8 +79,9 @@ pub(super) const RULES: &[Rule] = &[
     Rule {
         id: "response-matches-request",
         level: Level::Error,
-        revisions: A..=E,
+        revisions: EVERY_REVISION,
         party: Party::Any,
+        transports: Transports::All,
         source: Source::Spec("basic/index"),
         reason: "A response repeats the id of a request that its sender received, with the same \
                  JSON type. Otherwise it reaches no caller, or the wrong one.",
@@ -81,8 +90,9 @@ pub(super) const RULES: &[Rule] = &[
     Rule {
         id: "response-once",
         level: Level::Error,
-        revisions: A..=E,
+        revisions: EVERY_REVISION,
         party: Party::Any,
+        transports: Transports::All,
         source: Source::Spec("basic/index"),
         reason: "A request has one outcome, so it gets one response. A resumed stream may replay \
                  that response.",
@@ -91,8 +101,9 @@ pub(super) const RULES: &[Rule] = &[
     Rule {
         id: "request-answered",
         level: Level::Error,
-        revisions: A..=E,
+        revisions: EVERY_REVISION,
         party: Party::Any,
+        transports: Transports::All,
         source: Source::Spec("basic/index"),
         reason: "A request that was received is answered in the end, unless it was cancelled, was \
                  lost to a fault or waits on the requester.",
@@ -101,18 +112,21 @@ pub(super) const RULES: &[Rule] = &[
     Rule {
         id: "ping-answered",
         level: Level::Error,
-        revisions: A..=D,
+        revisions: HANDSHAKE_ERA,
         party: Party::Any,
+        transports: Transports::All,
         source: Source::Spec("basic/utilities/ping"),
         reason: "A ping gets an empty result promptly, also while other requests run. Peers take \
-                 anything else for a dead connection.",
+                 anything else for a dead connection. An error other than \"method not found\" is a \
+                 warning, since a rate limit may give one.",
         check: Check::By(ping_answered),
     },
     Rule {
         id: "timeout-then-cancel",
         level: Level::Warning,
-        revisions: B..=E,
+        revisions: V2025_03_26..=V2026_07_28,
         party: Party::Any,
+        transports: Transports::All,
         source: Source::Spec("basic/lifecycle"),
         reason: "A sender cancels a request that has gone silent for long, so that neither side \
                  holds it for ever.",
@@ -334,26 +348,66 @@ fn ping_answered(judge: &mut Judge<'_>) {
     let history = judge.history;
     for request in judge.requests().filter(|it| &*it.method == "ping") {
         require_answer(judge, request);
+        // A client's answer may wait for a connection, and a proxy's for the next hop.
+        if request.from == Side::Client && !history.is_proxy(request.hop.server) {
+            require_prompt_pong(judge, request);
+        }
         let Some(response) = history.response(request) else { continue };
         let members = response.json["result"].as_object().into_iter().flatten();
         let is_empty = members.into_iter().all(|(key, _)| key == "_meta" || key == "resultType");
-        let holds = is_empty && error_code(response) != Some(RpcError::METHOD_NOT_FOUND);
-        judge.require(holds, response.blame(), || {
+        let (level, holds) = match error_code(response) {
+            None => (Level::Error, is_empty),
+            Some(RpcError::METHOD_NOT_FOUND) => (Level::Error, false),
+            // A proxy's error may tell of its upstream, and an HTTP error is about the request.
+            Some(_) => {
+                let is_own = !history.is_proxy(response.sender()) && !is_refusal(history, response);
+                (Level::Warning, !is_own || has_ended_by(history, request, response))
+            }
+        };
+        judge.require_at(level, holds, response.blame(), || {
             format!("a ping was answered with {}", quote(&response.json))
         });
-
-        // A client's answer may wait for a connection, and a proxy's for the next hop.
-        let (ping, server) = (&history[request.message], request.hop.server);
-        let is_direct = response.sender() == server
-            && !history.is_proxy(server)
-            && !carrier(history, response).is_some_and(resumes);
-        if let Some(read) = ping.passage.read.filter(|_| is_direct) {
-            let taken = history.running_time(server, read.at..response.passage.decided.at);
-            judge.require(taken < GRACE, response.blame(), || {
-                format!("{} was answered only after {taken:?}", name(ping))
-            });
-        }
     }
+}
+
+fn has_ended_by(history: &History, request: &Request, response: &Message) -> bool {
+    let end = history[request.session].end;
+    end.is_some_and(|end| end.passage.sent.at <= response.sent() + history.margin)
+}
+
+fn require_prompt_pong(judge: &mut Judge<'_>, request: &Request) {
+    let history = judge.history;
+    let (ping, session) = (&history[request.message], &history[request.session]);
+    let Some(read) = history.receipt(ping).and_then(|receipt| receipt.read) else { return };
+    let post = history.exchange_of(request);
+    if post.is_some_and(|post| post.status >= Some(300)) {
+        return;
+    }
+    let ways = [
+        post.filter(|_| ping.transport == Transport::Streamable).and_then(|it| it.end),
+        session.end,
+    ];
+    let closes = ways.into_iter().flatten().map(|end| end.passage.decided);
+    let answered = history.response(request).map(|response| response.passage.decided);
+    let until = closes.chain(answered).chain(history.settled(request)).min();
+    // A server that takes one line at a time holds the rest of a read in its buffer, unseen.
+    let earlier = &session.requests[..session.requests.partition_point(|id| *id < request.id)];
+    let is_buffered = ping.transport == Transport::Stdio
+        && history.all(earlier).rev().take(LOOK_BACK).any(|other| {
+            let other_read = history[other.message].passage.read;
+            other.from == Side::Client
+                && other_read.is_some_and(|it| it.at + MOMENT > read.at)
+                && history.response(other).is_none_or(|it| it.sent() > read.at + MOMENT)
+        });
+    let is_late = !is_buffered
+        && history.lingered(request.hop.server, read, until, GRACE)
+        && !history.is_backed_up(request);
+    judge.require(!is_late, ping.blame_side(Side::Server), || match answered {
+        Some(answered) => {
+            format!("{} was answered only after {:.0?}", name(ping), answered.at - read.at)
+        }
+        None => format!("{} was read and not answered within {GRACE:?}", name(ping)),
+    });
 }
 
 /// Whether the way on which a request went out is still there for its response.
@@ -366,7 +420,7 @@ fn timeout_then_cancel(judge: &mut Judge<'_>) {
     for request in given_up_in_silence(judge, &Outcome::TimedOut) {
         // Only in the stateless era does closing the stream cancel the request.
         let dropped = history.exchange_of(request).and_then(|post| post.end);
-        let is_mere_close = request.revision != Some(E)
+        let is_mere_close = request.revision != Some(V2026_07_28)
             && dropped.is_some_and(|end| end.by == Side::Client && !end.injected);
         let message = &history[request.message];
         judge.require(!has_way_back(history, request) && !is_mere_close, message.blame(), || {

@@ -9,9 +9,10 @@ use serde_json::Value;
 use sim_core::Level;
 
 use super::evidence::{VERSION_HEADER, carrier, error_code, has_one_client, meta_of, name, quote};
+use super::results::listed_schemas;
 use super::stateless::{advertised, answered, borrowers, missing_meta, stateless_requests};
 use crate::check::judge::Judge;
-use crate::check::rule::{Check, E, Party, Rule, Source};
+use crate::check::rule::{Check, Party, Rule, STATELESS_ERA, Source, Transports};
 use crate::message::{RpcError, meta};
 use crate::wire::{Head, History, Message, Side, Transport};
 
@@ -19,8 +20,9 @@ pub(super) const RULES: &[Rule] = &[
     Rule {
         id: "headers-mirror-body",
         level: Level::Error,
-        revisions: E..=E,
+        revisions: STATELESS_ERA,
         party: Party::Client,
+        transports: Transports::StreamableHttp,
         source: Source::Spec("basic/transports"),
         reason: "Headers repeat a request's version, method, name and marked arguments. Gateways \
                  route and authorise by the headers, while the server acts on the body.",
@@ -29,8 +31,9 @@ pub(super) const RULES: &[Rule] = &[
     Rule {
         id: "rejects-per-table",
         level: Level::Error,
-        revisions: E..=E,
+        revisions: STATELESS_ERA,
         party: Party::Server,
+        transports: Transports::All,
         source: Source::Spec("basic/transports"),
         reason: "A request with wrong headers, missing `_meta`, an unsupported version or an \
                  unknown method is refused with the status, code and data laid down for that case. \
@@ -65,6 +68,7 @@ fn wrong_header(head: &Head, request: &Message) -> Option<&'static str> {
     let name = match request.method() {
         Some("tools/call" | "prompts/get") => &request.params()["name"],
         Some("resources/read") => &request.params()["uri"],
+        Some("tasks/get" | "tasks/update" | "tasks/cancel") => &request.params()["taskId"],
         _ => &Value::Null,
     };
     let version = meta_of(request, meta::VERSION);
@@ -138,6 +142,7 @@ fn mismatch(head: &Head, header: &str, request: &Message) -> String {
 fn rejects_per_table(judge: &mut Judge<'_>) {
     let history = judge.history;
     let borrowed: BTreeSet<_> = borrowers(judge).map(|(request, _)| request.id).collect();
+    let schemas = listed_schemas(judge, "inputSchema");
     let mut supported = BTreeMap::new();
     for (request, response) in answered(judge) {
         // The replicas behind a proxy may differ.
@@ -154,18 +159,23 @@ fn rejects_per_table(judge: &mut Judge<'_>) {
         if head.is_some_and(|head| !head.headers.contains_key(VERSION_HEADER)) {
             continue;
         }
+        let tool = (response.sender().index(), request.params()["name"].as_str());
+        let schema = schemas.get(&tool).copied().flatten().filter(|_| request.is("tools/call"));
+        let is_mismatched = head.is_some_and(|head| {
+            let arguments = &request.params()["arguments"];
+            wrong_header(head, request).is_some()
+                || schema.is_some_and(|schema| wrong_parameter(head, schema, arguments).is_some())
+        });
         let faults = [
-            (
-                head.is_some_and(|head| wrong_header(head, request).is_some()),
-                RpcError::HEADER_MISMATCH,
-            ),
+            (is_mismatched, RpcError::HEADER_MISMATCH),
             (missing_meta(request).is_some(), RpcError::INVALID_PARAMS),
             (unsupported, RpcError::UNSUPPORTED_VERSION),
         ];
         let due = faults.into_iter().find(|(found, _)| *found).map(|(_, code)| code);
         let flaw = match error_code(response) {
             Some(code) => refusal_flaw(history, response, code, due),
-            None if borrowed.contains(&request.id) => None,
+            // A sound request that was served has not put the rule to the test.
+            None if due.is_none() || borrowed.contains(&request.id) => continue,
             None => due.map(|code| format!("was served, not refused with {code}")),
         };
         judge.require(flaw.is_none(), response.blame(), || {

@@ -11,17 +11,22 @@ mod logging;
 mod messages;
 mod mirroring;
 mod progress;
+mod results;
 mod resumption;
 mod round_trips;
 mod routing;
 mod sessions;
+mod shapes;
 mod stateless;
 mod subscriptions;
 
 use super::rule::Rule;
 
+pub(crate) use evidence::GRACE;
+
 pub(super) static GROUPS: &[&[Rule]] = &[
     messages::RULES,
+    results::RULES,
     lifecycle::RULES,
     progress::RULES,
     cancellation::RULES,

@@ -10,7 +10,7 @@ use super::evidence::{
     meta_of, name, quote, was_open,
 };
 use crate::check::judge::Judge;
-use crate::check::rule::{A, Check, E, Party, Rule, Source};
+use crate::check::rule::{Check, EVERY_REVISION, Party, Rule, Source, Transports};
 use crate::message::{Id, meta};
 use crate::wire::{History, Request, Side};
 
@@ -20,8 +20,9 @@ pub(super) const RULES: &[Rule] = &[
     Rule {
         id: "progress-token-unique",
         level: Level::Error,
-        revisions: A..=E,
+        revisions: EVERY_REVISION,
         party: Party::Any,
+        transports: Transports::All,
         source: PAGE,
         reason: "A progress token is a string or an integer that none of its sender's other active \
                  requests has. Nothing else ties progress to a request.",
@@ -30,8 +31,9 @@ pub(super) const RULES: &[Rule] = &[
     Rule {
         id: "progress-token-known",
         level: Level::Error,
-        revisions: A..=E,
+        revisions: EVERY_REVISION,
         party: Party::Any,
+        transports: Transports::All,
         source: PAGE,
         reason: "Progress names a token that one of the peer's requests supplied, with the same \
                  JSON type. Otherwise it reaches no caller, or the wrong one.",
@@ -40,8 +42,9 @@ pub(super) const RULES: &[Rule] = &[
     Rule {
         id: "progress-increases",
         level: Level::Error,
-        revisions: A..=E,
+        revisions: EVERY_REVISION,
         party: Party::Any,
+        transports: Transports::All,
         source: PAGE,
         reason: "Each progress value is greater than the one before it for that token, even when \
                  the total is unknown.",
@@ -50,8 +53,9 @@ pub(super) const RULES: &[Rule] = &[
     Rule {
         id: "progress-stops",
         level: Level::Error,
-        revisions: A..=E,
+        revisions: EVERY_REVISION,
         party: Party::Any,
+        transports: Transports::All,
         source: PAGE,
         reason: "No progress follows the response, because the requester has by then forgotten the \
                  token or given it to another request.",

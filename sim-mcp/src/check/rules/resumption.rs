@@ -11,7 +11,9 @@ use super::evidence::{
 use super::routing::{closed_early, is_resumable};
 use crate::check::call::{Operation, Outcome};
 use crate::check::judge::Judge;
-use crate::check::rule::{B, Check, D, E, Party, Rule, Source};
+use crate::check::rule::{
+    Check, Party, Rule, STATELESS_ERA, Source, Transports, V2025_03_26, V2025_11_25,
+};
 use crate::wire::{Event, Exchange, History, Message, Side, Stamp, Stream, StreamKind, Transport};
 
 const PAGE: Source = Source::Spec("basic/transports");
@@ -20,8 +22,9 @@ pub(super) const RULES: &[Rule] = &[
     Rule {
         id: "event-id-unique",
         level: Level::Error,
-        revisions: B..=D,
+        revisions: V2025_03_26..=V2025_11_25,
         party: Party::Server,
+        transports: Transports::StreamableHttp,
         source: PAGE,
         reason: "An event id names one event among all the streams of a session, because it is all \
                  that a resuming GET says about which stream it means.",
@@ -30,8 +33,9 @@ pub(super) const RULES: &[Rule] = &[
     Rule {
         id: "priming-event-first",
         level: Level::Warning,
-        revisions: D..=D,
+        revisions: V2025_11_25..=V2025_11_25,
         party: Party::Server,
+        transports: Transports::StreamableHttp,
         source: PAGE,
         reason: "A resumable POST stream opens with an id and empty data, so that a cut before the \
                  first message can be resumed. Streams without any ids are not judged.",
@@ -40,8 +44,9 @@ pub(super) const RULES: &[Rule] = &[
     Rule {
         id: "retry-before-close",
         level: Level::Warning,
-        revisions: D..=D,
+        revisions: V2025_11_25..=V2025_11_25,
         party: Party::Server,
+        transports: Transports::StreamableHttp,
         source: PAGE,
         reason: "A server that closes a connection but keeps its stream has sent `retry`, so that \
                  the client knows when to come back.",
@@ -50,8 +55,9 @@ pub(super) const RULES: &[Rule] = &[
     Rule {
         id: "retry-respected",
         level: Level::Error,
-        revisions: D..=D,
+        revisions: V2025_11_25..=V2025_11_25,
         party: Party::Client,
+        transports: Transports::StreamableHttp,
         source: PAGE,
         reason: "A client waits as long as `retry` says before it resumes a stream that the server \
                  closed.",
@@ -60,8 +66,9 @@ pub(super) const RULES: &[Rule] = &[
     Rule {
         id: "resume-with-last-id",
         level: Level::Warning,
-        revisions: B..=D,
+        revisions: V2025_03_26..=V2025_11_25,
         party: Party::Client,
+        transports: Transports::StreamableHttp,
         source: PAGE,
         reason: "A client resumes from the last event id that it received on that stream, or it \
                  gets events twice. In 2025-11-25 it also resumes a stream that the server closed \
@@ -71,8 +78,9 @@ pub(super) const RULES: &[Rule] = &[
     Rule {
         id: "replay-same-stream",
         level: Level::Error,
-        revisions: B..=D,
+        revisions: V2025_03_26..=V2025_11_25,
         party: Party::Server,
+        transports: Transports::StreamableHttp,
         source: PAGE,
         reason: "A resumed stream carries nothing that belongs to another stream.",
         check: Check::By(replay_same_stream),
@@ -80,8 +88,9 @@ pub(super) const RULES: &[Rule] = &[
     Rule {
         id: "replay-after-cursor",
         level: Level::Error,
-        revisions: B..=D,
+        revisions: V2025_03_26..=V2025_11_25,
         party: Party::Server,
+        transports: Transports::StreamableHttp,
         source: PAGE,
         reason: "A resumed stream starts after the event that `Last-Event-ID` names. The client \
                  has acted on that one and on all before it.",
@@ -90,8 +99,9 @@ pub(super) const RULES: &[Rule] = &[
     Rule {
         id: "reissue-with-new-id",
         level: Level::Error,
-        revisions: E..=E,
+        revisions: STATELESS_ERA,
         party: Party::Client,
+        transports: Transports::StreamableHttp,
         source: Source::Spec("changelog"),
         reason: "A request whose stream breaks is lost, and is sent again under a new id, as the \
                  first may still run. To go on without sending it again is a warning.",
@@ -222,7 +232,7 @@ fn resume_with_last_id(judge: &mut Judge<'_>) {
             format!("it resumed from {named} though it had read {}", event_name(history, last))
         });
     }
-    for stream in post_streams(judge).filter(|stream| stream.revision == Some(D)) {
+    for stream in post_streams(judge).filter(|stream| stream.revision == Some(V2025_11_25)) {
         let (client, post) = (stream.hop.client, &history[stream.exchanges[0]]);
         let closed = closed_early(history, stream).next().filter(|it| is_resumable(history, it));
         let seen = closed.and_then(|it| it.end.filter(|end| end.complete)?.passage.read);

@@ -8,7 +8,7 @@ use sim_core::Level;
 use super::evidence::{LOOK_BACK, lacking_in_client, meta_of, name, quote};
 use super::stateless::{answered, stateless_requests};
 use crate::check::judge::Judge;
-use crate::check::rule::{Check, E, Party, Rule, Source};
+use crate::check::rule::{Check, Party, Rule, STATELESS_ERA, Source, Transports};
 use crate::message::meta;
 use crate::wire::Message;
 
@@ -18,8 +18,9 @@ pub(super) const RULES: &[Rule] = &[
     Rule {
         id: "mrtr-result-valid",
         level: Level::Error,
-        revisions: E..=E,
+        revisions: STATELESS_ERA,
         party: Party::Server,
+        transports: Transports::All,
         source: PAGE,
         reason: "Only a tool call, a prompt or a read may ask for input. The result has input \
                  requests, state or both, and asks only for sampling, elicitation or roots that \
@@ -29,8 +30,9 @@ pub(super) const RULES: &[Rule] = &[
     Rule {
         id: "mrtr-retry-valid",
         level: Level::Error,
-        revisions: E..=E,
+        revisions: STATELESS_ERA,
         party: Party::Client,
+        transports: Transports::All,
         source: PAGE,
         reason: "A retry has a new id, every input that was asked for, and exactly the state that \
                  it was given. The server keeps nothing else to continue from.",
@@ -39,8 +41,9 @@ pub(super) const RULES: &[Rule] = &[
     Rule {
         id: "mrtr-no-crosstalk",
         level: Level::Error,
-        revisions: E..=E,
+        revisions: STATELESS_ERA,
         party: Party::Client,
+        transports: Transports::All,
         source: PAGE,
         reason: "State and inputs go only on the retry of the request that asked for them. On \
                  another, a user's answer would approve something that they never saw.",

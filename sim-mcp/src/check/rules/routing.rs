@@ -9,7 +9,9 @@ use super::evidence::{
     outlasted, resumes, subject,
 };
 use crate::check::judge::Judge;
-use crate::check::rule::{B, Check, D, E, Party, Rule, Source};
+use crate::check::rule::{
+    Check, Party, Rule, Source, Transports, V2025_03_26, V2025_11_25, V2026_07_28,
+};
 use crate::message::meta;
 use crate::wire::{Exchange, History, Kind, Message, Request, Side, Stream, StreamKind, Transport};
 
@@ -19,8 +21,9 @@ pub(super) const RULES: &[Rule] = &[
     Rule {
         id: "response-on-own-stream",
         level: Level::Warning,
-        revisions: B..=E,
+        revisions: V2025_03_26..=V2026_07_28,
         party: Party::Server,
+        transports: Transports::StreamableHttp,
         source: PAGE,
         reason: "A response travels on its request's POST, or on a GET that resumes that stream, \
                  where the client looks for it. An error in 2026-07-28.",
@@ -29,8 +32,9 @@ pub(super) const RULES: &[Rule] = &[
     Rule {
         id: "no-response-on-get",
         level: Level::Error,
-        revisions: B..=D,
+        revisions: V2025_03_26..=V2025_11_25,
         party: Party::Server,
+        transports: Transports::StreamableHttp,
         source: PAGE,
         reason: "The standalone GET stream carries no responses. A client need not have it open.",
         check: Check::By(no_response_on_get),
@@ -38,8 +42,9 @@ pub(super) const RULES: &[Rule] = &[
     Rule {
         id: "post-stream-related",
         level: Level::Warning,
-        revisions: B..=E,
+        revisions: V2025_03_26..=V2026_07_28,
         party: Party::Server,
+        transports: Transports::StreamableHttp,
         source: PAGE,
         reason: "A POST's stream carries messages about its own request, not progress of another, \
                  since it may end at any time. An error in 2026-07-28.",
@@ -48,8 +53,9 @@ pub(super) const RULES: &[Rule] = &[
     Rule {
         id: "get-stream-unrelated",
         level: Level::Warning,
-        revisions: B..=D,
+        revisions: V2025_03_26..=V2025_11_25,
         party: Party::Server,
+        transports: Transports::StreamableHttp,
         source: PAGE,
         reason: "Progress and requests that belong to a running call go on that call's stream. The \
                  standalone stream may not be open yet; they are then lost and the call hangs.",
@@ -58,8 +64,9 @@ pub(super) const RULES: &[Rule] = &[
     Rule {
         id: "no-broadcast",
         level: Level::Error,
-        revisions: B..=D,
+        revisions: V2025_03_26..=V2025_11_25,
         party: Party::Server,
+        transports: Transports::StreamableHttp,
         source: PAGE,
         reason: "Each message goes on one of a session's streams. The client would act on every \
                  copy.",
@@ -68,8 +75,9 @@ pub(super) const RULES: &[Rule] = &[
     Rule {
         id: "no-early-close",
         level: Level::Warning,
-        revisions: B..=D,
+        revisions: V2025_03_26..=V2025_11_25,
         party: Party::Server,
+        transports: Transports::StreamableHttp,
         source: PAGE,
         reason: "A POST's stream stays open until its response, unless the session ends or the \
                  request is cancelled. In 2025-11-25 an event id to resume from also allows a close.",
@@ -78,8 +86,9 @@ pub(super) const RULES: &[Rule] = &[
     Rule {
         id: "close-after-response",
         level: Level::Warning,
-        revisions: B..=E,
+        revisions: V2025_03_26..=V2026_07_28,
         party: Party::Server,
+        transports: Transports::StreamableHttp,
         source: PAGE,
         reason: "A POST's stream ends after its last response. Each one left open holds a \
                  connection on both sides.",
@@ -100,7 +109,7 @@ fn sent_on<'a>(
 }
 
 fn level_in_era(message: &Message) -> Level {
-    if message.revision == Some(E) { Level::Error } else { Level::Warning }
+    if message.revision == Some(V2026_07_28) { Level::Error } else { Level::Warning }
 }
 
 fn response_on_own_stream(judge: &mut Judge<'_>) {
@@ -254,7 +263,8 @@ pub(super) fn is_resumable(history: &History, exchange: &Exchange) -> bool {
 fn no_early_close(judge: &mut Judge<'_>) {
     let history = judge.history;
     for stream in judge.streams().filter(|stream| stream.kind == StreamKind::Post) {
-        let may_poll = |it: &Exchange| stream.revision == Some(D) && is_resumable(history, it);
+        let may_poll =
+            |it: &Exchange| stream.revision == Some(V2025_11_25) && is_resumable(history, it);
         let post = &history[stream.exchanges[0]];
         // A resuming GET may replay what there is and leave it at that.
         let holds = may_poll(post) || closed_early(history, stream).all(|it| it.id != post.id);

@@ -12,7 +12,9 @@ use super::evidence::{
 use crate::Revision;
 use crate::check::call::{Operation, Outcome};
 use crate::check::judge::{Blame, Judge};
-use crate::check::rule::{B, C, Check, D, E, Party, Rule, Source};
+use crate::check::rule::{
+    Check, Party, Rule, Source, Transports, V2025_03_26, V2025_06_18, V2025_11_25, V2026_07_28,
+};
 use crate::message::RpcError;
 use crate::wire::{Exchange, ExitCause, History, Kind, Passage, Session, Side, Stamp, Transport};
 
@@ -22,8 +24,9 @@ pub(super) const RULES: &[Rule] = &[
     Rule {
         id: "session-id-valid",
         level: Level::Error,
-        revisions: B..=D,
+        revisions: V2025_03_26..=V2025_11_25,
         party: Party::Server,
+        transports: Transports::StreamableHttp,
         source: PAGE,
         reason: "A session id is made of visible ASCII, so that it survives as a header. Issuing \
                  one twice is a warning: two clients would share a session.",
@@ -32,8 +35,9 @@ pub(super) const RULES: &[Rule] = &[
     Rule {
         id: "session-id-echoed",
         level: Level::Error,
-        revisions: B..=D,
+        revisions: V2025_03_26..=V2025_11_25,
         party: Party::Client,
+        transports: Transports::StreamableHttp,
         source: PAGE,
         reason: "Once it has a session id, a client puts it on every POST, GET and DELETE.",
         check: Check::By(id_echoed),
@@ -41,8 +45,9 @@ pub(super) const RULES: &[Rule] = &[
     Rule {
         id: "missing-session-400",
         level: Level::Warning,
-        revisions: B..=D,
+        revisions: V2025_03_26..=V2025_11_25,
         party: Party::Server,
+        transports: Transports::StreamableHttp,
         source: PAGE,
         reason: "A server that needs a session id refuses a request without one with 400. Other \
                  statuses make a client start over or retry.",
@@ -51,8 +56,9 @@ pub(super) const RULES: &[Rule] = &[
     Rule {
         id: "ended-session-404",
         level: Level::Error,
-        revisions: B..=D,
+        revisions: V2025_03_26..=V2025_11_25,
         party: Party::Server,
+        transports: Transports::StreamableHttp,
         source: PAGE,
         reason: "Once a session has ended, its id gets 404 for good. That status is the only thing \
                  that tells a client to initialize again.",
@@ -61,8 +67,9 @@ pub(super) const RULES: &[Rule] = &[
     Rule {
         id: "reinitialize-after-404",
         level: Level::Error,
-        revisions: B..=D,
+        revisions: V2025_03_26..=V2025_11_25,
         party: Party::Client,
+        transports: Transports::StreamableHttp,
         source: PAGE,
         reason: "After a 404 for its session, a client that goes on sends `initialize` without the \
                  id. Every further request with the old id must fail too.",
@@ -71,8 +78,9 @@ pub(super) const RULES: &[Rule] = &[
     Rule {
         id: "delete-when-done",
         level: Level::Warning,
-        revisions: B..=D,
+        revisions: V2025_03_26..=V2025_11_25,
         party: Party::Client,
+        transports: Transports::StreamableHttp,
         source: PAGE,
         reason: "A client that leaves in good order sends DELETE, or the server holds the session \
                  until it expires.",
@@ -81,8 +89,9 @@ pub(super) const RULES: &[Rule] = &[
     Rule {
         id: "version-header-sent",
         level: Level::Error,
-        revisions: C..=D,
+        revisions: V2025_06_18..=V2025_11_25,
         party: Party::Client,
+        transports: Transports::StreamableHttp,
         source: PAGE,
         reason: "Every HTTP request after the handshake has `MCP-Protocol-Version`, or a server \
                  without state assumes 2025-03-26. A value other than the agreed one is a warning.",
@@ -91,8 +100,9 @@ pub(super) const RULES: &[Rule] = &[
     Rule {
         id: "bad-version-400",
         level: Level::Error,
-        revisions: C..=D,
+        revisions: V2025_06_18..=V2025_11_25,
         party: Party::Server,
+        transports: Transports::StreamableHttp,
         source: PAGE,
         reason: "A request whose `MCP-Protocol-Version` names no revision gets 400. To serve it is \
                  to guess what it means.",
@@ -141,7 +151,9 @@ fn after_handshake<'a>(
                     || proof.request.passage.sent < exchange.request.passage.decided
             })
         });
-        later.filter(|it| !is_initialize(it) && it.revision != Some(E)).map(move |it| (session, it))
+        later
+            .filter(|it| !is_initialize(it) && it.revision != Some(V2026_07_28))
+            .map(move |it| (session, it))
     })
 }
 

@@ -12,7 +12,7 @@ use super::evidence::{
     name, name_exchange, outlasted, quote, stateless_servers, succeeded, welcome,
 };
 use crate::check::judge::Judge;
-use crate::check::rule::{Check, E, Party, Rule, Source};
+use crate::check::rule::{Check, Party, Rule, STATELESS_ERA, Source, Transports, V2026_07_28};
 use crate::message::{RpcError, meta};
 use crate::wire::{ConnectionId, History, Kind, Message, Request, Side, Transport};
 
@@ -20,8 +20,9 @@ pub(super) const RULES: &[Rule] = &[
     Rule {
         id: "one-way-requests",
         level: Level::Error,
-        revisions: E..=E,
+        revisions: STATELESS_ERA,
         party: Party::Any,
+        transports: Transports::All,
         source: Source::Spec("basic/patterns/index"),
         reason: "Servers send no requests and clients no responses. A server asks for input through \
                  an `input_required` result, which any of its instances can continue.",
@@ -30,8 +31,9 @@ pub(super) const RULES: &[Rule] = &[
     Rule {
         id: "meta-required",
         level: Level::Error,
-        revisions: E..=E,
+        revisions: STATELESS_ERA,
         party: Party::Client,
+        transports: Transports::All,
         source: Source::Spec("basic/index"),
         reason: "Each request has its protocol version and the client's capabilities in `_meta`, \
                  as no handshake has told the server.",
@@ -40,8 +42,9 @@ pub(super) const RULES: &[Rule] = &[
     Rule {
         id: "result-fields",
         level: Level::Error,
-        revisions: E..=E,
+        revisions: STATELESS_ERA,
         party: Party::Server,
+        transports: Transports::All,
         source: Source::Spec("basic/index"),
         reason: "Each result has a `resultType` that the client can know. Complete results of \
                  discovery, lists and reads also have `ttlMs` and `cacheScope`.",
@@ -50,8 +53,9 @@ pub(super) const RULES: &[Rule] = &[
     Rule {
         id: "error-code-range",
         level: Level::Error,
-        revisions: E..=E,
+        revisions: STATELESS_ERA,
         party: Party::Server,
+        transports: Transports::All,
         source: Source::Spec("basic/index"),
         reason: "The codes from -32020 to -32099 are the specification's to define, and -32002 is \
                  retired. Other codes from -32000 to -32019 are a warning.",
@@ -60,8 +64,9 @@ pub(super) const RULES: &[Rule] = &[
     Rule {
         id: "discover-served",
         level: Level::Error,
-        revisions: E..=E,
+        revisions: STATELESS_ERA,
         party: Party::Server,
+        transports: Transports::All,
         source: Source::Spec("server/discover"),
         reason: "A stateless server answers `server/discover` with its versions and capabilities. \
                  Clients take one that does not for an older server.",
@@ -70,8 +75,9 @@ pub(super) const RULES: &[Rule] = &[
     Rule {
         id: "no-connection-state",
         level: Level::Error,
-        revisions: E..=E,
+        revisions: STATELESS_ERA,
         party: Party::Server,
+        transports: Transports::All,
         source: Source::Spec("basic/index"),
         reason: "A server takes no context from earlier requests on a connection, which may have \
                  been another client's. We see a breach when it serves a request without the \
@@ -81,8 +87,9 @@ pub(super) const RULES: &[Rule] = &[
     Rule {
         id: "no-session-artifacts",
         level: Level::Warning,
-        revisions: E..=E,
+        revisions: STATELESS_ERA,
         party: Party::Server,
+        transports: Transports::StreamableHttp,
         source: Source::Spec("basic/transports"),
         reason: "A server issues no session id for a stateless request. If it speaks only this \
                  era, it answers GET and DELETE with 405.",
@@ -91,8 +98,9 @@ pub(super) const RULES: &[Rule] = &[
     Rule {
         id: "era-fallback",
         level: Level::Warning,
-        revisions: E..=E,
+        revisions: STATELESS_ERA,
         party: Party::Client,
+        transports: Transports::All,
         source: Source::Spec("basic/versioning"),
         reason: "A client falls back to `initialize` only if the server shows no sign of the \
                  stateless era. To fall back on some codes of an older server and not on others is \
@@ -125,7 +133,7 @@ pub(super) fn stateless_requests<'a>(
     judge.requests().filter(move |request| {
         let message = &history[request.message];
         let by_context = match carrier(history, message) {
-            Some(post) => post.request.header(VERSION_HEADER) == Some(E.as_str()),
+            Some(post) => post.request.header(VERSION_HEADER) == Some(V2026_07_28.as_str()),
             None => {
                 modern.contains(&request.session)
                     && history[request.session].initialize.is_none()
@@ -263,7 +271,9 @@ fn no_connection_state(judge: &mut Judge<'_>) {
 
 /// Whether a list of versions names only stateless ones.
 fn all_stateless(versions: &Value) -> bool {
-    versions.as_array().is_some_and(|all| all.iter().all(|it| it.as_str() >= Some(E.as_str())))
+    versions
+        .as_array()
+        .is_some_and(|all| all.iter().all(|it| it.as_str() >= Some(V2026_07_28.as_str())))
 }
 
 /// The versions that a response says its server speaks.

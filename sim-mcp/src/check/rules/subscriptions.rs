@@ -10,7 +10,10 @@ use super::evidence::{
     quote, stateless_servers, subject, succeeded, welcome,
 };
 use crate::check::judge::Judge;
-use crate::check::rule::{A, Check, D, E, Party, Rule, Source};
+use crate::check::rule::{
+    Check, EVERY_REVISION, HANDSHAKE_ERA, Party, Rule, STATELESS_ERA, Source, Transports,
+    V2026_07_28,
+};
 use crate::message::{Id, meta};
 use crate::wire::{
     Ending, ExitCause, History, Kind, Message, Passage, Request, Session, Side, Stamp, StreamKind,
@@ -55,8 +58,9 @@ pub(super) const RULES: &[Rule] = &[
     Rule {
         id: "listen-ack-first",
         level: Level::Error,
-        revisions: E..=E,
+        revisions: STATELESS_ERA,
         party: Party::Server,
+        transports: Transports::All,
         source: PAGE,
         reason: "A subscription opens with its acknowledgement, which tells the client from when \
                  on it hears of which changes.",
@@ -65,8 +69,9 @@ pub(super) const RULES: &[Rule] = &[
     Rule {
         id: "listen-tagged",
         level: Level::Error,
-        revisions: E..=E,
+        revisions: STATELESS_ERA,
         party: Party::Server,
+        transports: Transports::All,
         source: Source::Spec("basic/index"),
         reason: "Each notification of a subscription has the id of its `subscriptions/listen` in \
                  `_meta`. On stdio nothing else tells subscriptions apart.",
@@ -75,8 +80,9 @@ pub(super) const RULES: &[Rule] = &[
     Rule {
         id: "listen-filtered",
         level: Level::Error,
-        revisions: E..=E,
+        revisions: STATELESS_ERA,
         party: Party::Server,
+        transports: Transports::All,
         source: PAGE,
         reason: "A subscription carries only the kinds of change that were asked for, and never \
                  progress or logs.",
@@ -85,8 +91,9 @@ pub(super) const RULES: &[Rule] = &[
     Rule {
         id: "listen-ends-cleanly",
         level: Level::Warning,
-        revisions: E..=E,
+        revisions: STATELESS_ERA,
         party: Party::Server,
+        transports: Transports::All,
         source: PAGE,
         reason: "A server that ends a subscription says so, with a result or a cancel. A bare close \
                  looks like a fault, and the client listens again.",
@@ -95,8 +102,9 @@ pub(super) const RULES: &[Rule] = &[
     Rule {
         id: "listen-again-after-restart",
         level: Level::Error,
-        revisions: E..=E,
+        revisions: STATELESS_ERA,
         party: Party::Client,
+        transports: Transports::Stdio,
         source: PAGE,
         reason: "A restarted stdio server knows no subscriptions, so a client that still wants \
                  them listens again.",
@@ -108,8 +116,9 @@ pub(super) const RULES: &[Rule] = &[
     Rule {
         id: "list-change-announced",
         level: Level::Warning,
-        revisions: A..=E,
+        revisions: EVERY_REVISION,
         party: Party::Server,
+        transports: Transports::All,
         source: Source::Spec("server/tools"),
         reason: "A server that promised to announce changes to a list does so, or clients keep a \
                  stale one. We see a breach when two listings differ while a client was listening.",
@@ -118,8 +127,9 @@ pub(super) const RULES: &[Rule] = &[
     Rule {
         id: "update-needs-subscription",
         level: Level::Warning,
-        revisions: A..=D,
+        revisions: HANDSHAKE_ERA,
         party: Party::Server,
+        transports: Transports::All,
         source: Source::Spec("server/resources"),
         reason: "A session hears of updates only to the resources that it is subscribed to, and to \
                  what lies below them.",
@@ -325,7 +335,7 @@ fn update_needs_subscription(judge: &mut Judge<'_>) {
     for session in judge.sessions().filter(|session| is_stateful(session)) {
         let mut subscriptions = BTreeMap::<&str, Subscription<'_>>::new();
         for message in history.all(&session.messages).filter(|it| it.replay_of.is_none()) {
-            if message.is(UPDATED) && message.revision != Some(E) {
+            if message.is(UPDATED) && message.revision != Some(V2026_07_28) {
                 let mut covering = subscriptions.iter().filter(|(uri, _)| covers(uri, message));
                 let holds = covering
                     .any(|(_, it)| it.ended.is_none_or(|end| !settled(history, end, message)));

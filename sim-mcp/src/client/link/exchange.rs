@@ -146,7 +146,7 @@ impl WebLink {
     ) -> Result<http::Response<Reply>, Error> {
         let prepare = move |request: &mut http::Request<Bytes>| {
             let headers = request.headers_mut();
-            headers.insert(ACCEPT, HeaderValue::from_static("application/json, text/event-stream"));
+            headers.insert(ACCEPT, HeaderValue::from_static(headers::JSON_OR_EVENT_STREAM));
             headers.insert(CONTENT_TYPE, HeaderValue::from_static(JSON));
             self.mirror(&message, headers);
             *request.body_mut() = message.to_json().into();
@@ -154,7 +154,7 @@ impl WebLink {
         self.fetch(Method::POST, exchange, prepare).await
     }
 
-    fn mirror(&self, message: &Message, headers: &mut HeaderMap) {
+    pub(super) fn mirror(&self, message: &Message, headers: &mut HeaderMap) {
         let params = message.params();
         let version = params["_meta"][meta::VERSION].as_str();
         let Some((method, version)) = message.method().zip(version) else { return };

@@ -5,6 +5,7 @@
 mod events;
 mod exchange;
 mod fetch;
+mod irregular;
 mod process;
 mod resume;
 mod web;
@@ -23,6 +24,7 @@ use crate::Transport;
 use crate::http::url::Url;
 use crate::message::{Id, Message};
 
+pub(crate) use irregular::Irregular;
 pub(crate) use process::ProcessLink;
 
 /// What a link reports to its owner.
@@ -48,6 +50,11 @@ pub(crate) trait Link {
     /// What broke the request's stream or deferred it, while the link is still trying again.
     fn interruption(&self, _request: &Id) -> Option<Error> {
         None
+    }
+
+    /// Sends an HTTP request as it is, also after a close. Over stdio there is nothing to send.
+    fn send_irregular(self: Rc<Self>, _request: Irregular) -> LocalBoxFuture<'static, ()> {
+        Box::pin(async {})
     }
 
     /// Ends the session in the transport's way, within the close timeout.

@@ -9,7 +9,7 @@ use std::rc::Rc;
 
 use bytes::Bytes;
 use futures::channel::mpsc;
-use futures::future::ready;
+use futures::future::{LocalBoxFuture, ready};
 use futures::{FutureExt, StreamExt};
 use http::header::ACCEPT;
 use http::{HeaderMap, HeaderValue, Method, Request, Response, StatusCode};
@@ -18,7 +18,7 @@ use sim_core::Node;
 
 use super::events::Events;
 use super::exchange::Exchange;
-use super::{Event, Link, Options, Receipt, Sink};
+use super::{Event, Irregular, Link, Options, Receipt, Sink};
 use crate::Transport;
 use crate::client::Error;
 use crate::client::wait::{Deadline, Flag};
@@ -196,6 +196,10 @@ impl Link for WebLink {
 
     fn interruption(&self, request: &Id) -> Option<Error> {
         self.exchanges.borrow().get(request)?.interruption.borrow().clone()
+    }
+
+    fn send_irregular(self: Rc<Self>, request: Irregular) -> LocalBoxFuture<'static, ()> {
+        async move { self.exchange_irregular(request).await }.boxed_local()
     }
 
     fn close(self: Rc<Self>) -> Receipt {

@@ -2,7 +2,7 @@
 
 use super::stage::{Action, Head};
 use super::{Hop, Script, Transport, complete};
-use crate::messages::{C, SESSION, VERSION, Value, meta_key};
+use crate::messages::{SESSION, V2025_06_18, VERSION, Value, meta_key};
 
 const JSON: &str = "application/json";
 const EVENTS: &str = "text/event-stream";
@@ -15,7 +15,7 @@ impl Script {
             Head { line: format!("{method} /mcp HTTP/1.1"), headers: Vec::new(), body: Some(body) };
         let script = self.step(Action::Request { name: name.to_owned(), client, server, head });
         let script = script.header("host", server);
-        let script = if is_agreed && revision >= C {
+        let script = if is_agreed && revision >= V2025_06_18 {
             script.header(VERSION, revision.as_str())
         } else {
             script

@@ -62,7 +62,14 @@ pub(crate) struct Script {
 
 impl Script {
     pub(crate) fn new() -> Self {
-        Self::default()
+        // Most scripts answer every request with `{}`.
+        Self::default().ignoring("result-shape")
+    }
+
+    /// Reports the results that lack what their method requires.
+    pub(crate) fn judging_shapes(mut self) -> Self {
+        self.ignored.retain(|rule| *rule != "result-shape");
+        self
     }
 
     /// `client` and `server` over Streamable HTTP.
