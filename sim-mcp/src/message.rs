@@ -25,6 +25,7 @@ use serde_json::Value;
 
 pub use error::RpcError;
 pub use parse::Malformed;
+pub(crate) use parse::{batch_elements, read_json};
 
 /// The size in bytes of the largest message, or batch, that is accepted from a peer.
 pub const MAX_SIZE: usize = 64 << 20;
@@ -40,9 +41,11 @@ pub enum Id {
 }
 
 impl Id {
-    /// Reads an id from JSON, if it is a string or an integer.
+    /// Reads an id from JSON, if it is a string or an integer, which may be written as `4.0`.
     pub(crate) fn from_value(value: &Value) -> Option<Self> {
-        value.as_str().map(Self::from).or_else(|| value.as_i64().map(Self::Number))
+        let is_exact = |number: &f64| number.fract() == 0.0 && number.abs() < 2_f64.powi(53);
+        let whole = || value.as_f64().filter(is_exact).map(|number| number as i64);
+        value.as_str().map(Self::from).or_else(|| value.as_i64().or_else(whole).map(Self::Number))
     }
 }
 

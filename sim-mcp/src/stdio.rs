@@ -62,6 +62,11 @@ impl<R: AsyncRead + Unpin> Reader<R> {
     /// The next line that is not blank, or `None` once the pipe has ended or broken.
     /// Dropping the future loses nothing.
     pub(crate) async fn next(&mut self) -> Option<Result<Payload, Malformed>> {
+        Some(self.line().await?.and_then(|line| Payload::parse(&line)))
+    }
+
+    /// [`Self::next`] without the parsing.
+    pub(crate) async fn line(&mut self) -> Option<Result<Vec<u8>, Malformed>> {
         loop {
             let buffer = self.pipe.fill_buf().await.ok().filter(|buffer| !buffer.is_empty())?;
             let mut rest = buffer;
@@ -69,9 +74,7 @@ impl<R: AsyncRead + Unpin> Reader<R> {
             let taken = buffer.len() - rest.len();
             Pin::new(&mut self.pipe).consume(taken);
             match decoded {
-                Ok(Some(line)) if !line.trim_ascii().is_empty() => {
-                    return Some(Payload::parse(&line));
-                }
+                Ok(Some(line)) if !line.trim_ascii().is_empty() => return Some(Ok(line)),
                 Ok(_) => {}
                 Err(error) => return Some(Err(Malformed::new(error.to_string()))),
             }

@@ -168,17 +168,20 @@ fn finding(rule: &str, Breach { level, blame, message }: Breach) -> (Subject, Fi
 /// Causes come before their consequences. The order is by rule and not by time, so that the primary
 /// finding stays the same while a case shrinks.
 fn rank(finding: &Finding) -> usize {
-    const FIRST: [&str; 11] = [
+    const FIRST: [&str; 14] = [
         "no-flood",
         "no-crash",
         "proxy-isolates-clients",
         "proxy-maps-ids",
         "proxy-no-duplicate",
         "proxy-no-loss",
+        "proxy-preserves-results",
+        "proxy-forwards-requests",
         "replay-complete",
         "right-answer",
         "call-settles",
         "call-completes",
+        "acts-on-stream-end",
         "livelock",
     ];
     let ids = FIRST.into_iter().chain(rules().map(|rule| rule.id));

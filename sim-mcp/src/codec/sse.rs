@@ -137,6 +137,12 @@ impl Decoder {
         !self.line.is_empty() || self.event != Event::default()
     }
 
+    /// At the end of a stream, the `retry` of a block that has no end. It holds from its own line,
+    /// although the rest of the block is lost.
+    pub(crate) fn take_last_retry(&mut self) -> Option<Event> {
+        Some(Event { retry: Some(self.event.retry.take()?), ..Event::default() })
+    }
+
     fn finish_line_end(&mut self, input: &mut &[u8]) {
         if !input.is_empty() && std::mem::take(&mut self.after_return) {
             *input = input.strip_prefix(b"\n").unwrap_or(input);

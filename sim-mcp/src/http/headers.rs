@@ -65,6 +65,22 @@ pub(crate) fn mirror(
     headers
 }
 
+/// Whether `header` mirrors an argument that is a number, and `text` is that number, such as `42.0`.
+pub(crate) fn is_same_number(
+    header: &HeaderName,
+    text: &str,
+    params: &Value,
+    input_schema: Option<&Value>,
+) -> bool {
+    let parameters = input_schema.and_then(parameters).unwrap_or_default();
+    parameters.iter().filter(|parameter| parameter.header == header).any(
+        |Parameter { path, .. }| {
+            let argument = path.iter().fold(&params["arguments"], |value, key| &value[key]);
+            argument.as_f64().is_some_and(|number| text.parse() == Ok(number))
+        },
+    )
+}
+
 /// A tool argument that is mirrored in a header.
 pub(crate) struct Parameter<'a> {
     header: HeaderName,

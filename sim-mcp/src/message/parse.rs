@@ -46,6 +46,15 @@ impl Payload {
     }
 }
 
+/// The elements of a batch, each parsed on its own. `None` unless `bytes` are a batch.
+pub(crate) fn batch_elements(bytes: &[u8]) -> Option<Vec<Result<Message, Malformed>>> {
+    if !bytes.trim_ascii_start().starts_with(b"[") {
+        return None;
+    }
+    let Ok(Value::Array(items)) = json(bytes) else { return None };
+    (!items.is_empty()).then(|| items.into_iter().map(Message::from_value).collect())
+}
+
 impl Message {
     /// Parses one message, of at most [`MAX_SIZE`] bytes and 128 levels of nesting.
     pub fn parse(bytes: &[u8]) -> Result<Self, Malformed> {
@@ -77,10 +86,36 @@ fn json(bytes: &[u8]) -> Result<Value, Malformed> {
     if bytes.len() > MAX_SIZE {
         return Err(Malformed::new("the message is larger than 64 MiB"));
     }
-    serde_json::from_slice(bytes).map_err(|error| Malformed {
+    read_json(bytes).map(|(value, _)| value).map_err(|error| Malformed {
         id: None,
         error: RpcError::new(RpcError::PARSE_ERROR, format!("not JSON: {error}")),
     })
+}
+
+/// Parses JSON, and says whether a string held half a surrogate pair. JSON's grammar allows that
+/// and a Rust string cannot hold it, so it reads as U+FFFD.
+pub(crate) fn read_json(bytes: &[u8]) -> serde_json::Result<(Value, bool)> {
+    let error = match serde_json::from_slice(bytes) {
+        Ok(value) => return Ok((value, false)),
+        Err(error) => error,
+    };
+    let unit_at = |at: usize| {
+        let digits = bytes.get(at..at + 6)?.strip_prefix(b"\\u")?;
+        u16::from_str_radix(std::str::from_utf8(digits).ok()?, 16).ok()
+    };
+    let (mut mended, mut at) = (bytes.to_vec(), 0);
+    while let Some(offset) = bytes.get(at..).and_then(|rest| memchr::memchr(b'\\', rest)) {
+        at += offset;
+        at += match (unit_at(at), unit_at(at + 6)) {
+            (Some(0xD800..0xDC00), Some(0xDC00..0xE000)) => 12,
+            (Some(0xD800..0xE000), _) => {
+                mended[at..at + 6].copy_from_slice(b"\\ufffd");
+                6
+            }
+            _ => 2,
+        };
+    }
+    serde_json::from_slice(&mended).map(|value| (value, true)).map_err(|_| error)
 }
 
 fn call(

@@ -14,9 +14,11 @@ use crate::fixtures::{ELICITATION, ROOTS, SAMPLING, form, sampling};
 use crate::message::RpcError;
 use crate::{peer, wire};
 
-/// The logs of one call on one channel. Together they overflow the 64 KiB of a pipe.
+/// The logs of one call on one channel.
 const LOG_LINES: usize = 20;
 const LOG_LINE_LENGTH: usize = 4 << 10;
+/// Together these overflow the socket pair that Node uses for a pipe, and its buffer behind that.
+const STDERR_LINE_LENGTH: usize = 24 << 10;
 /// Several times the usual limit of 64 KiB on a line or a read.
 const LARGE_RESULT_LENGTH: usize = 300_000;
 /// Characters of two, three and four bytes, and those that some programs take for a line end.
@@ -45,8 +47,8 @@ pub struct Habits {
     /// Before each tool runs, asks for sampling, elicitation and roots, as far as the client
     /// declared them. The client may answer with an error; the call fails if it does not answer.
     pub asks: bool,
-    /// Before each tool runs, logs 80 KiB on each channel: the call's stream, the standalone stream
-    /// and standard error. The tool waits until standard error has taken its part.
+    /// Before each tool runs, logs 80 KiB on the call's stream and on the standalone stream, and
+    /// 480 KiB on standard error, where it waits for room.
     pub logs_heavily: bool,
     /// Closes a session's first four standalone streams, and from 2025-11-25 the stream of each
     /// call four times, so that the client has to come back again and again.
@@ -158,7 +160,10 @@ async fn log_everywhere(context: &Context) {
             let params = json!({"level": LogLevel::Info, "data": line("server")});
             session.announce("notifications/message", &params);
         }
-        session.instance.write_stderr(&line("stderr")).await;
+        session
+            .instance
+            .write_stderr(&format!("stderr {number} {}", ".".repeat(STDERR_LINE_LENGTH)))
+            .await;
     }
 }
 

@@ -112,8 +112,19 @@ impl Session {
 
     /// Acts on a message. A request is answered on `stream`, or else by the only way there is.
     pub(super) fn receive(self: &Rc<Self>, message: Message, stream: Option<&Rc<Stream>>) {
+        let route = stream.map_or(self.wide.clone(), |stream| stream.clone());
+        self.receive_by(message, route, stream);
+    }
+
+    /// [`Self::receive`], with `route` as the way back for a request.
+    pub(super) fn receive_by(
+        self: &Rc<Self>,
+        message: Message,
+        route: Rc<dyn Route>,
+        stream: Option<&Rc<Stream>>,
+    ) {
         match self.peer.receive(message) {
-            Some(Incoming::Request(request)) => self.dispatch(request, stream),
+            Some(Incoming::Request(request)) => self.dispatch(request, route, stream),
             Some(Incoming::Notification(notification))
                 if notification.method == "notifications/initialized" =>
             {
@@ -123,11 +134,15 @@ impl Session {
         }
     }
 
-    fn dispatch(self: &Rc<Self>, request: Request, stream: Option<&Rc<Stream>>) {
+    fn dispatch(
+        self: &Rc<Self>,
+        request: Request,
+        route: Rc<dyn Route>,
+        stream: Option<&Rc<Stream>>,
+    ) {
         if stream.is_none() && stateless::applies(&self.instance.server, &request) {
             return stateless::serve(self, request);
         }
-        let route = stream.map_or(self.wide.clone(), |stream| stream.clone());
         // What changes the session is done at once, so that it holds for the very next message.
         let params = &request.params;
         let result = match (request.method.as_str(), self.revision()) {

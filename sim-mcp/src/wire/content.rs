@@ -1,4 +1,4 @@
-//! Reads a line, a body or an event's data as JSON-RPC. This is the only place that parses JSON.
+//! Reads a line, a body or an event's data as JSON-RPC.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::rc::Rc;
@@ -8,6 +8,7 @@ use memchr::memmem;
 use serde_json::Value;
 
 use super::model::Kind;
+use crate::message::{Id, read_json};
 
 const EXCERPT_LENGTH: usize = 300;
 
@@ -27,21 +28,24 @@ pub(super) struct Parsed {
     pub kind: Kind,
     pub method: Option<Arc<str>>,
     pub nonce: Option<Arc<str>>,
+    /// See [`Message::oddity`](super::Message).
+    pub oddity: Option<&'static str>,
 }
 
 impl Content {
     pub(super) fn parse(bytes: &[u8]) -> Content {
-        match serde_json::from_slice(bytes) {
-            Ok(Value::Array(values)) if !values.is_empty() => {
+        match read_json(bytes) {
+            Ok((Value::Array(values), was_mended)) if !values.is_empty() => {
                 let parse = |json: Value| {
                     let nonce = nonce(json.to_string().as_bytes());
-                    Parsed::new(json, nonce)
+                    Parsed::new(json, nonce, was_mended)
                 };
                 Content::Json { values: values.into_iter().map(parse).collect(), batched: true }
             }
-            Ok(json) => {
-                Content::Json { values: vec![Parsed::new(json, nonce(bytes))], batched: false }
-            }
+            Ok((json, was_mended)) => Content::Json {
+                values: vec![Parsed::new(json, nonce(bytes), was_mended)],
+                batched: false,
+            },
             Err(error) => {
                 Content::Garbage { text: excerpt(bytes), reason: format!("not JSON: {error}") }
             }
@@ -66,7 +70,12 @@ impl Content {
 }
 
 impl Parsed {
-    fn new(json: Value, nonce: Option<Arc<str>>) -> Parsed {
+    fn new(mut json: Value, nonce: Option<Arc<str>>, was_mended: bool) -> Parsed {
+        let mut oddity = was_mended.then_some("half a surrogate pair in a string");
+        if let Some(id) = Id::from_value(&json["id"]).filter(|_| json["id"].is_f64()) {
+            (json["id"], oddity) =
+                (id.into(), Some("an integer id that is written with a fraction"));
+        }
         let method = json["method"].as_str().map(|method| shorten(method, 100).into());
         let has = |key| json.get(key).is_some();
         let kind = match method {
@@ -75,7 +84,7 @@ impl Parsed {
             None if !has("method") && (has("result") || has("error")) => Kind::Response,
             None => Kind::Invalid,
         };
-        Parsed { json: Rc::new(json), kind, method, nonce }
+        Parsed { json: Rc::new(json), kind, method, nonce, oddity }
     }
 
     /// Whether this can only be MCP, and not another protocol on JSON-RPC such as LSP.

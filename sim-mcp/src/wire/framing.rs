@@ -320,6 +320,11 @@ impl Http {
     }
 
     fn complete(&mut self) -> Frame {
+        if let Body::Events(events) = &mut self.body
+            && let Some(retry) = events.take_last_retry()
+        {
+            return Frame::Event(retry);
+        }
         match std::mem::replace(&mut self.body, Body::Dropped) {
             Body::Whole(bytes) if !bytes.is_empty() => Frame::Payload(bytes),
             _ => {

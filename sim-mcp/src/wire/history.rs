@@ -178,7 +178,7 @@ impl History {
 
     /// Whether the stream that answers `exchange` gave its reader a cursor.
     pub(crate) fn is_resumable(&self, exchange: &Exchange) -> bool {
-        self.all(&exchange.events).any(|event| event.event_id.is_some())
+        self.all(&exchange.events).any(Event::has_cursor)
     }
 
     /// Whether we crashed `node` within `span`.

@@ -39,6 +39,8 @@ pub struct Message {
     pub(crate) method: Option<Arc<str>>,
     /// The first nonce in it.
     pub(crate) nonce: Option<Arc<str>>,
+    /// What its text had that is JSON and that `json` cannot show, such as the id `4.0`.
+    pub(crate) oddity: Option<&'static str>,
     /// It was an element of an array.
     pub(crate) batched: bool,
     pub(crate) passage: Passage,
@@ -100,6 +102,12 @@ impl Message {
     /// Whether it is a request or notification with this method.
     pub(crate) fn is(&self, method: &str) -> bool {
         self.kind != Kind::Response && self.method() == Some(method)
+    }
+
+    /// Whether two requests ask for the same thing, whatever their ids and `_meta`.
+    pub(crate) fn asks_the_same_as(&self, other: &Message) -> bool {
+        let same = |key: &&str| self.params()[key] == other.params()[key];
+        self.method == other.method && ["name", "uri", "arguments", "cursor"].iter().all(same)
     }
 
     /// What it is, for a finding: its method, or "result of" its request's.

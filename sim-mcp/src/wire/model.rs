@@ -173,6 +173,13 @@ pub(crate) struct Event {
     pub replay_of: Option<EventId>,
 }
 
+impl Event {
+    /// Whether a client can resume from it. An empty id only clears the last one.
+    pub(crate) fn has_cursor(&self) -> bool {
+        self.event_id.as_ref().is_some_and(|id| !id.is_empty())
+    }
+}
+
 /// A logical SSE stream: the response that opened it and every GET that resumed it.
 #[derive(Debug)]
 pub(crate) struct Stream {

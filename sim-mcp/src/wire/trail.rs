@@ -280,7 +280,7 @@ impl Follower<'_> {
             self.attempts(request).all(|attempt| attempt.end.is_none_or(by_responder));
         // A stream with a cursor is only paused, until its resumption is refused.
         let mut events = self.attempts(request).flat_map(|attempt| history.all(&attempt.events));
-        let paused = refusal.is_none() && events.any(|event| event.event_id.is_some());
+        let paused = refusal.is_none() && events.any(|event| event.has_cursor());
         ended(end, undisturbed && !paused)
     }
 }

@@ -227,3 +227,25 @@ fn the_outcome_of_the_call_tells_whether_a_response_that_was_read_was_known() {
     read.clone().returns(Call::succeeded).client(cancel(1)).breaks("cancel-in-flight", "client");
     read.returns(Call::cancelled).client(cancel(1)).is_legal();
 }
+
+#[test]
+fn a_client_that_fails_because_of_its_own_timeout_did_not_die_of_the_late_response() {
+    let cancelled = || {
+        running(V2025_11_25).ignoring("no-crash").ignoring("cancel-no-response").client(cancel(1))
+    };
+    let late = |script: Script| script.server(result(1)).wait(SECOND / 1000).exit("client", 1);
+    late(cancelled()).breaks("cancel-race-survived", "client");
+    let script =
+        Script::http(V2025_11_25).ignoring("no-crash").ignoring("cancel-no-response").handshake();
+    let leaving = script.post("a", call(1)).stream("a").client(cancel(1)).delete("d");
+    leaving.event("a", result(1)).wait(SECOND / 1000).exit("client", 1).is_legal();
+}
+
+#[test]
+fn a_task_is_not_cancelled_by_a_notification() {
+    let asked =
+        || Script::stdio(V2025_11_25).handshake().client(call(1).with("/params/task", json!({})));
+    let created = result_with(1, json!({"task": {"taskId": "t"}}));
+    asked().server(created).client(cancel(1)).breaks("cancel-not-task", "client");
+    asked().client(cancel(1)).is_legal();
+}

@@ -1,32 +1,38 @@
 //! The catalogue as a whole.
 
-use std::fs;
-use std::path::Path;
+use std::collections::BTreeSet;
+use std::process::Command;
 
 use sim_mcp::check::{Source, rules};
 
-/// The source of these tests, without white space.
-fn sources() -> String {
-    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/rules");
-    let files = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
-    let texts = files.filter(|path| path.is_file()).map(|path| fs::read_to_string(path).unwrap());
-    texts.collect::<String>().split_whitespace().collect()
-}
+use crate::script::FOUND;
 
+/// Runs the other tests of this binary, and gathers the rules that their scripts were seen to break.
+/// The rules of outcome need real clients, and are tested with the checker and the harness.
 #[test]
 fn every_judged_rule_has_a_script_that_breaks_it() {
-    let sources = sources();
-    let is_broken = |id: &str| {
-        ["breaks", "warns"].iter().any(|end| sources.contains(&format!(".{end}(\"{id}\",")))
-    };
+    let mut tests = Command::new(std::env::current_exe().unwrap());
+    let output = tests.args(["--skip", "catalogue::", "--show-output"]).output().unwrap();
+    let output = String::from_utf8(output.stdout).unwrap();
+    let broken: BTreeSet<_> = output.lines().filter_map(|line| line.strip_prefix(FOUND)).collect();
     let judged =
         rules().filter(|rule| rule.impossible().is_none() && rule.source != Source::Outcome);
-    let untested: Vec<_> = judged.map(|rule| rule.id).filter(|id| !is_broken(id)).collect();
+    let untested: Vec<_> = judged.map(|rule| rule.id).filter(|id| !broken.contains(id)).collect();
     assert_eq!(untested, [""; 0]);
 }
 
 #[test]
-fn the_specification_gives_81_rules_and_few_are_impossible_to_judge() {
-    assert_eq!(rules().filter(|rule| matches!(rule.source, Source::Spec(_))).count(), 81);
-    assert!(rules().filter(|rule| rule.impossible().is_some()).count() <= 8);
+fn no_two_rules_share_an_id() {
+    assert_eq!(rules().map(|rule| rule.id).collect::<BTreeSet<_>>().len(), rules().count());
+}
+
+#[test]
+fn a_rule_names_its_page_in_each_era_that_it_holds_for() {
+    let pages = |id| rules().find(|rule| rule.id == id).unwrap().pages();
+    let (old, new) = ("basic/utilities/cancellation", "basic/patterns/cancellation");
+    assert_eq!(pages("cancel-not-initialize"), [old]);
+    assert_eq!(pages("cancel-own-request"), [old, new]);
+    assert_eq!(pages("cancel-by-transport"), [new]);
+    assert_eq!(pages("message-well-formed"), ["basic/index"]);
+    assert_eq!(pages("call-settles"), [""; 0]);
 }

@@ -263,3 +263,39 @@ fn a_ping_that_was_read_together_with_a_long_call_may_wait_for_it() {
         Script::stdio(V2025_11_25).handshake().client_text(&format!("{}\n{}\n", call(1), ping(2)));
     both.wait(MINUTE).server(result(1)).server(result(2)).is_legal();
 }
+
+#[test]
+fn a_notification_is_not_answered() {
+    let script = Script::stdio(V2025_11_25).handshake();
+    script.clone().server(error(Value::Null, -32601)).breaks("notification-unanswered", "server");
+    let garbled = script.client_text("oops\n").server(error(Value::Null, -32600));
+    garbled.breaks("stdio-only-messages", "client");
+}
+
+#[test]
+fn what_only_some_parsers_refuse_is_a_warning_and_still_an_answer() {
+    let called = || Script::stdio(V2025_11_25).handshake().client(call(4));
+    called().server(result(4.0)).wait(HOUR).warns("message-well-formed", "server");
+    let text =
+        |escaped| result_with(4, json!({"text": "?"})).to_string().replace('?', escaped) + "\n";
+    called().server_text(&text(r"cut \ud83d")).wait(HOUR).warns("message-well-formed", "server");
+    called().server_text(&text(r"\ud83d\ude00 \\ud83d")).wait(HOUR).is_legal();
+}
+
+#[test]
+fn params_are_an_object_or_absent() {
+    let script = Script::stdio(V2025_11_25).handshake();
+    script.server(log("info").with("/params", Value::Null)).breaks("message-well-formed", "server");
+}
+
+#[test]
+fn a_batch_is_accepted_in_its_revision_and_not_sent_before_it() {
+    let batch = json!([ping(1), ping(2)]);
+    Script::stdio(V2024_11_05)
+        .handshake()
+        .client(batch.clone())
+        .breaks("batch-only-in-b", "client");
+    let posted = Script::http(V2025_03_26).handshake().post("a", batch);
+    posted.clone().status("a", 400).warns("batch-accepted", "server");
+    posted.json("a", json!([result(1), result(2)])).is_legal();
+}

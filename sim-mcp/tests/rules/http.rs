@@ -88,3 +88,34 @@ fn a_foreign_origin_is_refused() {
     from(V2025_11_25, foreign).status("a", 403).is_legal();
     from(V2025_11_25, "http://localhost:3000").json("a", result(1)).is_legal();
 }
+
+#[test]
+fn a_sound_get_in_a_live_session_gets_no_other_error() {
+    let goes_on = |script: Script| script.post("a", call(1)).json("a", result(1));
+    for status in [400, 500, 501] {
+        goes_on(session().get("g").status("g", status)).breaks("get-gets-sse-or-405", "server");
+    }
+    let second = session().get("f").stream("f").get("g").status("g", 400);
+    goes_on(second).warns("get-gets-sse-or-405", "server");
+    goes_on(session().resume("g", "e1").status("g", 400)).is_legal();
+    let early = Script::http(V2025_11_25)
+        .greet(initialize(V2025_11_25), welcome(V2025_11_25))
+        .get("g")
+        .status("g", 400);
+    goes_on(early.client(initialized())).is_legal();
+}
+
+#[test]
+fn no_other_error_stands_for_403() {
+    let foreign = || session().post("a", call(1)).header("origin", "https://rebound.invalid");
+    foreign().status("a", 500).breaks("origin-checked", "server");
+    foreign().status("a", 429).is_legal();
+}
+
+#[test]
+fn a_stateless_stream_asks_proxies_not_to_buffer_it() {
+    let streamed = |revision| Script::http(revision).handshake().post("a", call(1)).stream("a");
+    streamed(V2026_07_28).without("x-accel-buffering").warns("buffering-disabled", "server");
+    streamed(V2026_07_28).is_legal();
+    streamed(V2025_11_25).without("x-accel-buffering").is_legal();
+}

@@ -220,3 +220,30 @@ fn a_client_backs_off() {
     attempts(SECOND / 100).warns("reconnect-bounded", "client");
     attempts(SECOND).is_legal();
 }
+
+#[test]
+fn a_client_that_saw_a_stream_die_does_not_wait_for_its_timeout() {
+    let streaming = || session().post("a", call(1)).stream("a");
+    for dead in [streaming().cut(), session().post("a", call(1)).status("a", 500)] {
+        dead.clone().wait(MINUTE).client(cancel(1)).breaks("acts-on-stream-end", "client");
+        let failed = dead.clone().ignoring("no-crash").wait(MINUTE).exit("client", 1);
+        failed.breaks("acts-on-stream-end", "client");
+        dead.clone().wait(SECOND).client(cancel(1)).is_legal();
+        dead.clone().wait(MINUTE).post("b", call(2)).is_legal();
+        dead.stall("client", MINUTE).wait(MINUTE).client(cancel(1)).is_legal();
+    }
+    let resumable = || streaming().prime("a", "e1").cut();
+    resumable().wait(20 * SECOND).client(cancel(1)).is_legal();
+    resumable().wait(MINUTE).client(cancel(1)).breaks("acts-on-stream-end", "client");
+    resumable().resume("r", "e1").stream("r").wait(MINUTE).client(cancel(1)).is_legal();
+    let deferred = session().post("a", call(1)).status("a", 429).header("retry-after", "90");
+    deferred.wait(MINUTE).client(cancel(1)).is_legal();
+}
+
+#[test]
+fn a_noted_call_shows_how_long_it_waited_after_its_pipe_closed() {
+    let script = Script::stdio(V2025_06_18).ignoring("call-completes").handshake().calls(noted);
+    let dead = script.client(call_with_nonce()).crash("server");
+    dead.clone().wait(MINUTE).returns(Call::timed_out).breaks("acts-on-stream-end", "client");
+    dead.returns(|call| call.failed("exited")).wait(MINUTE).is_legal();
+}

@@ -142,3 +142,27 @@ fn only_declared_elicitation_modes_are_used() {
     offering(json!({"url": {}})).server(elicit("url")).is_legal();
     offering(json!({"url": {}})).server(elicit("form")).breaks("capability-respected", "server");
 }
+
+#[test]
+fn logs_and_sampling_with_tools_need_their_capabilities() {
+    declaring(V2024_11_05, json!({}), json!({}))
+        .server(log("info"))
+        .breaks("capability-respected", "server");
+    let with_tools = sample(1).with("/params/tools", json!([]));
+    let offering = |sampling| declaring(V2025_11_25, json!({"sampling": sampling}), json!({}));
+    offering(json!({})).server(with_tools.clone()).breaks("capability-respected", "server");
+    offering(json!({"tools": {}})).server(with_tools).is_legal();
+}
+
+#[test]
+fn a_server_declares_what_it_has() {
+    let listed = |capabilities, tools| {
+        let script = Script::stdio(V2026_07_28).client(discover(0));
+        let script = script.server(discovered(0).with("/result/capabilities", capabilities));
+        let script = script.client(request(1, "tools/list", json!({})));
+        script.server(cacheable(1, json!({"tools": tools})))
+    };
+    listed(json!({}), json!([{"name": "work"}])).breaks("capability-declared", "server");
+    listed(json!({"tools": {}}), json!([{"name": "work"}])).is_legal();
+    listed(json!({}), json!([])).is_legal();
+}

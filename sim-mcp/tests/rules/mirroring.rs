@@ -82,3 +82,27 @@ fn each_code_has_its_status_and_data() {
     let lacking = error(1, -32021).with("/error/data/requiredCapabilities/sampling", json!({}));
     script.stream("a").event("a", lacking).end("a").is_legal();
 }
+
+#[test]
+fn a_request_about_a_task_names_it_in_a_header() {
+    let asked = || {
+        Script::http(V2026_07_28)
+            .handshake()
+            .post("a", request(1, "tasks/get", json!({"taskId": "t"})))
+    };
+    asked().breaks("headers-mirror-body", "client");
+    asked().header("mcp-name", "t").is_legal();
+}
+
+#[test]
+fn a_server_refuses_a_header_that_is_unlike_its_argument() {
+    let job = json!({"type": "integer", "x-mcp-header": "Job"});
+    let tools = json!({"tools": [{"name": "work", "inputSchema": {"properties": {"job": job}}}]});
+    let script = Script::http(V2026_07_28).ignoring("headers-mirror-body").handshake();
+    let script =
+        script.post("l", request(1, "tools/list", json!({}))).json("l", cacheable(1, tools));
+    let called = |text| script.clone().post("a", call(2)).header("mcp-param-job", text);
+    called("3").json("a", result(2)).breaks("rejects-per-table", "server");
+    called("3").body("a", 400, error(2, -32020)).is_legal();
+    called("2.0").json("a", result(2)).is_legal();
+}

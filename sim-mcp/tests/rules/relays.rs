@@ -145,7 +145,10 @@ fn a_transparent_proxy_changes_nothing() {
         || asked().stream("b").stream("a").event_with_id("b", "e1", echo(1, ONE)).end("b");
     streamed().event_with_id("a", "e1", echo(1, ONE)).end("a").is_legal();
     streamed().event("a", echo(1, ONE)).end("a").warns("proxy-faithful", "proxy");
-    streamed().event_with_id("a", "e1", result(1)).end("a").warns("proxy-faithful", "proxy");
+    streamed()
+        .event_with_id("a", "e1", result(1))
+        .end("a")
+        .breaks("proxy-preserves-results", "proxy");
     asked().status("b", 429).status("a", 400).warns("proxy-faithful", "proxy");
     asked().status("b", 429).status("a", 502).is_legal();
     let stripped =
@@ -157,7 +160,7 @@ fn a_transparent_proxy_changes_nothing() {
 fn a_gateway_may_rename_filter_and_answer_by_itself() {
     let renamed = shared().client(tagged("x", TWO).with("/params/name", "inner"));
     let script =
-        renamed.server(log("info")).server(echo("x", TWO)).event("b", echo(1, "redacted")).end("b");
+        renamed.server(log("info")).server(echo("x", TWO)).event("b", echo(1, TWO)).end("b");
     let script = script.front().post("own", call(2)).json("own", result(2));
     script.back().client(ping(9)).server(result(9)).wait(MINUTE).is_legal();
 }
@@ -302,4 +305,52 @@ fn a_breach_behind_a_proxy_hides_no_other_breach_of_its_own() {
     let twice = findings.iter().filter(|finding| finding.rule == "response-once");
     let parties: Vec<_> = twice.filter_map(|finding| finding.party.as_deref()).collect();
     assert_eq!(parties, ["server", "proxy"]);
+}
+
+#[test]
+fn a_proxy_keeps_a_result_intact() {
+    let text = |text: &str| json!({"type": "text", "text": text});
+    let given = json!({"content": [text("é")], "structuredContent": {"n": [1.0]}, "isError": true});
+    let passing = |path: &str, value: Value| {
+        let passed = result_with(1, given.clone()).with(&format!("/result/{path}"), value);
+        bridge().server(result_with(7, given.clone())).event("a", passed).end("a")
+    };
+    passing("content", json!([])).breaks("proxy-preserves-results", "proxy");
+    passing("content", json!([text("\u{FFFD}")])).breaks("proxy-preserves-results", "proxy");
+    passing("isError", json!(false)).breaks("proxy-preserves-results", "proxy");
+    passing("content", json!([text("redacted")])).warns("proxy-preserves-results", "proxy");
+    passing("structuredContent", json!({"n": [2]})).warns("proxy-preserves-results", "proxy");
+    passing("structuredContent", json!({"n": [1]})).is_legal();
+    passing("content", json!([text("from the gateway"), text("é")])).is_legal();
+}
+
+#[test]
+fn a_proxy_passes_a_cancel_on() {
+    let cancelled = || bridge().front().client(cancel(1)).end("a").back();
+    cancelled().wait(SECOND).server(echo(7, ONE)).warns("proxy-forwards-cancel", "proxy");
+    cancelled().wait(SECOND).client(cancel(7)).wait(MINUTE).is_legal();
+    cancelled().at_once().stall("proxy", HOUR).wait(MINUTE).is_legal();
+    let crossed = bridge().front().post("c", cancel(1)).at_once().status("c", 202).at_once();
+    crossed.back().server(echo(7, ONE)).end("a").wait(MINUTE).is_legal();
+}
+
+#[test]
+fn a_proxy_passes_a_servers_request_on_or_answers_it() {
+    let asked = || bridge().front().get("g").stream("g").back().server(sample(5));
+    asked().wait(MINUTE).breaks("proxy-forwards-requests", "proxy");
+    asked().event("g", sample(9)).wait(MINUTE).is_legal();
+    asked().event("g", sample(9).with("/params/maxTokens", 2)).wait(MINUTE).is_legal();
+    asked().client(error(5, -32601)).wait(MINUTE).is_legal();
+    bridge().server(sample(5)).wait(MINUTE).is_legal();
+}
+
+#[test]
+fn a_proxy_tells_its_client_of_a_refusal() {
+    let script =
+        Script::new().over_stdio("client", "proxy", V2025_06_18).handshake().client(tagged(1, ONE));
+    let sent =
+        script.over_http("proxy", "server", V2025_06_18).handshake().post("a", tagged(1, ONE));
+    sent.clone().status("a", 404).wait(MINUTE).warns("proxy-fails-pending", "proxy");
+    sent.clone().status("a", 404).front().server(error(1, -32603)).wait(MINUTE).is_legal();
+    sent.status("a", 429).header("retry-after", "120").wait(MINUTE).is_legal();
 }

@@ -119,3 +119,31 @@ fn a_client_that_keeps_coming_back_is_owed_its_response() {
     let script = polled().wait(MINUTE).resume("r", "e1").stream("r").end("r");
     script.wait(HOUR).breaks("request-answered", "server");
 }
+
+#[test]
+fn an_empty_id_is_no_cursor() {
+    let script = Script::http(V2025_11_25).handshake().post("a", call(1)).stream("a");
+    script.event_with_id("a", "", result(1)).end("a").is_legal();
+}
+
+#[test]
+fn retry_holds_from_its_own_line_and_for_later_connections() {
+    let unfinished = || primed().raw("a", "retry: 1000\n").end("a");
+    unfinished().wait(2 * SECOND).resume("r", "e1").is_legal();
+    unfinished().resume("r", "e1").breaks("retry-respected", "client");
+    let again = polled().wait(2 * SECOND).resume("r", "e1").stream("r").end("r");
+    again.resume("s", "e1").breaks("retry-respected", "client");
+}
+
+#[test]
+fn event_ids_are_unique_for_a_client_that_has_no_session() {
+    let script = Script::http(V2025_03_26)
+        .post("i", initialize(V2025_03_26))
+        .json("i", welcome(V2025_03_26))
+        .client(initialized());
+    let answer = |script: Script, id: i64, event| {
+        script.post("a", call(id)).stream("a").event_with_id("a", event, result(id)).end("a")
+    };
+    answer(answer(script.clone(), 1, "e1"), 2, "e1").breaks("event-id-unique", "server");
+    answer(answer(script, 1, "e1"), 2, "e2").is_legal();
+}

@@ -114,3 +114,13 @@ fn a_client_that_closes_sends_delete() {
     closing.clone().returns(Call::succeeded).wait(MINUTE).warns("delete-when-done", "client");
     closing.delete("d").returns(Call::succeeded).wait(MINUTE).is_legal();
 }
+
+#[test]
+fn a_program_may_try_one_session_and_then_open_another() {
+    let bare = |script: Script, message| {
+        script.post("a", message).without(SESSION).without(VERSION).status("a", 400)
+    };
+    bare(session(), ping(7)).handshake().is_legal();
+    let forgetful = bare(session(), ping(7)).post("b", call(1)).handshake();
+    forgetful.ignoring("version-header-sent").breaks("session-id-echoed", "client");
+}

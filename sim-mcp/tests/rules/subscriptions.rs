@@ -53,7 +53,7 @@ fn a_subscription_carries_only_what_was_asked_for() {
     listening_over_http().event("l", log("info")).breaks("listen-filtered", "server");
     let folder = listen(2).with("/params/notifications/resourceSubscriptions", json!(["test://a"]));
     let script = listening().client(folder).server(acknowledged(2));
-    script.clone().server(on(2, updated("test://b"))).breaks("listen-filtered", "server");
+    script.clone().server(on(2, updated("test://b"))).warns("listen-filtered", "server");
     script.server(on(2, updated("test://a/part"))).is_legal();
 }
 

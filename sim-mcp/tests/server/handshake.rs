@@ -57,7 +57,8 @@ fn requests_run_concurrently_but_not_under_one_id() {
     calm(async {
         let mut client = Stdio::connect(stock(), V2025_03_26).await;
         let silent = call(1, "silent", json!({"milliseconds": 1000}));
-        assert_eq!(client.ask(json!([silent, call(2, "echo", json!({}))])).await["id"], 2);
+        client.send(&silent).await;
+        assert_eq!(client.ask(call(2, "echo", json!({}))).await["id"], 2);
         assert_eq!(client.ask(&silent).await["error"]["code"], -32600);
         assert_eq!(text(&client.next().await), "n");
     });
@@ -184,5 +185,32 @@ fn ending_the_session_of_a_process_ends_the_process() {
         assert!(handle.end_session(&handle.sessions()[0]));
         assert!(client.child.wait().await.success());
         assert!(handle.sessions().is_empty());
+    });
+}
+
+#[test]
+fn a_batch_on_stdio_gets_one_array_and_a_bad_element_spoils_only_itself() {
+    calm(async {
+        let mut client = Stdio::connect(stock(), V2025_03_26).await;
+        let slow = call(1, "silent", json!({"milliseconds": 50}));
+        let responses =
+            client.ask(json!([slow, 7, request(2, "ping", json!({})), cancel(9)])).await;
+        let ids: Vec<_> = responses.as_array().unwrap().iter().map(|it| it.get("id")).collect();
+        assert_eq!(ids, [Some(&json!(null)), Some(&json!(2)), Some(&json!(1))]);
+        client.send(json!([cancel(9)])).await;
+        assert_eq!(client.ask("{oops").await.get("id"), Some(&json!(null)));
+        assert_eq!(Stdio::connect(stock(), V2025_11_25).await.ask("{oops").await.get("id"), None);
+    });
+}
+
+#[test]
+fn an_id_with_a_fraction_and_half_a_surrogate_pair_are_read() {
+    calm(async {
+        let line = call(4, "echo", json!({})).to_string().replace(":4,", ":4.0,");
+        let response = Stdio::connect(stock(), V2025_11_25)
+            .await
+            .ask(line.replace(r#""n""#, r#""\ud83d""#))
+            .await;
+        assert_eq!((&response["id"], text(&response)), (&json!(4), "\u{FFFD}"));
     });
 }

@@ -188,3 +188,17 @@ fn on_stdio_a_subscription_ends_in_silence_or_with_both_announcements() {
         assert_eq!(client.next().await, Value::Null);
     });
 }
+
+#[test]
+fn a_mirrored_integer_is_compared_as_a_number() {
+    calm(async {
+        let count = json!({"type": "integer", "x-mcp-header": "Count"});
+        let tool =
+            json!({"name": "count", "inputSchema": {"type": "object", "properties": {"n": count}}});
+        listen(stock().tool(tool, |_| async { Ok("counted") })).await;
+        let request = stateless(call(1, "count", json!({"n": 42})));
+        for (text, status) in [("42", 200), ("42.0", 200), ("43", 400)] {
+            assert_eq!(post_stateless(&request, &[("mcp-param-count", text)]).await.status, status);
+        }
+    });
+}

@@ -2,8 +2,10 @@
 
 mod client;
 mod delivery;
+mod forwarding;
 mod proxy;
 mod server;
+mod stream_end;
 
 use std::ops::RangeInclusive;
 use std::time::Duration;
@@ -16,8 +18,14 @@ use crate::Revision;
 
 pub(crate) use server::DRAINING;
 
-pub(super) static GROUPS: &[&[Rule]] =
-    &[delivery::RULES, proxy::RULES, server::RULES, client::RULES];
+pub(super) static GROUPS: &[&[Rule]] = &[
+    delivery::RULES,
+    forwarding::RULES,
+    proxy::RULES,
+    server::RULES,
+    stream_end::RULES,
+    client::RULES,
+];
 
 /// How long a party with nothing in its way may take over what it should do at once.
 const PROMPT: Duration = Duration::from_secs(5);

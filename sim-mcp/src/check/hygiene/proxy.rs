@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use http::Method;
 use sim_core::Level::Warning;
 
+use super::stream_end::deferral;
 use super::{PROMPT, rule};
 use crate::check::judge::Judge;
 use crate::check::rule::{
@@ -27,7 +28,7 @@ pub(super) const RULES: &[Rule] = &[
         EVERY_REVISION,
         faithful,
         "A proxy that passes a request on unchanged also keeps its MCP headers, and the status, \
-         event ids, `retry` and tool result of the answer.",
+         event ids and `retry` of the answer.",
     ).over(Transports::StreamableHttp),
     rule(
         "proxy-flushes",
@@ -49,8 +50,9 @@ pub(super) const RULES: &[Rule] = &[
         (Warning, Proxy),
         EVERY_REVISION,
         fails_pending,
-        "When its upstream dies, a proxy sends each waiting client an error. Ending a 200 stream as \
-         if all were well is not enough, unless the stream can be resumed.",
+        "When its upstream dies or refuses a request, a proxy tries again or sends the waiting client \
+         an error. Ending a 200 stream as if all were well is not enough, unless the stream can \
+         be resumed.",
     ),
 ];
 
@@ -108,11 +110,8 @@ fn faithful(judge: &mut Judge<'_>) {
             let same_fields = fields(source)
                 .zip(fields(reply))
                 .is_none_or(|(given, passed)| given == passed || source.exchange != Some(back.id));
-            let same_result = reply.method() != Some("tools/call")
-                || reply.json["result"] == source.json["result"];
-            judge.require(same_fields && same_result, reply.blame(), || {
-                let what = if same_fields { "content" } else { "event id or retry" };
-                format!("changed the {what} of {}", source.describe())
+            judge.require(same_fields, reply.blame(), || {
+                format!("changed the event id or retry of {}", source.describe())
             });
         }
     }
@@ -189,7 +188,7 @@ fn close_does_not_cancel(judge: &mut Judge<'_>, request: &Request) {
     let Some(seen) = post.end.filter(|end| !end.complete).map(|end| end.passage.sent) else {
         return;
     };
-    let is_resumable = history.all(&post.events).any(|event| event.event_id.is_some());
+    let is_resumable = history.is_resumable(post);
     let is_wanted = request.cancels.is_empty()
         && request.responses.is_empty()
         && history[request.session].end.is_none();
@@ -230,7 +229,10 @@ fn fails_pending(judge: &mut Judge<'_>) {
         let until =
             [history.settled(request), history.out_of_reach(request)].into_iter().flatten().min();
         let trail = history.trail(twin, until.unwrap_or(history.end));
-        if trail.request != twin.id || !matches!(trail.fate, Fate::Broken | Fate::Abandoned) {
+        // Any answer may come of a second try that cannot be matched with the first.
+        let is_refused = matches!(trail.fate, Fate::Refused(_)) && request.responses.is_empty();
+        let is_lost = is_refused || matches!(trail.fate, Fate::Broken | Fate::Abandoned);
+        if trail.request != twin.id || !is_lost {
             continue;
         }
         let post = history
@@ -248,12 +250,22 @@ fn fails_pending(judge: &mut Judge<'_>) {
             && history[request.session].end.is_none();
         let bare_close =
             post.is_some_and(ended_well) && is_wanted && !is_resumable && !only_mirrored;
+        let bound = PROMPT + history.exchange_of(twin).and_then(deferral).unwrap_or_default();
         let silent =
-            !may_recover && history.lingered(request.hop.server, trail.since, until, PROMPT);
+            !may_recover && history.lingered(request.hop.server, trail.since, until, bound);
         judge.require(
             !bare_close && !silent,
             history[request.message].blame_side(Side::Server),
-            || format!("lost {} and sent no error for {}", twin.hop.server.name(), request.method),
+            || match trail.fate {
+                Fate::Refused(status) => {
+                    format!("got HTTP {status} for {} and sent no error", request.method)
+                }
+                _ => format!(
+                    "lost {} and sent no error for {}",
+                    twin.hop.server.name(),
+                    request.method
+                ),
+            },
         );
     }
 }

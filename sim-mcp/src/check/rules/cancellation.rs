@@ -57,6 +57,17 @@ pub(super) const RULES: &[Rule] = &[
         check: Check::By(not_initialize),
     },
     Rule {
+        id: "cancel-not-task",
+        level: Level::Error,
+        revisions: V2025_11_25..=V2025_11_25,
+        party: Party::Any,
+        transports: Transports::All,
+        source: PAGE,
+        reason: "A request that has become a task is cancelled with `tasks/cancel`. The notification \
+                 does not stop the task.",
+        check: Check::By(not_task),
+    },
+    Rule {
         id: "cancel-no-response",
         level: Level::Warning,
         revisions: HANDSHAKE_ERA,
@@ -247,6 +258,23 @@ fn not_initialize(judge: &mut Judge<'_>) {
     }
 }
 
+fn not_task(judge: &mut Judge<'_>) {
+    let history = judge.history;
+    for request in judge.requests().filter(|it| history[it.message].params()["task"].is_object()) {
+        let Some(cancel) = first_cancel(history, request) else { continue };
+        // Until it has the task's id, a requester has no other way to cancel.
+        let created = history.response(request).filter(|it| it.json["result"]["task"].is_object());
+        let knew =
+            created.is_some_and(|created| sender_knew(history, &history.arrival(created), cancel));
+        judge.require(!knew, cancel.blame(), || {
+            format!(
+                "the task of {} was cancelled by a notification",
+                name(&history[request.message])
+            )
+        });
+    }
+}
+
 /// The cancel of `request`, if its receiver accepted it when it already had the request.
 fn effective_cancel<'a>(history: &'a History, request: &'a Request) -> Option<&'a Message> {
     let message = &history[request.message];
@@ -340,8 +368,8 @@ fn race_survived(judge: &mut Judge<'_>) {
             let side = if session.hop.client == exit.node { Side::Client } else { Side::Server };
             let is_cause = session.hop.node(side) == exit.node
                 && session.end.is_none_or(|end| end.by == side || end.passage.sent > exit.stamp);
-            if let Some(stray) =
-                stray_before(history, session, side, exit.stamp).filter(|_| is_cause)
+            if let Some(stray) = stray_before(history, session, side, exit.stamp)
+                .filter(|stray| is_cause && !was_leaving(history, stray, exit.stamp))
             {
                 judge.require(false, stray.blame_side(side), || {
                     format!("{} came late, and it died of that", name(stray))
@@ -349,6 +377,33 @@ fn race_survived(judge: &mut Judge<'_>) {
             }
         }
     }
+}
+
+/// Whether the reader of a late response had its own reason to fail at `exit`: it had begun to close,
+/// or had only just given up on the request.
+fn was_leaving(history: &History, stray: &Message, exit: Stamp) -> bool {
+    let (reader, session) = (stray.receiver(), &history[stray.session]);
+    let is_before = |stamp: Stamp| Some(stamp) < stray.passage.read;
+    let is_recent = |stamp: Stamp| history.running_time(reader, stamp.at..exit.at) < MOMENT;
+    let has_closed =
+        session.end.is_some_and(|end| end.by != stray.from && is_before(end.passage.sent))
+            || history.all(&session.exchanges).rev().take(LOOK_BACK).any(|exchange| {
+                let is_own = exchange.method == http::Method::DELETE && stray.from == Side::Server;
+                is_own && is_before(exchange.request.passage.sent)
+            });
+    let cancel = subject(history, stray).filter(|_| stray.is_response());
+    let just_gave_up =
+        cancel.and_then(|request| first_cancel(history, request)).is_some_and(|cancel| {
+            let accepted =
+                carrier(history, cancel).and_then(|post| post.response.as_ref()?.passage.read);
+            // After a stall, its timeout and the response are ready at once.
+            let was_stalled =
+                history.running_time(reader, cancel.sent()..exit.at) < exit.at - cancel.sent();
+            let crossed = stray.passage.delivered.is_some_and(|it| it < cancel.passage.sent);
+            accepted.is_some_and(is_recent)
+                || (is_recent(cancel.passage.sent) && (crossed || was_stalled))
+        });
+    has_closed || just_gave_up
 }
 
 fn disconnect_is_not_cancel(judge: &mut Judge<'_>) {

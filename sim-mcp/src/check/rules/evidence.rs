@@ -317,6 +317,9 @@ pub(super) fn lacking_in_client(
     let modes = &declared["elicitation"];
     match needed {
         _ if declared[needed].is_null() => Some(needed),
+        "sampling" if !params["tools"].is_null() => {
+            declared["sampling"]["tools"].is_null().then_some("sampling.tools")
+        }
         "elicitation" if params["mode"] == "url" => {
             modes["url"].is_null().then_some("elicitation.url")
         }

@@ -6,13 +6,13 @@ use http::{Method, Uri};
 use sim_core::Level;
 
 use super::evidence::{
-    DISCOVER, LOOK_BACK, SESSION_HEADER, name_exchange, quote, resumes, streamable, subject,
-    succeeded, welcome,
+    DISCOVER, INITIALIZED, LOOK_BACK, SESSION_HEADER, VERSION_HEADER, name_exchange, quote,
+    resumes, stateless_servers, streamable, subject, succeeded, welcome,
 };
 use crate::check::judge::Judge;
 use crate::check::rule::{
-    Check, EVERY_REVISION, HANDSHAKE_ERA, Party, Rule, Source, Transports, V2025_03_26,
-    V2025_11_25, V2026_07_28,
+    Check, EVERY_REVISION, HANDSHAKE_ERA, Party, Rule, STATELESS_ERA, Source, Transports,
+    V2025_03_26, V2025_11_25, V2026_07_28,
 };
 use crate::wire::{Exchange, Head, History, Kind, Side, StreamKind, Transport};
 
@@ -85,7 +85,7 @@ pub(super) const RULES: &[Rule] = &[
         transports: Transports::StreamableHttp,
         source: PAGE,
         reason: "A GET gets an event stream, or 405 if there is none. A 404 tells the client that \
-                 its session is gone. A 409 for a second stream is a warning.",
+                 its session is gone. To refuse a second stream in another way is a warning.",
         check: Check::By(get_gets_sse_or_405),
     },
     Rule {
@@ -99,6 +99,17 @@ pub(super) const RULES: &[Rule] = &[
                  can reach it by DNS rebinding. Only an origin under `.invalid` is sure to be \
                  foreign, so only that is judged.",
         check: Check::By(origin_checked),
+    },
+    Rule {
+        id: "buffering-disabled",
+        level: Level::Warning,
+        revisions: STATELESS_ERA,
+        party: Party::Server,
+        transports: Transports::StreamableHttp,
+        source: PAGE,
+        reason: "An event stream has the header `X-Accel-Buffering: no`, or a reverse proxy such as \
+                 nginx holds its events back.",
+        check: Check::By(buffering_disabled),
     },
 ];
 
@@ -219,8 +230,15 @@ fn get_gets_sse_or_405(judge: &mut Judge<'_>) {
             // This is how SSE tells a client to stop reconnecting.
             Some(204) => (Level::Error, resumes(get)),
             Some(200..300) => (Level::Error, has_type(get, EVENTS)),
-            Some(404) => (Level::Error, resumes(get) || !session_lived_on(history, get)),
+            Some(404) => {
+                (Level::Error, resumes(get) || !has_id(get) || !session_lived_on(history, get))
+            }
             Some(409) => (Level::Warning, false),
+            Some(400 | 500 | 501) if is_due_a_stream(history, get) => {
+                let streams = get.session.map_or(&[][..], |session| &history[session].streams);
+                let is_second = history.all(streams).any(|it| it.kind == StreamKind::Standalone);
+                (if is_second { Level::Warning } else { Level::Error }, false)
+            }
             _ => (Level::Error, true),
         };
         judge.require_at(level, holds, get.blame(Side::Server), || {
@@ -229,13 +247,31 @@ fn get_gets_sse_or_405(judge: &mut Judge<'_>) {
     }
 }
 
+fn has_id(exchange: &Exchange) -> bool {
+    exchange.request.headers.contains_key(SESSION_HEADER)
+}
+
+/// Whether `get` asks for a standalone stream as it should, in a session whose handshake is over.
+fn is_due_a_stream(history: &History, get: &Exchange) -> bool {
+    let Some(session) = get.session.map(|session| &history[session]) else { return false };
+    let initialized =
+        history.all(&session.exchanges).find(|it| it.rpc_method.as_deref() == Some(INITIALIZED));
+    let Some(initialized) = initialized.filter(|post| succeeded(post)) else { return false };
+    let accepted = initialized.response.as_ref().map(|head| head.passage.sent);
+    let is_like = |name: &&str| get.request.header(name) == initialized.request.header(name);
+    !resumes(get)
+        && accepted < Some(get.request.passage.sent)
+        && [SESSION_HEADER, VERSION_HEADER].iter().all(is_like)
+        && accepts(&get.request, EVENTS)
+        && session_lived_on(history, get)
+}
+
 /// Whether the server went on to accept a POST in the session that `get` named.
 fn session_lived_on(history: &History, get: &Exchange) -> bool {
     let key = get.request.headers.get(SESSION_HEADER);
     let refused = get.response.as_ref().map(|head| head.passage.sent);
     let mut later = history.exchanges[get.id.0..].iter().take(LOOK_BACK);
-    key.is_some()
-        && !history.is_proxy(get.hop.server)
+    !history.is_proxy(get.hop.server)
         && later.any(|post| {
             (post.hop, &post.method) == (get.hop, &Method::POST)
                 && succeeded(post)
@@ -244,17 +280,34 @@ fn session_lived_on(history: &History, get: &Exchange) -> bool {
         })
 }
 
+fn buffering_disabled(judge: &mut Judge<'_>) {
+    let modern = stateless_servers(judge);
+    for stream in judge.streams().filter(|stream| modern.contains(&stream.session)) {
+        let post = &judge.history[stream.exchanges[0]];
+        let value = post.response.as_ref().and_then(|head| head.header("x-accel-buffering"));
+        judge.require(
+            value.is_some_and(|it| it.eq_ignore_ascii_case("no")),
+            post.blame(Side::Server),
+            || format!("the stream for {} lacks X-Accel-Buffering: no", name_exchange(post)),
+        );
+    }
+}
+
 fn origin_checked(judge: &mut Judge<'_>) {
+    let modern = stateless_servers(judge);
     for exchange in judge.exchanges().filter(|exchange| exchange.status.is_some()) {
         let Some(origin) = exchange.request.header("origin") else { continue };
         let uri = origin.parse::<Uri>().unwrap_or_default();
         if uri.host().is_some_and(|host| host.ends_with(".invalid")) {
             // Before the handshake ends we do not know that the server is bound to 403.
             let is_bound = exchange.revision >= Some(V2025_11_25)
-                && exchange
-                    .session
-                    .is_some_and(|id| welcome(judge.history, &judge.history[id]).is_some());
-            let is_wrong = succeeded(exchange) || (is_bound && exchange.status == Some(400));
+                && exchange.session.is_some_and(|id| {
+                    modern.contains(&id) || welcome(judge.history, &judge.history[id]).is_some()
+                });
+            // These statuses say that the request never got as far as the check.
+            let is_unchecked = matches!(exchange.status, Some(404 | 408 | 429 | 502..));
+            let is_wrong =
+                succeeded(exchange) || (is_bound && exchange.status != Some(403) && !is_unchecked);
             judge.require(!is_wrong, exchange.blame(Side::Server), || {
                 let (request, origin) = (name_exchange(exchange), quote(origin));
                 format!("{request} from the origin {origin} got {}, not 403", answer(exchange))

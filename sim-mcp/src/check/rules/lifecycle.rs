@@ -12,10 +12,13 @@ use super::evidence::{
 use crate::Revision;
 use crate::check::judge::Judge;
 use crate::check::rule::{
-    Check, HANDSHAKE_ERA, Party, Rule, Source, Transports, V2025_03_26, V2025_06_18, V2026_07_28,
+    Check, EVERY_REVISION, HANDSHAKE_ERA, Party, Rule, Source, Transports, V2025_03_26,
+    V2025_06_18, V2026_07_28,
 };
 use crate::message::meta;
 use crate::wire::{History, Kind, Message, Session, Side, Transport};
+
+const LOG: &str = "notifications/message";
 
 pub(super) const RULES: &[Rule] = &[
     Rule {
@@ -81,8 +84,19 @@ pub(super) const RULES: &[Rule] = &[
         transports: Transports::All,
         source: Source::Spec("basic/lifecycle"),
         reason: "Each side uses only the features and elicitation modes that the handshake \
-                 declared. A warning before 2025-06-18.",
+                 declared. Before 2025-06-18 it is a warning, except for logs.",
         check: Check::By(capability_respected),
+    },
+    Rule {
+        id: "capability-declared",
+        level: Level::Error,
+        revisions: EVERY_REVISION,
+        party: Party::Server,
+        transports: Transports::All,
+        source: Source::Spec("server/tools"),
+        reason: "A server that has tools, prompts or resources, or sends logs, declares that. \
+                 Clients do not look for what is undeclared.",
+        check: Check::By(capability_declared),
     },
 ];
 
@@ -241,9 +255,40 @@ fn capability_respected(judge: &mut Judge<'_>) {
                 (Side::Client, Kind::Notification) => lacking(client, method, session.revision),
                 _ => lacking(server, method, session.revision),
             };
+            let level = if message.is(LOG) { Level::Error } else { level };
             judge.require_at(level, lacking.is_none(), message.blame(), || {
                 let capability = lacking.unwrap_or_default();
                 format!("{} needs the capability {capability}, which is undeclared", name(message))
+            });
+        }
+    }
+}
+
+fn capability_declared(judge: &mut Judge<'_>) {
+    let history = judge.history;
+    // The replicas behind a proxy may differ.
+    for session in judge.sessions().filter(|it| !it.ambiguous && !history.is_proxy(it.hop.server)) {
+        let messages = history.all(&session.messages).filter(|it| it.from == Side::Server);
+        let introduction = welcome(history, session).or_else(|| {
+            messages
+                .clone()
+                .find(|it| it.method() == Some(DISCOVER) && it.json["result"].is_object())
+        });
+        let Some(declared) = introduction.map(|it| &it.json["result"]["capabilities"]) else {
+            continue;
+        };
+        for message in messages {
+            let result = &message.json["result"];
+            let shown = match message.method() {
+                Some("tools/list") if result["tools"].get(0).is_some() => "tools",
+                Some("prompts/list") if result["prompts"].get(0).is_some() => "prompts",
+                Some("resources/list") if result["resources"].get(0).is_some() => "resources",
+                // After a handshake, an undeclared log breaks `capability-respected`.
+                Some(LOG) if session.initialize.is_none() => "logging",
+                _ => continue,
+            };
+            judge.require(!declared[shown].is_null(), message.blame(), || {
+                format!("{} shows the capability {shown}, which is undeclared", name(message))
             });
         }
     }

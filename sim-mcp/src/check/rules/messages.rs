@@ -6,16 +6,16 @@ use serde_json::Value;
 use sim_core::Level;
 
 use super::evidence::{
-    DISCOVER, GRACE, LOOK_BACK, MOMENT, carrier, could_not_dial, error_code, given_up_in_silence,
-    has_one_client, id_of, is_long_lived, is_refusal, is_stateful, may_refer_elsewhere, name,
-    quote, resumes, succeeded, was_open,
+    CANCELLED, DISCOVER, GRACE, LOOK_BACK, MOMENT, carrier, could_not_dial, error_code,
+    given_up_in_silence, has_one_client, id_of, is_long_lived, is_refusal, is_stateful,
+    may_refer_elsewhere, name, quote, resumes, succeeded, was_open,
 };
 use super::routing::is_resumable;
 use crate::check::call::Outcome;
 use crate::check::judge::{Blame, Judge};
 use crate::check::rule::{
     Check, EVERY_REVISION, HANDSHAKE_ERA, Party, Rule, STATELESS_ERA, Source, Transports,
-    V2025_03_26, V2025_06_18, V2026_07_28,
+    V2025_03_26, V2026_07_28,
 };
 use crate::message::RpcError;
 use crate::wire::{History, Kind, Message, Request, Side, Stamp, Transport};
@@ -30,7 +30,8 @@ pub(super) const RULES: &[Rule] = &[
         source: Source::Spec("basic/index"),
         reason: "Each message is a JSON-RPC 2.0 request, notification or response, with a string \
                  or integer id, objects for parameters and results, and an integer error code. \
-                 Strict peers drop anything else, and its caller then waits in vain.",
+                 Strict peers drop anything else, and its caller then waits in vain. What only \
+                 some parsers refuse is a warning: an id such as 4.0, or half a surrogate pair.",
         check: Check::By(well_formed),
     },
     Rule {
@@ -47,12 +48,23 @@ pub(super) const RULES: &[Rule] = &[
     Rule {
         id: "batch-only-in-b",
         level: Level::Error,
-        revisions: V2025_06_18..=V2026_07_28,
+        revisions: EVERY_REVISION,
         party: Party::Any,
         transports: Transports::All,
         source: Source::Spec("basic/transports"),
-        reason: "Only 2025-03-26 has batches. A peer of a later revision need not read an array.",
+        reason: "Only 2025-03-26 has batches. A peer of another revision need not read an array.",
         check: Check::By(no_batches),
+    },
+    Rule {
+        id: "batch-accepted",
+        level: Level::Warning,
+        revisions: V2025_03_26..=V2025_03_26,
+        party: Party::Server,
+        transports: Transports::StreamableHttp,
+        source: Source::Spec("basic/index"),
+        reason: "A server that agrees to 2025-03-26 must be able to receive a batch. It is only a \
+                 warning, because the next revision dropped batches and few clients ever sent one.",
+        check: Check::By(batch_accepted),
     },
     Rule {
         id: "id-never-reused",
@@ -86,6 +98,17 @@ pub(super) const RULES: &[Rule] = &[
         reason: "A response repeats the id of a request that its sender received, with the same \
                  JSON type. Otherwise it reaches no caller, or the wrong one.",
         check: Check::By(response_matches),
+    },
+    Rule {
+        id: "notification-unanswered",
+        level: Level::Error,
+        revisions: EVERY_REVISION,
+        party: Party::Any,
+        transports: Transports::All,
+        source: Source::Spec("basic/index"),
+        reason: "A notification gets no response, not even an error. Such a response has no id, and \
+                 strict peers take it for a broken message.",
+        check: Check::By(notification_unanswered),
     },
     Rule {
         id: "response-once",
@@ -141,6 +164,10 @@ fn well_formed(judge: &mut Judge<'_>) {
         judge.require(flaw.is_none(), message.blame(), || {
             format!("{} is malformed: {}", name(message), flaw.unwrap_or_default())
         });
+        judge.require_at(Level::Warning, message.oddity.is_none(), message.blame(), || {
+            let oddity = message.oddity.unwrap_or_default();
+            format!("{} has {oddity}, which strict parsers refuse", name(message))
+        });
     }
     for garbage in &history.garbage {
         let Some(exchange) = garbage.exchange.map(|id| &history[id]) else { continue };
@@ -174,7 +201,7 @@ fn flaw(message: &Message) -> Option<&'static str> {
         (None, Some(_), Some(_)) => "it has both a result and an error",
         (Some(method), ..) if !method.is_string() => "its method is not a string",
         (Some(_), ..) if json.get("id").is_some() && !has_id => bad_id,
-        (Some(_), ..) if !json["params"].is_object() && !json["params"].is_null() => {
+        (Some(_), ..) if json.get("params").is_some_and(|params| !params.is_object()) => {
             "its params are not an object"
         }
         (None, Some(_), None) if !has_id => bad_id,
@@ -202,10 +229,23 @@ fn only_messages(judge: &mut Judge<'_>) {
 
 fn no_batches(judge: &mut Judge<'_>) {
     let history = judge.history;
-    for message in judge.messages().filter(|it| !is_refusal(history, it)) {
+    let bound = judge.messages().filter(|it| it.revision.is_some_and(|known| known != V2025_03_26));
+    for message in bound.filter(|it| !is_refusal(history, it)) {
         judge.require(!message.batched, message.blame(), || {
             format!("{} was sent in a batch", name(message))
         });
+    }
+}
+
+fn batch_accepted(judge: &mut Judge<'_>) {
+    let history = judge.history;
+    for post in judge.exchanges().filter(|post| !post.posted.is_empty()) {
+        let is_sound = |it: &Message| it.batched && flaw(it).is_none() && !it.is("initialize");
+        if let Some(status) = post.status.filter(|_| history.all(&post.posted).all(is_sound)) {
+            judge.require(!matches!(status, 400 | 422 | 500), post.blame(Side::Server), || {
+                format!("a batch got HTTP {status}")
+            });
+        }
     }
 }
 
@@ -274,6 +314,36 @@ fn response_matches(judge: &mut Judge<'_>) {
             let id = quote(&message.json["id"]);
             format!("a response has the id {id}, which no request to it had")
         });
+    }
+}
+
+fn notification_unanswered(judge: &mut Judge<'_>) {
+    let history = judge.history;
+    for session in judge.sessions() {
+        // For each side, its latest notification, and whether it has sent anything unreadable.
+        let mut latest: [Option<&Message>; 2] = [None; 2];
+        let mut is_garbled = [Side::Client, Side::Server].map(|side| {
+            history.garbage.iter().any(|garbage| garbage.hop == session.hop && garbage.from == side)
+        });
+        for message in history.all(&session.messages).filter(|it| !is_refusal(history, it)) {
+            let (own, peer) = (message.from as usize, message.from.other() as usize);
+            if message.is_response() && message.json["id"].is_null() && !is_garbled[peer] {
+                // A parse error may tell of a line that a fault cut short.
+                let is_answer =
+                    error_code(message).is_some_and(|code| code != RpcError::PARSE_ERROR);
+                // A late cancel that draws an error breaks a rule of its own.
+                let cause = latest[peer].filter(|it| is_answer && !it.is(CANCELLED));
+                judge.require(cause.is_none(), message.blame(), || {
+                    let cause = cause.map(name).unwrap_or_default();
+                    format!("{cause} was answered with {}", quote(&message.json["error"]))
+                });
+            } else if message.kind == Kind::Notification {
+                judge.require(true, message.blame_side(message.from.other()), String::new);
+                latest[own] = Some(message);
+            }
+            is_garbled[own] |=
+                message.batched || message.oddity.is_some() || flaw(message).is_some();
+        }
     }
 }
 

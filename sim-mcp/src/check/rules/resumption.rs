@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use sim_core::{Level, Node};
 
 use super::evidence::{
-    GRACE, LOOK_BACK, MOMENT, call_endings, could_not_dial, has_one_client, is_ending, is_stateful,
-    is_task, name, name_exchange, outlasted, quote, resumes, subject, succeeded,
+    GRACE, LOOK_BACK, MOMENT, call_endings, could_not_dial, has_one_client, is_ending, is_task,
+    name, name_exchange, outlasted, quote, resumes, subject, succeeded,
 };
 use super::routing::{closed_early, is_resumable};
 use crate::check::call::{Operation, Outcome};
@@ -14,7 +14,7 @@ use crate::check::judge::Judge;
 use crate::check::rule::{
     Check, Party, Rule, STATELESS_ERA, Source, Transports, V2025_03_26, V2025_11_25,
 };
-use crate::wire::{Event, Exchange, History, Message, Side, Stamp, Stream, StreamKind, Transport};
+use crate::wire::{Event, Exchange, History, Side, Stamp, Stream, StreamKind, Transport};
 
 const PAGE: Source = Source::Spec("basic/transports");
 
@@ -26,8 +26,9 @@ pub(super) const RULES: &[Rule] = &[
         party: Party::Server,
         transports: Transports::StreamableHttp,
         source: PAGE,
-        reason: "An event id names one event among all the streams of a session, because it is all \
-                 that a resuming GET says about which stream it means.",
+        reason: "An event id names one event among all the streams of a session or, without \
+                 sessions, of a client. It is all that a resuming GET says about which stream \
+                 it means.",
         check: Check::By(id_unique),
     },
     Rule {
@@ -91,9 +92,10 @@ pub(super) const RULES: &[Rule] = &[
         revisions: V2025_03_26..=V2025_11_25,
         party: Party::Server,
         transports: Transports::StreamableHttp,
-        source: PAGE,
+        source: Source::Hygiene,
         reason: "A resumed stream starts after the event that `Last-Event-ID` names. The client \
-                 has acted on that one and on all before it.",
+                 has acted on that one and on all before it, and would act twice. No MUST of the \
+                 specification says so.",
         check: Check::By(replay_after_cursor),
     },
     Rule {
@@ -104,7 +106,8 @@ pub(super) const RULES: &[Rule] = &[
         transports: Transports::StreamableHttp,
         source: Source::Spec("changelog"),
         reason: "A request whose stream breaks is lost, and is sent again under a new id, as the \
-                 first may still run. To go on without sending it again is a warning.",
+                 first may still run. To go on without sending it again also breaks a MUST, but is a \
+                 warning: the wire does not show whether the caller still wanted the result.",
         check: Check::By(reissue),
     },
 ];
@@ -120,7 +123,7 @@ fn event_name(history: &History, event: &Event) -> String {
 fn id_unique(judge: &mut Judge<'_>) {
     let history = judge.history;
     let sessions = judge.sessions().filter(|it| it.transport == Transport::Streamable);
-    for session in sessions.filter(|session| is_stateful(session)) {
+    for session in sessions.filter(|session| !session.ambiguous && session.initialize.is_some()) {
         let mut firsts = BTreeMap::new();
         for exchange in history.all(&session.exchanges) {
             for event in history.all(&exchange.events) {
@@ -154,7 +157,7 @@ fn priming_first(judge: &mut Judge<'_>) {
         // Older clients fail on empty data, and before the handshake this one may be such.
         if is_resumable(history, post) && post.rpc_method.as_deref() != Some("initialize") {
             let mut opening = history.all(&post.events).take_while(|it| it.messages.is_empty());
-            let holds = opening.any(|event| event.event_id.is_some());
+            let holds = opening.any(Event::has_cursor);
             judge.require(holds, post.blame(Side::Server), || {
                 format!("the stream for {} has event ids but no priming event", name_exchange(post))
             });
@@ -204,7 +207,16 @@ fn retry_respected(judge: &mut Judge<'_>) {
     let history = judge.history;
     for (before, get) in resumptions(judge) {
         let end = before.end.filter(|end| end.by == Side::Server && end.complete);
-        let retry = digested(history, before).find_map(|event| event.retry);
+        // A `retry` holds for the later connections of its stream too.
+        let connections = get.stream.map_or(&[][..], |stream| &history[stream].exchanges);
+        let so_far = history.all(&connections[..connections.partition_point(|id| *id < get.id)]);
+        let latest = so_far.rev().take(LOOK_BACK).find_map(|connection| {
+            let sent = history.all(&connection.events).rfind(|event| event.retry.is_some())?;
+            Some((connection, sent))
+        });
+        let retry = latest.and_then(|(connection, sent)| {
+            digested(history, connection).find(|event| event.id == sent.id)?.retry
+        });
         let Some((end, retry)) = end.zip(retry) else { continue };
         let (closed, back) = (end.passage.sent.at, get.request.passage.sent.at);
         // One that left before the close was not a reaction to it.
@@ -320,12 +332,6 @@ fn replay_after_cursor(judge: &mut Judge<'_>) {
     }
 }
 
-/// Whether two requests ask for the same thing, whatever their ids and `_meta`.
-fn asks_the_same(one: &Message, other: &Message) -> bool {
-    let same = |key: &&str| one.params()[key] == other.params()[key];
-    one.method == other.method && ["name", "uri", "arguments", "cursor"].iter().all(same)
-}
-
 /// Whether `client` began to close before it need have repaired what broke at `since`.
 fn closed_soon(judge: &Judge<'_>, client: Node, since: Stamp) -> bool {
     judge.drivers.calls.iter().any(|call| {
@@ -355,7 +361,7 @@ fn reissue(judge: &mut Judge<'_>) {
             let following = history.all(&session.requests[index + 1..]).take(LOOK_BACK);
             let later =
                 following.map(|it| &history[it.message]).filter(|it| it.passage.sent > broke);
-            match later.clone().find(|again| asks_the_same(broken, again)) {
+            match later.clone().find(|again| again.asks_the_same_as(broken)) {
                 Some(again) => {
                     judge.require(again.json["id"] != broken.json["id"], again.blame(), || {
                         format!("{} was sent again under the id of the broken request", name(again))

@@ -257,7 +257,7 @@ pub(super) fn closed_early<'a>(
 
 /// Whether the client has an event id from which to resume `exchange`.
 pub(super) fn is_resumable(history: &History, exchange: &Exchange) -> bool {
-    resumes(exchange) || history.all(&exchange.events).any(|event| event.event_id.is_some())
+    resumes(exchange) || history.is_resumable(exchange)
 }
 
 fn no_early_close(judge: &mut Judge<'_>) {

@@ -6,8 +6,8 @@ use http::Method;
 use sim_core::Level;
 
 use super::evidence::{
-    INITIALIZED, SESSION_HEADER, VERSION_HEADER, client_knew, could_not_dial, error_code,
-    is_ending, name_exchange, outlasted, quote, streamable, succeeded, welcome,
+    INITIALIZED, LOOK_BACK, SESSION_HEADER, VERSION_HEADER, client_knew, could_not_dial,
+    error_code, is_ending, name_exchange, outlasted, quote, streamable, succeeded, welcome,
 };
 use crate::Revision;
 use crate::check::call::{Operation, Outcome};
@@ -147,14 +147,28 @@ fn after_handshake<'a>(
         let proof = exchanges.clone().find(|it| it.rpc_method.as_deref() == Some(INITIALIZED));
         let later = exchanges.filter(move |exchange| {
             proof.is_some_and(|proof| {
+                let is_later = proof.request.passage.sent < exchange.request.passage.decided;
                 proof.id == exchange.id
-                    || proof.request.passage.sent < exchange.request.passage.decided
+                    || (is_later && !precedes_next_session(history, session, exchange))
             })
         });
         later
             .filter(|it| !is_initialize(it) && it.revision != Some(V2026_07_28))
             .map(move |it| (session, it))
     })
+}
+
+/// Whether a request without a session id comes from a second transport of the same program, which
+/// has yet to shake hands: `session` gets no further POST, and a new session follows.
+fn precedes_next_session(history: &History, session: &Session, exchange: &Exchange) -> bool {
+    let has_id = |it: &Exchange| it.request.headers.contains_key(SESSION_HEADER);
+    if session.key.is_none() || has_id(exchange) {
+        return false;
+    }
+    let mut later = history.all(&session.exchanges).rev().take(LOOK_BACK);
+    let is_in_use = later.any(|it| it.id > exchange.id && it.method == Method::POST && has_id(it));
+    let mut following = history.exchanges[exchange.id.0..].iter().take(LOOK_BACK);
+    !is_in_use && following.any(|it| it.hop == session.hop && is_initialize(it))
 }
 
 /// Whether a proxy only passed on this header, or its absence, as it came.

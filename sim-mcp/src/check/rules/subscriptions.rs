@@ -85,7 +85,8 @@ pub(super) const RULES: &[Rule] = &[
         transports: Transports::All,
         source: PAGE,
         reason: "A subscription carries only the kinds of change that were asked for, and never \
-                 progress or logs.",
+                 progress or logs. An update of another resource is a warning, since only the server \
+                 knows which resources are part of which.",
         check: Check::By(filtered),
     },
     Rule {
@@ -212,7 +213,10 @@ fn filtered(judge: &mut Judge<'_>) {
             Some(UPDATED) => uris.any(|uri| uri.as_str().is_some_and(|uri| covers(uri, message))),
             _ => LISTS.iter().all(|list| !message.is(list.notice) || filter[list.filter] == true),
         };
-        judge.require(holds, message.blame(), || {
+        let wants_updates = filter["resourceSubscriptions"].get(0).is_some();
+        let level =
+            if message.is(UPDATED) && wants_updates { Level::Warning } else { Level::Error };
+        judge.require_at(level, holds, message.blame(), || {
             format!("{} was sent on a subscription that did not ask for it", name(message))
         });
     }

@@ -36,7 +36,7 @@ impl Events {
                 return Ok(event);
             }
             let Some(chunk) = self.response.body_mut().chunk().await.map_err(Error::io)? else {
-                return Ok(None);
+                return Ok(self.decoder.take_last_retry());
             };
             self.unread = chunk;
             self.pause.wait().await;

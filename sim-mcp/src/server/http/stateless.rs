@@ -67,7 +67,10 @@ fn check_headers(server: &Server, head: &Parts, request: &Request) -> Result<(),
     let tool = request.params["name"].as_str().filter(|_| request.method == "tools/call");
     let schema = tool.and_then(|tool| server.catalog.input_schema(tool));
     for (name, expected) in headers::mirror(&request.method, &request.params, schema) {
-        if head.headers.get(&name).and_then(headers::decode).as_ref() != Some(&expected) {
+        let sent = head.headers.get(&name).and_then(headers::decode);
+        if !sent.is_some_and(|sent| {
+            sent == expected || headers::is_same_number(&name, &sent, &request.params, schema)
+        }) {
             return mismatch(name, &expected);
         }
     }

@@ -201,6 +201,7 @@ impl History {
                 json: value.json.clone(),
                 method: value.method.clone(),
                 nonce: value.nonce.clone(),
+                oddity: value.oddity,
                 batched,
                 passage,
                 transport,

@@ -105,7 +105,9 @@ impl History {
             directory.keyed.insert(key, session);
             return session;
         }
-        if let Some(latest) = directory.latest.filter(|_| !self.is_stateless(exchange)) {
+        let is_apart = self.is_stateless(exchange)
+            || directory.rest.is_some_and(|rest| self.cancels_the_probe_of(exchange, rest));
+        if let Some(latest) = directory.latest.filter(|_| !is_apart) {
             return latest;
         }
         *directory.rest.get_or_insert_with(|| {
@@ -133,6 +135,17 @@ impl History {
             directory.latest = Some(session);
         }
         session
+    }
+
+    /// The cancel of a stateless probe does not say which era it is of.
+    fn cancels_the_probe_of(&self, exchange: &Exchange, session: SessionId) -> bool {
+        let last = self.all(&self[session].exchanges).next_back();
+        let probe =
+            last.and_then(|post| self.all(&post.posted).find(|it| it.is("server/discover")));
+        let cancel = self.all(&exchange.posted).find(|it| it.is("notifications/cancelled"));
+        probe
+            .zip(cancel)
+            .is_some_and(|(probe, cancel)| probe.json["id"] == cancel.params()["requestId"])
     }
 
     fn is_stateless(&self, exchange: &Exchange) -> bool {

@@ -94,7 +94,9 @@ impl Script {
 
     /// The server answers with the head of an event stream.
     pub(crate) fn stream(self, name: &str) -> Self {
-        self.respond(name, 200, None).header("content-type", EVENTS)
+        self.respond(name, 200, None)
+            .header("content-type", EVENTS)
+            .header("x-accel-buffering", "no")
     }
 
     /// The server writes any text on a stream.

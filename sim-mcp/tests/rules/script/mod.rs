@@ -23,6 +23,9 @@ use crate::messages::{
 
 type Name = &'static str;
 
+/// Begins the line of a test's output that names a rule which a script broke as it should.
+pub(crate) const FOUND: &str = "found: ";
+
 #[derive(Clone, Copy)]
 enum Transport {
     Stdio,
@@ -301,6 +304,7 @@ impl Script {
         let mut found: Vec<_> = found.collect();
         found.dedup();
         assert_eq!(found, expected, "{findings:#?}");
+        found.iter().for_each(|(rule, ..)| println!("{FOUND}{rule}"));
     }
 
     /// The only finding is an error of this rule, by this party.
