@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 use std::rc::{Rc, Weak};
 
 use crate::file::Object;
-use crate::socket::Unconnected;
 use crate::{Epoll, File, Table};
 
 /// Makes copies of files that share nothing with the originals. Files that refer to each other,
@@ -42,9 +41,7 @@ impl Copier {
         let copy = File::new(original.kind(), Object::Counter { count: 0, is_semaphore: false });
         self.substitute(original, &copy);
         copy.turn_into(match &*original.object.borrow() {
-            Object::Unconnected(socket) => {
-                Object::Unconnected(Unconnected { address: socket.address })
-            }
+            Object::Unconnected(None) => Object::Unconnected(None),
             Object::Pipe(end) => {
                 let mut end = end.clone();
                 end.peer = match end.peer.upgrade() {

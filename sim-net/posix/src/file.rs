@@ -8,13 +8,13 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::task::{Wake, Waker};
 
 use libc::{EAGAIN, EINVAL, EPOLLERR, EPOLLHUP, EPOLLIN, EPOLLOUT, EPOLLRDHUP};
-use sim_net::{Stream, TcpListener};
+use sim_net::{Stream, TcpListener, TcpSocket};
 
 use crate::datagram::Datagram;
 use crate::epoll::Edge;
 use crate::error::fail;
 use crate::options::Options;
-use crate::socket::{Connection, Unconnected};
+use crate::socket::Connection;
 use crate::{Epoll, Result, pipe, unix};
 
 /// An open file: what a descriptor and its duplicates refer to. Dropping it closes it.
@@ -52,7 +52,8 @@ pub trait Device: Any {
 }
 
 pub(crate) enum Object {
-    Unconnected(Unconnected),
+    /// A TCP socket before `listen` or `connect`, which may be bound.
+    Unconnected(Option<TcpSocket>),
     Listener(TcpListener),
     Connection(Connection),
     Datagram(Datagram),
@@ -236,7 +237,7 @@ impl File {
     fn receive(&self, buffer: &mut [u8], peek: bool) -> Result<usize> {
         let from_stream = if peek { Stream::try_peek } else { Stream::try_read };
         if let Some(stream) = self.network_stream() {
-            return Ok(from_stream(stream.as_ref(), buffer)?);
+            return self.report_once(from_stream(stream.as_ref(), buffer), Ok(0));
         }
         match &mut *self.object.borrow_mut() {
             Object::Datagram(socket) => socket.receive(buffer, peek),
@@ -259,7 +260,7 @@ impl File {
     /// Writes as much of `bytes` as there is room for.
     pub fn write(self: &Rc<Self>, bytes: &[u8]) -> Result<usize> {
         if let Some(stream) = self.network_stream() {
-            return Ok(stream.as_ref().try_write(bytes)?);
+            return self.report_once(stream.as_ref().try_write(bytes), fail(libc::EPIPE));
         }
         match &mut *self.object.borrow_mut() {
             Object::Datagram(socket) => socket.send(self, bytes, None),

@@ -5,6 +5,7 @@ use std::ffi::c_int;
 use std::time::Duration;
 
 use libc::SOL_SOCKET;
+use sim_net::BindOptions;
 
 use crate::file::Object;
 use crate::{File, FileKind};
@@ -16,6 +17,15 @@ const DEFAULT_BUFFER_SIZE: c_int = 212_992;
 pub(crate) struct Options(BTreeMap<(c_int, c_int), Vec<u8>>);
 
 impl Options {
+    pub(crate) fn for_binding(&self) -> BindOptions {
+        let is_on = |option| self.0.get(&option).is_some_and(|it| it.iter().any(|byte| *byte != 0));
+        let mut options = BindOptions::default();
+        options.reuse_address = is_on((SOL_SOCKET, libc::SO_REUSEADDR));
+        options.reuse_port = is_on((SOL_SOCKET, libc::SO_REUSEPORT));
+        options.ipv6_only = is_on((libc::IPPROTO_IPV6, libc::IPV6_V6ONLY));
+        options
+    }
+
     /// Whether `SO_LINGER` is on with a time of zero.
     pub(crate) fn resets_on_close(&self) -> bool {
         let linger = self.0.get(&(SOL_SOCKET, libc::SO_LINGER)).map(|value| value.as_chunks().0);

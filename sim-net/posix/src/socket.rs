@@ -2,13 +2,14 @@
 
 use std::cell::Cell;
 use std::ffi::c_int;
+use std::io;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::rc::Rc;
 use std::task::{Context, Poll, Waker};
 
 use libc::{AF_INET, AF_INET6, AF_UNIX, EINVAL, ENOTCONN, SOCK_DGRAM, SOCK_STREAM};
 use libc::{EPOLLERR, EPOLLHUP, EPOLLIN, EPOLLOUT, EPOLLRDHUP};
-use sim_net::{TcpListener, TcpStream};
+use sim_net::{TcpSocket, TcpStream};
 
 use crate::address::in_domain;
 use crate::datagram::Datagram;
@@ -16,23 +17,27 @@ use crate::error::{fail, unsupported};
 use crate::file::{Object, bits_if};
 use crate::{Address, Errno, File, FileKind, Result, unix};
 
-/// A TCP socket before `listen` or `connect`.
-pub(crate) struct Unconnected {
-    pub(crate) address: SocketAddr,
-}
-
 pub(crate) struct Connection {
     pub(crate) stream: Rc<TcpStream>,
     /// Remembered, because the stream alone cannot tell a full buffer from a handshake under way.
     established: Cell<bool>,
     /// Whether `connect` has returned success, after which it fails with `EISCONN`.
     reported: Cell<bool>,
+    /// Whether the error that broke it has been reported, which Linux does once.
+    error_reported: Cell<bool>,
+    /// Holds the port that it was bound to.
+    _bound: Option<TcpSocket>,
 }
 
 impl Connection {
-    fn new(stream: TcpStream, established: bool) -> Connection {
-        let (established, reported) = (established.into(), established.into());
-        Connection { stream: Rc::new(stream), established, reported }
+    fn new(stream: TcpStream, established: bool, bound: Option<TcpSocket>) -> Connection {
+        Connection {
+            stream: Rc::new(stream),
+            established: established.into(),
+            reported: established.into(),
+            error_reported: false.into(),
+            _bound: bound,
+        }
     }
 
     fn handshake(&self) -> Poll<std::result::Result<(), Errno>> {
@@ -55,8 +60,16 @@ impl Connection {
             | bits_if(state.writable, EPOLLOUT)
             | bits_if(state.read_closed, EPOLLRDHUP)
             | bits_if(state.read_closed && state.write_closed, EPOLLHUP)
-            | bits_if(state.error.is_some(), EPOLLERR)
+            | bits_if(state.error.is_some() && !self.error_reported.get(), EPOLLERR)
     }
+}
+
+fn any_address(domain: c_int) -> SocketAddr {
+    let any: IpAddr = match domain {
+        AF_INET6 => Ipv6Addr::UNSPECIFIED.into(),
+        _ => Ipv4Addr::UNSPECIFIED.into(),
+    };
+    SocketAddr::new(any, 0)
 }
 
 pub(crate) fn without_flags(kind: c_int) -> c_int {
@@ -67,15 +80,12 @@ impl File {
     /// A new socket: TCP, Unix, or UDP for DNS. `kind` may include `SOCK_NONBLOCK`.
     pub fn socket(domain: c_int, kind: c_int) -> Result<Rc<File>> {
         let (nonblocking, kind) = (kind & libc::SOCK_NONBLOCK != 0, without_flags(kind));
-        let any: IpAddr = match domain {
-            AF_INET6 => Ipv6Addr::UNSPECIFIED.into(),
-            _ => Ipv4Addr::UNSPECIFIED.into(),
-        };
-        let address = SocketAddr::new(any, 0);
         let new = |object| File::new(FileKind::Socket { domain, kind }, object);
         let file = match (domain, kind) {
-            (AF_INET | AF_INET6, SOCK_STREAM) => new(Object::Unconnected(Unconnected { address })),
-            (AF_INET | AF_INET6, SOCK_DGRAM) => new(Object::Datagram(Datagram::new(address))),
+            (AF_INET | AF_INET6, SOCK_STREAM) => new(Object::Unconnected(None)),
+            (AF_INET | AF_INET6, SOCK_DGRAM) => {
+                new(Object::Datagram(Datagram::new(any_address(domain))))
+            }
             (AF_UNIX, SOCK_STREAM | SOCK_DGRAM | libc::SOCK_SEQPACKET) => unix::new(kind),
             _ => {
                 return unsupported(format!(
@@ -95,11 +105,18 @@ impl File {
         }
     }
 
-    /// `bind`. A TCP address is claimed by `listen`, as it is on Linux with `SO_REUSEADDR`.
+    fn claim(&self, address: SocketAddr) -> Result<TcpSocket> {
+        let address = SocketAddr::new(address.ip().to_canonical(), address.port());
+        Ok(TcpSocket::bind(address, self.options.borrow().for_binding())?)
+    }
+
+    /// `bind`.
     pub fn bind(self: &Rc<Self>, address: Address) -> Result<()> {
         self.socket_kind()?;
         match (&mut *self.object.borrow_mut(), address) {
-            (Object::Unconnected(socket), Address::Ip(address)) => socket.address = address,
+            (Object::Unconnected(bound @ None), Address::Ip(address)) => {
+                *bound = Some(self.claim(address)?)
+            }
             (Object::Datagram(socket), Address::Ip(address)) => socket.bind(address)?,
             (Object::Unix(socket), Address::Unix(name)) => socket.bind(self, name)?,
             _ => return fail(EINVAL),
@@ -109,9 +126,10 @@ impl File {
 
     /// `listen`. The backlog has no limit.
     pub fn listen(&self) -> Result<()> {
-        self.socket_kind()?;
-        let address = match &mut *self.object.borrow_mut() {
-            Object::Unconnected(socket) => socket.address,
+        let (domain, _) = self.socket_kind()?;
+        let listener = match &mut *self.object.borrow_mut() {
+            Object::Unconnected(Some(bound)) => bound.listen()?,
+            Object::Unconnected(None) => self.claim(any_address(domain))?.listen()?,
             Object::Listener(_) => return Ok(()),
             Object::Unix(socket) if !socket.name.is_empty() => {
                 socket.backlog.get_or_insert_default();
@@ -119,8 +137,7 @@ impl File {
             }
             _ => return fail(EINVAL),
         };
-        let address = SocketAddr::new(address.ip().to_canonical(), address.port());
-        self.turn_into(Object::Listener(TcpListener::bind(address)?));
+        self.turn_into(Object::Listener(listener));
         Ok(())
     }
 
@@ -129,7 +146,7 @@ impl File {
         self.socket_kind()?;
         let accepted = match &mut *self.object.borrow_mut() {
             Object::Listener(listener) => listener.try_accept().map(|(stream, _)| {
-                File::new(self.kind(), Object::Connection(Connection::new(stream, true)))
+                File::new(self.kind(), Object::Connection(Connection::new(stream, true, None)))
             }),
             Object::Unix(unix::Socket { backlog: Some(backlog), .. }) => backlog.pop_front(),
             _ => return fail(EINVAL),
@@ -143,15 +160,14 @@ impl File {
         let (_, kind) = self.socket_kind()?;
         let mut object = self.object.borrow_mut();
         match (&mut *object, address) {
-            (Object::Unconnected(socket), Address::Ip(address)) => {
-                if socket.address.port() != 0 {
-                    return unsupported(
-                        "connecting from a chosen port is not simulated: bind to port 0",
-                    );
-                }
+            (Object::Unconnected(bound), Address::Ip(address)) => {
+                let bound = bound.take();
                 drop(object);
-                let stream = TcpStream::start_connect(address)?;
-                self.turn_into(Object::Connection(Connection::new(stream, false)));
+                let stream = match &bound {
+                    Some(bound) => bound.start_connect(address)?,
+                    None => TcpStream::start_connect(address)?,
+                };
+                self.turn_into(Object::Connection(Connection::new(stream, false, bound)));
                 fail(libc::EINPROGRESS)
             }
             (Object::Connection(connection), _) => match connection.handshake()? {
@@ -210,7 +226,8 @@ impl File {
     pub fn local_address(&self) -> Result<Address> {
         let (domain, _) = self.socket_kind()?;
         Ok(match &*self.object.borrow() {
-            Object::Unconnected(socket) => in_domain(socket.address, domain),
+            Object::Unconnected(None) => Address::Ip(any_address(domain)),
+            Object::Unconnected(Some(bound)) => in_domain(bound.local_addr(), domain),
             Object::Listener(listener) => in_domain(listener.local_addr(), domain),
             Object::Connection(connection) => in_domain(connection.stream.local_addr(), domain),
             Object::Datagram(socket) => in_domain(socket.local, domain),
@@ -235,12 +252,29 @@ impl File {
     /// `SO_ERROR`. The first look after a handshake gives the handshake's own result.
     pub(crate) fn pending_error(&self) -> Option<Errno> {
         let Object::Connection(connection) = &*self.object.borrow() else { return None };
-        if connection.established.get() {
-            return connection.stream.readiness().error.map(Errno::from);
-        }
-        match connection.handshake() {
-            Poll::Ready(Err(errno)) => Some(errno),
-            _ => None,
+        let error = match (connection.established.get(), connection.handshake()) {
+            (true, _) => connection.stream.readiness().error.map(Errno::from),
+            (false, Poll::Ready(Err(errno))) => Some(errno),
+            (false, _) => None,
+        };
+        error.filter(|_| !connection.error_reported.replace(true))
+    }
+
+    /// `result`, or else `later` if it is an error that the connection has reported before.
+    pub(crate) fn report_once(
+        &self,
+        result: io::Result<usize>,
+        later: Result<usize>,
+    ) -> Result<usize> {
+        match (&*self.object.borrow(), result) {
+            (Object::Connection(connection), Err(error))
+                if ![io::ErrorKind::WouldBlock, io::ErrorKind::BrokenPipe]
+                    .contains(&error.kind())
+                    && connection.error_reported.replace(true) =>
+            {
+                later
+            }
+            (_, result) => Ok(result?),
         }
     }
 }

@@ -109,8 +109,10 @@ fn lingering_for_no_time_resets_the_peer() {
         client.set_option(SOL_SOCKET, SO_LINGER, &[1, 0, 0, 0, 0, 0, 0, 0]);
         drop(client);
         ready(&server, EPOLLERR).await;
-        assert_eq!(server.option(SOL_SOCKET, SO_ERROR), ECONNRESET.to_ne_bytes());
         assert_fails(read(&server), ECONNRESET);
+        // The error is reported once.
+        assert_eq!((server.option(SOL_SOCKET, SO_ERROR), read(&server)?), (vec![0; 4], vec![]));
+        assert_fails(server.write(b"x"), EPIPE);
         Ok(())
     });
 }
@@ -134,6 +136,24 @@ fn sockets_fail_as_on_linux_or_say_what_is_not_simulated() {
         assert_fails(tcp()?.write(b"x"), EPIPE);
         assert_fails(File::epoll().listen(), ENOTSOCK);
         assert_unsupported(File::socket(AF_PACKET, SOCK_RAW), "domain 17");
+        Ok(())
+    });
+}
+
+#[test]
+fn a_bound_port_is_taken_unless_both_sockets_share_it() {
+    simulate(async {
+        let bound = |shares: c_int| {
+            let socket = File::socket(AF_INET, SOCK_STREAM)?;
+            socket.set_option(SOL_SOCKET, SO_REUSEADDR, &shares.to_ne_bytes());
+            socket.bind(ip("127.0.0.1:81")).map(|()| socket)
+        };
+        let (first, _second) = (bound(1)?, bound(1)?);
+        assert_fails(bound(0), EADDRINUSE);
+        let listener = File::socket(AF_INET, SOCK_STREAM)?;
+        listener.listen()?;
+        assert_fails(first.connect(listener.local_address()?), EINPROGRESS);
+        assert_eq!(first.local_address()?, ip("127.0.0.1:81"));
         Ok(())
     });
 }
