@@ -1,0 +1,100 @@
+//! The host itself.
+//!
+//! A [`machine`] is the kernel of one node: its processes, threads, signals and timers. It answers
+//! their system calls in [`calls`], from the run's [`files`] and from `sim-posix`, and drives the
+//! real processes through [`tracee`]. One task, in [`session`], runs it within the simulation.
+//!
+//! A call never waits. One that would is *attempted* again when its thread is woken, so all that a
+//! thread waits for is plain data, which a [`snapshot`] can copy.
+
+mod calls;
+mod files;
+mod machine;
+mod session;
+mod snapshot;
+#[expect(unsafe_code, reason = "ptrace has no safe interface")]
+mod tracee;
+
+use std::io;
+
+use sim_posix::Errno;
+
+pub(crate) use session::run;
+
+const MICROSECOND: u64 = 1000;
+const MILLISECOND: u64 = 1_000_000;
+const SECOND: u64 = 1_000_000_000;
+
+/// The result of an attempt at a system call.
+type Outcome<T = i64> = Result<T, Stop>;
+
+/// Why an attempt gave no result.
+enum Stop {
+    /// The call fails with this error number.
+    Errno(i32),
+    /// The thread waits.
+    Blocked,
+    /// The thread would wait, but has a signal to handle.
+    Interrupted,
+    /// The call depends on the run, or acts on it, so start-up must end first.
+    StartUpEnds,
+    /// The thread has exited, or started another program.
+    Gone,
+    /// The run must end with this message.
+    Unsupported(String),
+}
+
+fn fail<T>(errno: i32) -> Outcome<T> {
+    Err(Stop::Errno(errno))
+}
+
+fn unsupported<T>(message: impl Into<String>) -> Outcome<T> {
+    Err(Stop::Unsupported(message.into()))
+}
+
+/// An error from a real file, which the program would have met too, unless it is our own shortage.
+fn real_error(error: io::Error) -> Stop {
+    match error.raw_os_error() {
+        Some(libc::EMFILE | libc::ENFILE | libc::ENOMEM | libc::ENOSPC) => error.into(),
+        errno => Stop::Errno(errno.unwrap_or(libc::EINVAL)),
+    }
+}
+
+impl From<Errno> for Stop {
+    fn from(errno: Errno) -> Stop {
+        Stop::Errno(errno.0)
+    }
+}
+
+impl From<sim_posix::Error> for Stop {
+    fn from(error: sim_posix::Error) -> Stop {
+        match error {
+            sim_posix::Error::Errno(errno) => errno.into(),
+            sim_posix::Error::Unsupported(message) => Stop::Unsupported(message),
+        }
+    }
+}
+
+/// A failure of the supervisor's own calls.
+impl From<io::Error> for Stop {
+    fn from(error: io::Error) -> Stop {
+        Stop::Unsupported(format!("its process could not be controlled: {error}"))
+    }
+}
+
+impl Stop {
+    /// What to tell the user, when there is no program to tell.
+    fn into_message(self) -> String {
+        match self {
+            Stop::Unsupported(message) => message,
+            Stop::Errno(errno) => io::Error::from_raw_os_error(errno).to_string(),
+            _ => "it depends on the run, which has not begun".into(),
+        }
+    }
+}
+
+/// Whether we may trace a child.
+pub(crate) fn probe() -> Result<(), String> {
+    let tracer = tracee::Tracer::current();
+    tracer.map(drop).map_err(|error| format!("it cannot trace a child with ptrace ({error})"))
+}
