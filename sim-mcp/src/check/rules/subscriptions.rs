@@ -383,7 +383,11 @@ fn update_needs_subscription(judge: &mut Judge<'_>) {
 /// beyond doubt, and not just behind it in a queue.
 pub(super) fn settled(history: &History, response: &Message, later: &Message) -> bool {
     let written = Passage { read: Some(response.passage.sent), ..response.passage };
-    follows(history, response, later)
+    // What answers a later POST cannot have been waiting since before that POST.
+    let post = carrier(history, later).filter(|post| !post.posted.is_empty());
+    let asked = post.and_then(|post| post.request.passage.read);
+    let is_for_later_post = asked.is_some_and(|at| history.knows(later.sender(), &written, at));
+    (is_for_later_post || follows(history, response, later))
         && !history.is_proxy(later.sender())
         && history.knew(&written, later)
 }
