@@ -15,7 +15,7 @@ use sim_core::{Node, fault_point, spawn};
 use sim_examples::Example;
 use sim_mcp::Revision;
 use sim_mcp::client::{Client, Error};
-use sim_mcp::fault::{Action, Fault, Gate, Part, Place, When};
+use sim_mcp::fault::{FaultAction, Gate, Part, Place, ScriptedFault, When};
 use sim_mcp::server::Server;
 use sim_net::Faults;
 
@@ -70,9 +70,9 @@ fn set_up() -> (Gate, Gate) {
 
     let answer = When::http("DELETE").part(Part::ResponseHeaders);
     if fault_point("the DELETE fails") {
-        Fault::new(answer, Action::Cut(Place::Before)).inject();
+        ScriptedFault::new(answer, FaultAction::Cut(Place::Before)).inject();
     } else if fault_point("the DELETE hangs") {
-        Fault::new(answer, Action::Withhold).inject();
+        ScriptedFault::new(answer, FaultAction::Withhold).inject();
     }
     (When::message("tools/call").arrived(), When::http("DELETE").arrived())
 }

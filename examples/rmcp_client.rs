@@ -10,9 +10,9 @@ use rmcp::transport::StreamableHttpClientTransport;
 use rmcp::{Peer, RoleClient, ServiceError, ServiceExt};
 use serde_json::{Value, json};
 use sim_core::{Summary, Verdict};
-use sim_mcp::harness::{Driver, Error, Harness, Request, Upstream};
+use sim_mcp::harness::{Driver, DriverRequest, Error, Harness, Upstream};
 use sim_mcp::server::Server;
-use sim_mcp::workload::{Kind, Mix, Workload};
+use sim_mcp::workload::{Ingredient, Mix, Workload};
 use sim_tokio::Tokio;
 
 /// rmcp has no timeout unless it is given one.
@@ -31,7 +31,7 @@ async fn connect(upstream: Upstream) -> Result<Client, Error> {
 }
 
 impl Driver for Client {
-    async fn request(&self, request: Request) -> Result<Value, Error> {
+    async fn request(&self, request: DriverRequest) -> Result<Value, Error> {
         let message = json!({"method": request.method, "params": request.params});
         let message = serde_json::from_value(message).map_err(Error::failed)?;
         let timeout = request.timeout.unwrap_or(request.takes + TIMEOUT);
@@ -70,7 +70,10 @@ async fn simulate(workload: Workload) {
 
 /// This client answers no questions.
 fn mix() -> Mix {
-    Mix::default().without(Kind::Sampling).without(Kind::Elicitation).without(Kind::Abandon)
+    Mix::default()
+        .without(Ingredient::Sampling)
+        .without(Ingredient::Elicitation)
+        .without(Ingredient::Abandon)
 }
 
 fn sweep() -> Result<Summary, sim_core::Error> {

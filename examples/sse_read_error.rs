@@ -15,7 +15,7 @@ use sim_core::{Node, sometimes, spawn};
 use sim_examples::Example;
 use sim_mcp::Transport;
 use sim_mcp::client::{self, Client};
-use sim_mcp::fault::{Action, Fault, Part, Place, When};
+use sim_mcp::fault::{FaultAction, Part, Place, ScriptedFault, When};
 use sim_mcp::server::Server;
 use sim_net::Faults;
 
@@ -70,13 +70,13 @@ enum Stalls {
     Anywhere,
 }
 
-const BREAK: Action = Action::Cut(Place::Inside);
+const BREAK: FaultAction = FaultAction::Cut(Place::Inside);
 
 /// Lists the tools while `fault` hits the answer. Returns the error, and how long it took.
-async fn attempt(caller: Caller, stalls: Stalls, fault: Action) -> (Error, Duration) {
+async fn attempt(caller: Caller, stalls: Stalls, fault: FaultAction) -> (Error, Duration) {
     sim_net::allow(Faults::none());
     Node::start("server", || Server::new().workload_tools().serve_http("0.0.0.0:8000"));
-    Fault::new(When::message("tools/list").part(Part::Response), fault).inject();
+    ScriptedFault::new(When::message("tools/list").part(Part::Response), fault).inject();
     let options = Client::builder().transport(Transport::HttpSse).timeout(None);
     let client = options.connect("http://server:8000/sse").await.unwrap();
 
@@ -93,7 +93,7 @@ async fn attempt(caller: Caller, stalls: Stalls, fault: Action) -> (Error, Durat
     (caller.list_tools(&client).await.unwrap_err(), start.elapsed())
 }
 
-async fn the_read_error_is_reported(caller: Caller, stalls: Stalls, fault: Action) {
+async fn the_read_error_is_reported(caller: Caller, stalls: Stalls, fault: FaultAction) {
     let (error, took) = attempt(caller, stalls, fault).await;
     assert!(error == Error::Read, "got {error:?} after {took:.0?}, not the read error");
 }
@@ -106,7 +106,7 @@ async fn a_stall_gives_both_orders() {
 
 fn example() -> Example {
     use {Caller::*, Stalls::*};
-    let test = |caller, stalls, fault: Action| {
+    let test = |caller, stalls, fault: FaultAction| {
         move || the_read_error_is_reported(caller, stalls, fault.clone())
     };
     Example::new("sse_read_error")
@@ -118,7 +118,7 @@ fn example() -> Example {
         .bug(
             "no-error-queued",
             &["Timeout after 200ms"],
-            test(Repaired, Anywhere, Action::Withhold),
+            test(Repaired, Anywhere, FaultAction::Withhold),
         )
 }
 

@@ -8,7 +8,7 @@ use serde_json::json;
 use sim_core::time::{Duration, Instant, sleep};
 use sim_core::{Node, fault_point, sometimes};
 use sim_mcp::client::{self, Client, Endpoint};
-use sim_mcp::fault::{Action, Fault, Gate, Part, When};
+use sim_mcp::fault::{FaultAction, Gate, Part, ScriptedFault, When};
 use sim_mcp::server::Server;
 use sim_net::process::{Command, ExitStatus, Process, Program};
 
@@ -197,7 +197,7 @@ pub(crate) async fn shutdown_ends_everything_at_once(settings: Settings) -> Outc
     // Neither server's answer to DELETE gets through until the other has had its DELETE.
     let deleted = [("left", "right"), ("right", "left")].map(|(one, other)| {
         let answer = When::http("DELETE").part(Part::ResponseHeaders).from(one);
-        Fault::new(answer, Action::HoldUntil(When::http("DELETE").to(other))).inject();
+        ScriptedFault::new(answer, FaultAction::HoldUntil(When::http("DELETE").to(other))).inject();
         When::http("DELETE").to(one).arrived()
     });
     let (pool, latecomer) = (Pool::new(settings), server("latecomer"));

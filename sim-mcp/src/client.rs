@@ -20,7 +20,6 @@ mod error;
 mod habits;
 pub(crate) mod link;
 mod negotiate;
-#[cfg_attr(not(test), expect(dead_code, reason = "no harness provokes its server yet"))]
 pub(crate) mod provoke;
 mod session;
 mod state;

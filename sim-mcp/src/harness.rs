@@ -20,8 +20,11 @@ mod deploy;
 mod driver;
 mod example;
 mod native;
+mod recovery;
+mod role;
 mod script;
 mod service;
+mod stock;
 mod watch;
 
 use std::fmt;
@@ -35,15 +38,29 @@ use sim_net::Faults;
 use sim_net::process::{Command, ExitStatus};
 
 use crate::check::Checker;
-use crate::fault::Fault;
+use crate::fault::ScriptedFault;
+use crate::survey::{self, Tools};
 use crate::workload::{Action, Workload};
 use crate::{Revision, Transport, client};
 use deploy::Stage;
 use script::Script;
 
-pub use driver::{Cancelled, Driver, Error, Remote, Request};
+pub use driver::{Cancelled, Driver, DriverRequest, Error, Remote};
 pub use example::Example;
+pub use role::Role;
 pub use service::{Service, Upstream};
+
+pub(crate) use example::Generator;
+
+/// The former name of [`DriverRequest`].
+#[deprecated = "renamed to `DriverRequest`"]
+pub type Request = DriverRequest;
+/// The former name of [`StepOutcome`].
+#[deprecated = "renamed to `StepOutcome`"]
+pub type Outcome = StepOutcome;
+
+/// How long a service may take to listen, unless a test says otherwise.
+pub(crate) const READY_TIMEOUT: Duration = Duration::from_secs(60);
 
 type Layer = Box<dyn Fn(&Upstream) -> Service>;
 
@@ -59,21 +76,26 @@ pub struct Harness {
     revision: Option<Revision>,
     transport: Option<Transport>,
     faults: Faults,
-    scripted: Vec<Fault>,
+    /// The one role whose nodes seeds may crash, if not all.
+    pub(crate) only_crashing: Option<Role>,
+    scripted: Vec<ScriptedFault>,
     checker: Checker,
     client: client::Builder,
     driver: Option<Box<dyn Fn(Remote) -> Command>>,
     examples: Vec<Example>,
+    tools: Option<Tools>,
     probe: Option<Action>,
     timeout: Duration,
-    ready_timeout: Duration,
+    ready_timeout: Option<Duration>,
+    /// How long connecting took in the survey.
+    pub(crate) startup: Duration,
     on_start: Vec<Box<dyn Fn()>>,
 }
 
 /// How one call of a workload ended.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
-pub struct Outcome {
+pub struct StepOutcome {
     /// Its index in [`Workload::steps`].
     pub step: usize,
     /// What the client returned, or why it could not connect.
@@ -90,14 +112,17 @@ impl Harness {
             revision: None,
             transport: None,
             faults: Faults::all(),
+            only_crashing: None,
             scripted: Vec::new(),
             checker: Checker::new(),
             client: client::Builder::default(),
             driver: None,
             examples: Vec::new(),
+            tools: None,
             probe: None,
             timeout: Duration::from_secs(60),
-            ready_timeout: Duration::from_secs(60),
+            ready_timeout: None,
+            startup: Duration::ZERO,
             on_start: Vec::new(),
         }
     }
@@ -129,7 +154,7 @@ impl Harness {
     }
 
     /// Adds a scripted fault, which strikes in every run.
-    pub fn fault(mut self, fault: Fault) -> Harness {
+    pub fn fault(mut self, fault: ScriptedFault) -> Harness {
         self.scripted.push(fault);
         self
     }
@@ -156,6 +181,16 @@ impl Harness {
         self
     }
 
+    /// Finds the calls that [`Workload::surveyed`] makes, in place of writing each
+    /// [`example`](Self::example).
+    ///
+    /// Before any fault, a client lists the server's tools, calls the chosen ones with arguments made
+    /// from their schemas, and learns what each answers when it is called alone. The workload's calls
+    /// are judged against that. Tools that could not be tested give the warning `tool-untested`.
+    pub fn survey(self, tools: Tools) -> Harness {
+        Harness { tools: Some(tools), ..self }
+    }
+
     /// The call that must work once the faults are over: `Echo`, or with examples `tools/list`.
     pub fn probe(self, action: Action) -> Harness {
         Harness { probe: Some(action), ..self }
@@ -166,9 +201,10 @@ impl Harness {
         Harness { timeout, ..self }
     }
 
-    /// How long a service may take to listen: 60 s unless set.
+    /// How long a service may take to listen: 60 s unless set. Over stdio, our client allows this
+    /// much more for connecting.
     pub fn ready_timeout(self, ready_timeout: Duration) -> Harness {
-        Harness { ready_timeout, ..self }
+        Harness { ready_timeout: Some(ready_timeout), ..self }
     }
 
     /// Calls `hook` once the nodes of the HTTP services and the clients exist, before any client
@@ -182,14 +218,44 @@ impl Harness {
     ///
     /// It returns the outcomes of the workload's calls in the order of their steps, and early if an
     /// operation hangs.
-    pub async fn run(self, workload: &Workload) -> Vec<Outcome> {
-        let stage = Rc::new(Stage::deploy(self).await);
+    pub async fn run(self, workload: &Workload) -> Vec<StepOutcome> {
+        let mut stage = Stage::deploy(self).await;
+        if let Some(tools) = stage.harness.tools.take() {
+            stage.front.admit(sim_core::Node::current());
+            let client = stage.harness.client.clone();
+            match survey::within_run(&stage.front, client, &tools).await {
+                Ok(survey) => {
+                    stage.harness.probe.get_or_insert(survey.probe());
+                    stage.harness.examples.extend(survey.catalogue);
+                }
+                Err(error) => {
+                    service::refuse(sim_core::Finding::unsupported(error.to_string())).await
+                }
+            }
+        }
+        let stage = Rc::new(stage);
         let scripts = Script::for_clients(&stage, workload);
         stage.open();
         let whole = async {
             join_all(scripts.iter().map(|script| script.start(Script::work))).await;
             stage.settle().await;
-            join_all(scripts.iter().map(|script| script.start(Script::finish))).await;
+            if workload.recheck {
+                join_all(scripts.iter().map(|script| script.start(Script::probe))).await;
+                let is_reachable = scripts[0].is_connected();
+                // One client at a time, so that each call runs alone.
+                for script in &scripts {
+                    script.start(Script::recheck_old_session).await;
+                }
+                // Over stdio a new session is a new process, which shares nothing with the old.
+                if is_reachable && stage.front.url().is_some() {
+                    scripts[0].start(Script::recheck_new_session).await;
+                }
+            } else {
+                join_all(scripts.iter().map(|script| script.start(Script::probe_and_close))).await;
+            }
+            if workload.provoke {
+                stage.provoke().await;
+            }
             sleep(stage.harness.checker.linger()).await;
         };
         stage.watch.unless_hung(whole).await;
@@ -205,9 +271,9 @@ impl Harness {
         program: impl FnOnce(&Upstream) -> C,
         expected: ExitStatus,
     ) -> Option<ExitStatus> {
-        let checker = self.checker.clone().expect_exit("client", expected);
+        let checker = self.checker.clone().expect_exit(Role::Client.to_string(), expected);
         let stage = Stage::deploy(self.checker(checker)).await;
-        let child = program(&stage.front).into().name("client").start();
+        let child = program(&stage.front).into().name(Role::Client.to_string()).start();
         stage.front.admit(child.node());
         stage.open();
         let life = stage.watch.bound(child.node(), "exit", Duration::ZERO, child.wait());
@@ -224,6 +290,15 @@ impl Harness {
         stage.front.admit(sim_core::Node::current());
         stage.open();
         stage.front
+    }
+
+    /// The example that `action` calls, if it calls one.
+    fn find(&self, action: &Action) -> Option<&Example> {
+        match action {
+            Action::Example(index) => self.examples.get(index.checked_rem(self.examples.len())?),
+            Action::Call(name) => self.examples.iter().find(|example| example.name == *name),
+            _ => None,
+        }
     }
 }
 

@@ -16,7 +16,9 @@
 //! ```
 
 mod duration;
+mod exercise;
 mod mix;
+pub(crate) mod plan;
 mod shrink;
 
 use std::fmt;
@@ -27,8 +29,14 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::message::Id;
+use crate::{Style, client, server};
 
-pub use mix::{Kind, Mix};
+pub use exercise::Exercise;
+pub use mix::{Ingredient, Mix};
+
+/// The former name of [`Ingredient`].
+#[deprecated = "renamed to `Ingredient`"]
+pub use mix::Ingredient as Kind;
 
 /// What the clients of a [`Harness`](crate::harness::Harness) do.
 ///
@@ -43,6 +51,20 @@ pub struct Workload {
     /// The first request ids of each session of our client, the handshake included.
     #[serde(skip_serializing_if = "is_default")]
     pub ids: Vec<Id>,
+    /// The legal but unusual things that our client does.
+    #[serde(skip_serializing_if = "is_default")]
+    pub client: client::Habits,
+    /// The legal but unusual things that the built-in server of a
+    /// [`Scenario`](crate::scenario::Scenario) does.
+    #[serde(skip_serializing_if = "is_default")]
+    pub server: server::Habits,
+    /// Whether every example is called again once the faults are over, on the old session and on a
+    /// new one.
+    #[serde(skip_serializing_if = "is_default")]
+    pub recheck: bool,
+    /// Whether a further client then sends what a server must refuse, such as a foreign `Origin`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub provoke: bool,
     /// The steps of all clients.
     pub steps: Vec<Step>,
 }
@@ -59,6 +81,12 @@ impl Workload {
         Workload { cancels: true, ..self }
     }
 
+    /// Calls every example again once the faults are over.
+    #[must_use]
+    pub fn with_recheck(self) -> Workload {
+        Workload { recheck: true, ..self }
+    }
+
     /// Workloads with a little of everything, for a server that has the
     /// [stock tools](crate::server::Server::workload_tools).
     pub fn stock() -> impl Strategy<Value = Workload> {
@@ -69,7 +97,13 @@ impl Workload {
     /// [examples](crate::harness::Harness::example).
     pub fn examples() -> impl Strategy<Value = Workload> {
         let others = Mix::default().kinds.into_iter().filter(|kind| !kind.is_call());
-        Mix::new(others.chain([Kind::Example])).strategy()
+        Mix::new(others.chain([Ingredient::Example])).strategy()
+    }
+
+    /// Workloads for a harness with a [survey](crate::harness::Harness::survey). Half are an
+    /// [`Exercise`] of every tool, and half are short random mixes with unusual arguments and habits.
+    pub fn surveyed() -> impl Strategy<Value = Workload> {
+        plan::Source::Surveyed(plan::mix(true, false))
     }
 }
 
@@ -94,11 +128,25 @@ pub struct Step {
     /// How long after its start the call is cancelled.
     #[serde(default, with = "duration::optional", skip_serializing_if = "is_default")]
     pub cancel: Option<Duration>,
+    /// How long after the call's start the client's connections are reset. Over stdio nothing is.
+    #[serde(default, with = "duration::optional", skip_serializing_if = "is_default")]
+    pub cut: Option<Duration>,
+    /// The kind of arguments, for a tool whose arguments a survey makes from its schema.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub style: Option<Style>,
 }
 
 impl From<Action> for Step {
     fn from(action: Action) -> Step {
-        Step { client: first(), action, overlap: false, timeout: None, cancel: None }
+        Step {
+            client: first(),
+            action,
+            overlap: false,
+            timeout: None,
+            cancel: None,
+            cut: None,
+            style: None,
+        }
     }
 }
 
@@ -125,6 +173,18 @@ impl Step {
     #[must_use]
     pub fn cancel(self, after: Duration) -> Step {
         Step { cancel: Some(after), ..self }
+    }
+
+    /// Resets the client's connections this long after the call's start.
+    #[must_use]
+    pub fn cut(self, after: Duration) -> Step {
+        Step { cut: Some(after), ..self }
+    }
+
+    /// Asks for this kind of arguments.
+    #[must_use]
+    pub fn style(self, style: Style) -> Step {
+        Step { style: Some(style), ..self }
     }
 }
 
@@ -170,6 +230,12 @@ pub enum Action {
     Idle(#[serde(with = "duration")] Duration),
     /// Closes the client, with any calls that are in flight. Its next step connects again.
     Reconnect,
+    /// The harness's first example that calls the tool of this name, or that has this method.
+    Call(String),
+    /// Counts the descriptors and the children of each program. The leak rules compare three counts.
+    CountResources,
+    /// Does one thing to each of the harness's examples. Its steps choose their own clients.
+    Exercise(Exercise),
 }
 
 impl Action {
@@ -187,6 +253,15 @@ impl fmt::Debug for Workload {
         if !self.ids.is_empty() {
             write!(formatter, " with ids {}", json!(self.ids))?;
         }
+        if !is_default(&self.client) {
+            write!(formatter, " with client habits {}", unusual_fields(&self.client))?;
+        }
+        if !is_default(&self.server) {
+            write!(formatter, " with server habits {}", unusual_fields(&self.server))?;
+        }
+        if self.provoke {
+            formatter.write_str(" with provocations")?;
+        }
         if self.cancels {
             formatter.write_str(" with cancels")?;
         }
@@ -201,13 +276,30 @@ impl fmt::Debug for Step {
         }
         match &self.action {
             Action::Request { method, params } => write!(formatter, "{method} {params}")?,
+            Action::Call(name) => write!(formatter, "call {name:?}")?,
             action => write!(formatter, "{action:?}")?,
         }
-        for (name, time) in [("timeout", self.timeout), ("cancel after", self.cancel)] {
-            time.map_or(Ok(()), |time| write!(formatter, " ({name} {time:?})"))?;
+        if let Some(style) = self.style {
+            write!(formatter, " ({} arguments)", format!("{style:?}").to_lowercase())?;
+        }
+        let times =
+            [("timeout", self.timeout), ("cancel after", self.cancel), ("cut after", self.cut)];
+        for (name, time) in times {
+            if let Some(time) = time {
+                write!(formatter, " ({name} {time:?})")?;
+            }
         }
         formatter.write_str(if self.overlap { " (not awaited)" } else { "" })
     }
+}
+
+/// The fields of `habits` that differ from their defaults, as a JSON object.
+fn unusual_fields<T: Default + Serialize>(habits: &T) -> Value {
+    let (mut fields, usual) = (json!(habits), json!(T::default()));
+    if let Some(fields) = fields.as_object_mut() {
+        fields.retain(|name, value| usual[name] != *value);
+    }
+    fields
 }
 
 fn first() -> usize {

@@ -73,6 +73,11 @@ const NAMES: [(Fault, &str); 18] = [
 ];
 
 impl Fault {
+    /// Every fault that a seed can inject.
+    pub fn seeded() -> impl Iterator<Item = Self> {
+        NAMES.into_iter().map(|(fault, _)| fault).filter(|fault| Faults::all().has(*fault))
+    }
+
     /// Whether this only varies the timing, which a correct program rides out.
     pub fn is_timing(self) -> bool {
         self <= Self::Merge

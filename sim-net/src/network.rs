@@ -85,6 +85,10 @@ impl Network {
         self.taps.clear();
     }
 
+    pub(crate) fn processes(&self) -> Vec<Rc<Life>> {
+        self.members.borrow().iter().flatten().filter_map(|member| member.process.clone()).collect()
+    }
+
     pub(crate) fn member(&self, node: Node) -> RefMut<'_, Member> {
         RefMut::map(self.members.borrow_mut(), |members| {
             if members.len() <= node.index() {

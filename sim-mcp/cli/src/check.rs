@@ -1,16 +1,8 @@
 //! `sim-mcp check`: sweeps a user's server, client, proxy or test, without a scenario file.
 
-mod calm;
-mod client;
 mod headers;
-mod live;
 mod name;
-mod plan;
-mod schema;
-mod service;
-mod setup;
-mod subject;
-mod survey;
+mod role;
 mod test;
 mod tools;
 mod upstream;
@@ -20,22 +12,15 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use sim_core::time::parse_duration;
-use sim_core::{Search, Summary, Sweep};
+use sim_core::{Summary, Sweep};
+use sim_mcp::harness::Role;
 
 use crate::error::Error;
-use crate::flags::{self, Flags, Job};
+use crate::flags::{Flags, Job};
 use headers::Headers;
-use subject::Subject;
+use role::RoleCheck;
 use test::Test;
 use tools::Choice;
-
-/// A guest manages a few seeds a second, so time usually ends a default sweep first.
-const SEEDS: u64 = 400;
-/// With the shrinking that follows, about a minute.
-const TIME_LIMIT: Duration = Duration::from_secs(45);
-const SHRINK_RUNS: u32 = 25;
-/// Calls and the streams that they depend on are where a program's own code runs.
-const FOCUS: [&str; 4] = ["tools/call", "GET", "sampling/", "elicitation/"];
 
 const EXAMPLES: &str = "\
 Examples:
@@ -62,7 +47,7 @@ pub(crate) struct Arguments {
     command: Vec<String>,
 
     /// Where the server or the proxy listens [default: it speaks over stdio]
-    #[arg(long, value_parser = subject::url)]
+    #[arg(long, value_parser = http_url)]
     url: Option<String>,
 
     /// Send this header, and keep its value out of all output. {env:NAME} in it becomes that
@@ -70,7 +55,7 @@ pub(crate) struct Arguments {
     #[arg(long, value_name = "NAME: VALUE")]
     header: Vec<String>,
 
-    /// How long a program may take to listen [default: 60s]
+    /// How long a program may take to listen, or to answer over stdio [default: 60s]
     #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
     ready_timeout: Option<Duration>,
 
@@ -108,23 +93,10 @@ enum Kind {
     Test,
 }
 
-/// The part that a program plays in a harness.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Role {
-    Server,
-    Client,
-    Proxy,
-}
-
-impl Role {
-    /// Also the name of the program's node, and so the party that findings blame.
-    fn name(self) -> &'static str {
-        match self {
-            Role::Server => "server",
-            Role::Client => "client",
-            Role::Proxy => "proxy",
-        }
-    }
+fn http_url(text: &str) -> Result<String, String> {
+    let url = url::Url::parse(text).ok().filter(|url| url.scheme() == "http");
+    url.map(String::from)
+        .ok_or("expected a plain HTTP URL, such as http://localhost:8000/mcp".into())
 }
 
 fn stall(text: &str) -> Result<Duration, String> {
@@ -138,25 +110,22 @@ pub(crate) fn run(arguments: &Arguments) -> Result<ExitCode, Error> {
     let status = match arguments.kind {
         Kind::Server => check_role(Role::Server, arguments, &headers),
         Kind::Client => check_role(Role::Client, arguments, &headers),
-        Kind::Proxy => check_role(Role::Proxy, arguments, &headers),
+        Kind::Proxy => check_role(Role::Proxy(0), arguments, &headers),
         Kind::Test => {
             let (test, name) = (Test::new(arguments)?, name::of_test(&arguments.command));
             let (title, name) = (format!("check test: {name}"), format!("test-{name}"));
-            sweep(arguments, &headers, [&title, &name], |sweep| test.check(sweep))
+            sweep(arguments, &headers, [&title, &name], test.sweep(), |sweep| test.check(sweep))
         }
     };
     status.map_err(|error| Error { message: headers.redact(&error.message), ..error })
 }
 
 fn check_role(role: Role, arguments: &Arguments, headers: &Headers) -> Result<ExitCode, Error> {
-    let subject = Subject::new(role, arguments, headers)?;
-    let program = name::of(&arguments.command);
-    let title = format!("check {}: {program}", role.name());
-    let name = format!("{}-{}-{program}", role.name(), subject.transport_name());
-    sweep(arguments, headers, [&title, &name], |sweep| match role {
-        Role::Client => client::check(&subject, &sweep),
-        Role::Server | Role::Proxy => service::check(&subject, &arguments.tools, &sweep),
-    })
+    let (check, program) =
+        (RoleCheck::new(role, arguments, headers)?, name::of(&arguments.command));
+    let title = format!("check {role}: {program}");
+    let name = format!("{role}-{}-{program}", check.transport);
+    sweep(arguments, headers, [&title, &name], check.scenario.sweep(), |sweep| check.run(sweep))
 }
 
 /// Hands `check` the sweep that the flags ask for. `name` is that of its regression file.
@@ -164,22 +133,19 @@ fn sweep(
     arguments: &Arguments,
     headers: &Headers,
     [title, name]: [&str; 2],
+    defaults: Sweep,
     check: impl FnOnce(Sweep) -> Result<Summary, Error>,
 ) -> Result<ExitCode, Error> {
-    let defaults = Sweep::new().search(Search::Aimed).seeds(0..SEEDS).time_limit(TIME_LIMIT);
-    let defaults = defaults.focus(FOCUS).shrink_runs(SHRINK_RUNS).jobs(flags::cores());
     let job = Job {
         title,
         name,
         folder: Some(Path::new(".sim-mcp")),
         words: headers.redact_command(std::env::args_os()),
-        defaults: if arguments.live { live::sweep(defaults) } else { defaults },
+        defaults,
     };
     arguments.flags.sweep(job, |sweep| {
-        // Two runs at once would fight over the same real ports.
-        let mut summary = check(if arguments.live { sweep.jobs(1) } else { sweep })?;
+        let mut summary = check(sweep)?;
         summary.notices.extend(untried(&summary));
-        summary.notices.extend(arguments.live.then(live::notice));
         summary.notices.iter_mut().for_each(|notice| *notice = headers.redact(notice));
         Ok(summary)
     })

@@ -7,8 +7,8 @@ use std::time::Instant;
 use sim_core::{Summary, Verdict, report};
 
 use crate::error::{Error, status};
-use crate::scenario::Scenario;
-use crate::{replay, terminal};
+use crate::scenario::ScenarioFile;
+use crate::{flags, replay, terminal};
 
 const RACE: &str = include_str!("demo.toml");
 const MISTAKE: &str = r#"routing = "server-wide""#;
@@ -43,10 +43,10 @@ pub(crate) fn run() -> Result<ExitCode, Error> {
 
 /// Sweeps a scenario, and prints what that found.
 fn show(text: &str) -> Result<Summary, Error> {
-    let (scenario, start) = (Scenario::parse(Path::new("demo"), text)?, Instant::now());
-    let sweep = scenario.sweep().seeds(0..SEEDS);
+    let (file, start) = (ScenarioFile::parse(Path::new("demo"), text)?, Instant::now());
+    let sweep = file.scenario.sweep().seeds(0..SEEDS).jobs(flags::cores());
     let sweep = sweep.replay_command(replay::command(std::env::args_os())).with_env()?;
-    let summary = scenario.run(sweep, &scenario.checker());
+    let summary = file.run(sweep)?;
     let (text, time) = (report::text(&summary, terminal::style()), start.elapsed());
     terminal::print(&format!("{text}took      {time:.2?} of real time\n\n"))?;
     Ok(summary)

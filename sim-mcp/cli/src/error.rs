@@ -6,6 +6,8 @@ use std::process::ExitCode;
 
 use anstyle::AnsiColor;
 use sim_core::report::printable;
+use sim_mcp::scenario;
+pub(crate) use sim_mcp::scenario::suggestion;
 
 /// The exit statuses other than 0.
 pub(crate) mod status {
@@ -54,12 +56,11 @@ impl From<sim_core::Error> for Error {
     }
 }
 
-/// "; did you mean `x`?" if one of `known` is like `word`, and else nothing.
-pub(crate) fn suggestion<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> String {
-    const LEAST_LIKENESS: f64 = 0.75;
-    // Longer words are no typing mistakes, and comparing them would be slow.
-    let word: String = word.to_lowercase().chars().take(100).collect();
-    let scored = known.into_iter().map(|name| (strsim::jaro_winkler(&word, name), name));
-    let best = scored.filter(|it| it.0 >= LEAST_LIKENESS).max_by(|a, b| a.0.total_cmp(&b.0));
-    best.map(|(_, name)| format!("; did you mean `{name}`?")).unwrap_or_default()
+impl From<scenario::Error> for Error {
+    fn from(error: scenario::Error) -> Error {
+        match error {
+            scenario::Error::Unsupported { .. } => Error::unsupported(error),
+            _ => Error::input(error),
+        }
+    }
 }

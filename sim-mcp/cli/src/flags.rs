@@ -6,7 +6,7 @@ use std::process::ExitCode;
 
 use sim_core::{Expectation, Summary, Sweep};
 use sim_mcp::Revision;
-use sim_mcp::check::Checker;
+use sim_mcp::scenario::Scenario;
 
 use crate::error::Error;
 use crate::inputs::Inputs;
@@ -118,9 +118,12 @@ pub(crate) struct Job<'a> {
 }
 
 impl Flags {
-    /// `checker` with the rules that the flags allow and deny.
-    pub(crate) fn checker(&self, checker: Checker) -> Checker {
-        rules::adjust(checker, &self.allow, &self.deny)
+    /// Adds what the flags say of the revision, the rules and the known bugs.
+    pub(crate) fn amend(&self, scenario: &mut Scenario) {
+        scenario.revision = self.protocol.or(scenario.revision);
+        scenario.allow.extend(self.allow.iter().cloned());
+        scenario.deny.extend(self.deny.iter().cloned());
+        scenario.expect.extend(self.expect.iter().cloned());
     }
 
     /// Hands `run` the sweep that the flags ask for, and delivers its summary.
@@ -135,7 +138,7 @@ impl Flags {
         self.output.protect(&inputs.files, self.trace.as_deref())?;
 
         let interruption = Interruption::catch()?;
-        let mut sweep = job.defaults.interrupt(interruption.flag());
+        let mut sweep = job.defaults.jobs(cores()).interrupt(interruption.flag());
         if !inputs.scenarios.is_empty() {
             sweep = sweep.definition(inputs.scenarios.as_bytes());
         }
@@ -165,8 +168,7 @@ impl Flags {
     }
 
     /// Applies the flags and variables to `sweep`. `cases` is its regression file.
-    fn configure(&self, sweep: Sweep, cases: Option<PathBuf>) -> Result<Sweep, Error> {
-        let mut sweep = self.expect.iter().cloned().fold(sweep, Sweep::expect);
+    fn configure(&self, mut sweep: Sweep, cases: Option<PathBuf>) -> Result<Sweep, Error> {
         if let Some(path) = &cases {
             sweep = sweep.regressions(path)?;
         }

@@ -1,40 +1,35 @@
-//! A user's command line as a node: a Python or Node guest, or any binary run live.
+//! The launcher: a user's command line as a Python or Node guest, or as any binary run live.
 
-pub(crate) mod limits;
 pub(crate) mod live;
 
 use std::collections::BTreeMap;
 use std::io;
 use std::path::PathBuf;
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use sim_core::Finding;
 use sim_guest::Guest;
-use sim_mcp::harness::{Service, Upstream};
+use sim_mcp::harness::Upstream;
+use sim_mcp::scenario::{Error, Launcher, Program, Start};
 use sim_net::process::{self, Command, Process};
 
-use crate::error::Error;
-
-/// Stands for the URL of what a client or a proxy connects to.
-pub(crate) const URL: &str = "{url}";
-/// Stands for a command that starts it over stdio.
-pub(crate) const SERVER: &str = "{server}";
-/// Stands for the folder that is fresh for each run.
-pub(crate) const SCRATCH: &str = "{scratch}";
+const URL: &str = Program::URL;
+const SERVER: &str = Program::SERVER;
+const SCRATCH: &str = Program::SCRATCH;
 
 /// A command line as the user gave it.
 #[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Line {
-    pub(crate) words: Vec<String>,
+struct Line {
+    words: Vec<String>,
     /// Added to our own.
-    pub(crate) variables: BTreeMap<String, String>,
+    variables: BTreeMap<String, String>,
     /// The working directory, unless it is ours.
-    pub(crate) folder: Option<PathBuf>,
+    folder: Option<PathBuf>,
 }
 
 impl Line {
     /// Whether a word or a variable holds `placeholder`.
-    pub(crate) fn mentions(&self, placeholder: &str) -> bool {
+    fn mentions(&self, placeholder: &str) -> bool {
         self.words.iter().chain(self.variables.values()).any(|text| text.contains(placeholder))
     }
 
@@ -59,56 +54,50 @@ impl Line {
         let (executable, arguments) = self.words.split_first().ok_or(sim_guest::Error::Empty)?;
         let mut command = std::process::Command::new(executable);
         command.args(arguments).envs(&self.variables);
-        self.folder.iter().fold(&mut command, |command, folder| command.current_dir(folder));
+        if let Some(folder) = &self.folder {
+            command.current_dir(folder);
+        }
         Guest::from_command(&command)
     }
 }
 
-/// A user's program. Make it once, outside the sweep.
-pub(crate) struct Program {
-    pub(crate) line: Line,
-    /// Where it listens, unless it speaks over stdio or is a client.
-    url: Option<String>,
-    hosting: Hosting,
+/// Chooses the host for each program of a scenario.
+pub(crate) struct Hosts {
+    /// Tells the user how to run a program in real time, as "add --live".
+    pub(crate) how_live: &'static str,
 }
 
-enum Hosting {
-    /// A guest for each way in which the placeholders have been filled, since only a run knows that.
-    Guests(Mutex<BTreeMap<Line, Guest>>),
-    Live(live::Launch),
-}
-
-impl Program {
-    /// A Python or Node program. `how_live` tells the user how to run any other, as "add --live".
-    pub(crate) fn guest(line: Line, url: Option<String>, how_live: &str) -> Result<Program, Error> {
+impl Launcher for Hosts {
+    fn prepare(&self, program: &Program) -> Result<Start, Error> {
+        let Program { command, env, folder, .. } = program.clone();
+        let line = Line { words: command, variables: env, folder };
+        if program.live {
+            let launch = live::Launch::new(&line, program.url.as_deref())?;
+            return Ok(Arc::new(move |upstream| launch.command(&line, upstream)));
+        }
         let guest = line.guest().map_err(|error| match error {
             sim_guest::Error::NotAGuest { .. } => {
-                Error::unsupported(format!("{error}; to run it in real time, {how_live}"))
+                Error::unsupported(format!("{error}; to run it in real time, {}", self.how_live))
             }
-            _ => Error::input(error),
+            _ => Error::invalid(error),
         })?;
-        let guests = Mutex::new(BTreeMap::from([(line.clone(), guest)]));
-        Ok(Program { line, url, hosting: Hosting::Guests(guests) })
+        let guests = Guests(Mutex::new(BTreeMap::from([(line.clone(), guest)])));
+        Ok(Arc::new(move |upstream| guests.command(&line, upstream)))
     }
+}
 
-    /// Any executable, in real time.
-    pub(crate) fn live(line: Line, url: Option<String>) -> Result<Program, Error> {
-        let hosting = Hosting::Live(live::Launch::new(&line, url.as_deref())?);
-        Ok(Program { line, url, hosting })
-    }
+/// A guest for each way in which the placeholders have been filled, since only a run knows that.
+struct Guests(Mutex<BTreeMap<Line, Guest>>);
 
-    /// The command that starts it within a run, with its placeholders naming `upstream`.
-    pub(crate) fn command(&self, upstream: Option<&Upstream>) -> Command {
-        let guests = match &self.hosting {
-            Hosting::Guests(guests) => guests,
-            Hosting::Live(launch) => return launch.command(&self.line, upstream),
-        };
-        let line = upstream.map_or(self.line.clone(), |it| self.line.aimed_at(&it.to_string()));
+impl Guests {
+    /// The command that starts `line` within a run, with its placeholders naming `upstream`.
+    fn command(&self, line: &Line, upstream: Option<&Upstream>) -> Command {
+        let line = upstream.map_or(line.clone(), |it| line.aimed_at(&it.to_string()));
         let guest = if line.mentions(SCRATCH) {
             // No other run has this line, so there is nothing to keep.
             line.in_scratch().and_then(|line| line.guest().map_err(io::Error::other))
         } else {
-            let mut guests = guests.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut guests = self.0.lock().unwrap_or_else(PoisonError::into_inner);
             let guest = guests.get(&line).cloned().map_or_else(|| line.guest(), Ok);
             guest.map(|it| guests.entry(line).or_insert(it).clone()).map_err(io::Error::other)
         };
@@ -117,23 +106,10 @@ impl Program {
             Err(error) => Command::new(move |_: Process| refuse(error.to_string())),
         }
     }
-
-    /// It as a server or a proxy.
-    pub(crate) fn service(&self, upstream: Option<&Upstream>) -> Service {
-        match &self.url {
-            Some(url) => Service::http(self.command(upstream), url),
-            None => Service::stdio(self.command(upstream)),
-        }
-    }
 }
 
 /// Ends the run, because the current node's program cannot start.
 async fn refuse<T>(message: String) -> T {
     Finding::unsupported(message).with_party(sim_core::Node::current().name()).fail();
     std::future::pending().await
-}
-
-/// Whether a program can be said to listen at `url`.
-pub(crate) fn is_url(url: &str) -> bool {
-    url.parse::<http::Uri>().is_ok_and(|uri| uri.scheme_str() == Some("http"))
 }

@@ -4,7 +4,7 @@ use std::fmt::Write;
 use std::process::ExitCode;
 
 use sim_core::{Expectation, Level};
-use sim_mcp::check::{self, Checker, Rule, Source};
+use sim_mcp::check::{self, Rule, Source};
 
 use crate::error::{Error, suggestion};
 use crate::terminal;
@@ -13,7 +13,7 @@ const ALL_WARNINGS: &str = "warnings";
 const INDENT: usize = 11;
 
 /// The rules that the simulator judges itself, with their levels and reasons.
-const SIMULATOR: [(&str, Level, &str); 12] = [
+const SIMULATOR: &[(&str, Level, &str)] = &[
     ("panic", Level::Error, "No task panics. The panic of a program under test is no-crash."),
     ("assertion", Level::Error, "Every assertion of the test holds, and it returns no error."),
     ("deadlock", Level::Error, "Until the run ends, some task can go on or some timer is set."),
@@ -21,6 +21,12 @@ const SIMULATOR: [(&str, Level, &str); 12] = [
     ("fault-unused", Level::Warning, "A scripted fault meets the message that it is aimed at."),
     ("cut-short", Level::Warning, "A workload runs to its end, which an allowed hang prevents."),
     ("wire-unread", Level::Warning, "A client speaks MCP that can be read, and not TLS or HTTP/2."),
+    (
+        "tool-untested",
+        Level::Warning,
+        "Every tool of a surveyed server is called, and succeeds at least once. It is an error for a \
+         tool that was asked for by name.",
+    ),
     (
         "test-passes",
         Level::Error,
@@ -69,7 +75,7 @@ struct Entry {
 
 fn entries() -> impl Iterator<Item = Entry> {
     let checked = check::rules().map(|rule| (rule.id, rule.level, rule.reason, Some(rule)));
-    let own = SIMULATOR.map(|(id, level, reason)| (id, level, reason, None));
+    let own = SIMULATOR.iter().map(|&(id, level, reason)| (id, level, reason, None));
     checked.chain(own).map(|(id, level, reason, rule)| Entry { id, level, reason, rule })
 }
 
@@ -102,14 +108,6 @@ pub(crate) fn expectation(text: &str) -> Result<Expectation, String> {
         }
         _ => Ok(expectation),
     }
-}
-
-/// `checker` with these rules allowed and denied.
-pub(crate) fn adjust(checker: Checker, allowed: &[String], denied: &[String]) -> Checker {
-    denied.iter().fold(allowed.iter().fold(checker, Checker::allow), |checker, id| match &**id {
-        ALL_WARNINGS => checker.deny_warnings(),
-        id => checker.deny(id),
-    })
 }
 
 pub(crate) fn run(arguments: &Arguments) -> Result<ExitCode, Error> {

@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use crate::error::Error;
 use crate::file;
 use crate::flags::{Flags, Job};
-use crate::scenario::Scenario;
+use crate::scenario::ScenarioFile;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -28,13 +28,14 @@ pub(crate) struct Arguments {
 }
 
 pub(crate) fn run(Arguments { scenario: path, flags }: &Arguments) -> Result<ExitCode, Error> {
-    let mut scenario = Scenario::parse(path, &file::read(path, file::SMALL)?)?;
-    scenario.override_protocol(flags.protocol);
-    let checker = flags.checker(scenario.checker());
+    let text = file::read(path, file::SMALL)?;
+    let mut file = ScenarioFile::parse(path, &text)?;
+    flags.amend(&mut file.scenario);
     let title = path.file_stem().unwrap_or_default().to_string_lossy();
     // The suffix lets the cases lie beside their scenario.
     let name = format!("{title}.cases");
     let words = std::env::args_os().collect();
-    let job = Job { words, title: &title, name: &name, folder: None, defaults: scenario.sweep() };
-    flags.sweep(job, |sweep| Ok(scenario.run(sweep, &checker)))
+    let job =
+        Job { words, title: &title, name: &name, folder: None, defaults: file.scenario.sweep() };
+    flags.sweep(job, |sweep| file.run(sweep))
 }

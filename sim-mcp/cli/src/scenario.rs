@@ -1,38 +1,27 @@
-//! Scenario files: a chain of nodes, a workload, faults and what to expect of them.
+//! Reads a scenario file, with errors that name the line.
 
-mod faults;
-mod nodes;
-mod options;
+mod calls;
 mod source;
-mod values;
-mod workload;
 
 use std::num::NonZeroU64;
 use std::path::Path;
+use std::time::Duration;
 
 use serde::Deserialize;
-use serde::de::IgnoredAny;
-use sim_core::{Summary, Sweep};
-use sim_mcp::check::Checker;
-use sim_mcp::fault::Fault;
-use sim_mcp::harness::Harness;
-use sim_mcp::workload::Workload;
+use serde::de::{self, DeserializeOwned, Deserializer, IgnoredAny};
+use sim_core::{Expectation, Summary, Sweep};
+use sim_mcp::fault::ScriptedFault;
+use sim_mcp::scenario::{self, Link, Part, Program, Scenario, SeededFaults, optional_duration};
+use sim_mcp::survey::Tools;
 use sim_mcp::{Revision, Transport};
 
 use crate::error::Error;
-use crate::program::limits as live;
-use crate::{flags, rules};
-use faults::{Link, Seeded};
-use nodes::Chain;
+use crate::program::Hosts;
+use crate::rules;
+use calls::Example;
 use source::Source;
-use values::{Allowed, Denied, Expected, Time};
-use workload::{Example, Plan};
 
 const FORMAT: i64 = 1;
-const NATIVE_SEEDS: u64 = 1000;
-/// A user's program manages a few runs a second at best.
-const GUEST_SEEDS: u64 = 100;
-const GUEST_SHRINK_RUNS: u32 = 40;
 
 /// The top level of a file. The ignored keys are read elsewhere, each by what it holds.
 #[derive(Deserialize)]
@@ -43,8 +32,11 @@ struct Settings {
     protocol: Option<Revision>,
     transport: Option<Transport>,
     seeds: Option<NonZeroU64>,
-    patience: Option<Time>,
-    ready_timeout: Option<Time>,
+    #[serde(default, deserialize_with = "optional_duration")]
+    patience: Option<Duration>,
+    #[serde(default, deserialize_with = "optional_duration")]
+    ready_timeout: Option<Duration>,
+    setup: Option<String>,
     #[serde(default)]
     allow: Vec<Allowed>,
     #[serde(default)]
@@ -59,26 +51,26 @@ struct Settings {
     _server: Option<IgnoredAny>,
     #[serde(rename = "workload")]
     _workload: Option<IgnoredAny>,
+    survey: Option<Tools>,
     #[serde(default, rename = "example")]
     examples: Vec<Example>,
     #[serde(default)]
-    faults: Seeded,
+    faults: SeededFaults,
     #[serde(default, rename = "link")]
     links: Vec<Link>,
     #[serde(default, rename = "fault")]
-    scripted: Vec<Fault>,
+    scripted: Vec<ScriptedFault>,
 }
 
-/// A scenario that has been read and found sound.
-pub(crate) struct Scenario {
-    settings: Settings,
-    chain: Chain,
-    plan: Plan,
+/// A scenario, and the text that it was read from.
+pub(crate) struct ScenarioFile<'a> {
+    pub(crate) scenario: Scenario,
+    source: Source<'a>,
 }
 
-impl Scenario {
+impl<'a> ScenarioFile<'a> {
     /// Reads `text`, which is that of the file at `path`.
-    pub(crate) fn parse(path: &Path, text: &str) -> Result<Scenario, Error> {
+    pub(crate) fn parse(path: &'a Path, text: &'a str) -> Result<Self, Error> {
         let source = Source::parse(path, text)?;
         match source.read::<i64>("format")? {
             Some(FORMAT) => {}
@@ -90,77 +82,90 @@ impl Scenario {
             None => return Err(source.error("", "a scenario starts with the line `format = 1`")),
         }
         // serde would take a list for the values of a table.
-        for key in ["client", "server", "workload", "faults"] {
+        for key in ["client", "server", "workload", "survey", "faults"] {
             let problem = format!("expected one table, as in [{key}]");
             source.require(source.get(key).is_none_or(|it| it.is_table()), key, &problem)?;
         }
         let settings: Settings = source.read_all()?;
-        let chain = Chain::read(&source, settings.proxies.len())?;
-        let plan = Plan::read(&source, &chain, &settings.examples)?;
-        faults::validate(&source, &chain.names(plan.clients()), &settings)?;
-        Ok(Scenario { settings, chain, plan })
+        let proxy = |index| part(&source, &format!("proxy.{index}"), &["replicas", "exit-status"]);
+        let mut scenario = Scenario::default();
+        scenario.client = part(&source, "client", &["url", "replicas"])?;
+        scenario.proxies = (0..settings.proxies.len()).map(proxy).collect::<Result<_, _>>()?;
+        scenario.server = part(&source, "server", &["exit-status"])?;
+        scenario.examples = settings.examples.iter().map(Example::build).collect();
+        scenario.calls = calls::read(&source, &scenario, settings.survey)?;
+        (scenario.revision, scenario.transport) = (settings.protocol, settings.transport);
+        (scenario.faults, scenario.links) = (settings.faults, settings.links);
+        (scenario.scripted, scenario.setup) = (settings.scripted, settings.setup);
+        (scenario.seeds, scenario.patience) = (settings.seeds, settings.patience);
+        scenario.ready_timeout = settings.ready_timeout;
+        scenario.allow = settings.allow.into_iter().map(|rule| rule.0).collect();
+        scenario.deny = settings.deny.into_iter().map(|rule| rule.0).collect();
+        scenario.expect = settings.expect.into_iter().map(|bug| bug.0).collect();
+        Ok(ScenarioFile { scenario, source })
     }
 
-    /// Speaks `revision`, if there is one, whatever the file says.
-    pub(crate) fn override_protocol(&mut self, revision: Option<Revision>) {
-        self.settings.protocol = revision.or(self.settings.protocol);
+    pub(crate) fn run(&self, sweep: Sweep) -> Result<Summary, Error> {
+        let hosts = Hosts { how_live: "add `live = true`" };
+        let report = self.scenario.run(sweep, &hosts).map_err(|error| match &error {
+            scenario::Error::Survey { output, .. } => {
+                self.source.error("survey", format!("{error}{output}"))
+            }
+            _ => match error.place().map(str::to_owned) {
+                Some(place) => self.source.locate(&place, error.into()),
+                None => error.into(),
+            },
+        })?;
+        Ok(report.summary)
     }
+}
 
-    /// The sweep that the file asks for.
-    pub(crate) fn sweep(&self) -> Sweep {
-        let sweep = Sweep::new().jobs(flags::cores());
-        let (sweep, seeds) = if self.chain.is_live {
-            (sweep.live(live::ATTEMPTS).shrink_runs(live::SHRINK_RUNS), live::SEEDS)
-        } else if self.chain.has_program() {
-            (sweep.shrink_runs(GUEST_SHRINK_RUNS), GUEST_SEEDS)
-        } else {
-            (sweep, NATIVE_SEEDS)
-        };
-        let sweep = sweep.seeds(0..self.settings.seeds.map_or(seeds, u64::from));
-        self.settings.expect.iter().fold(sweep, |sweep, bug| sweep.expect(bug.0.clone()))
+/// Reads the table at `place`. With a command, the keys in `foreign` belong to other roles.
+fn part<Options: Default + DeserializeOwned>(
+    source: &Source,
+    place: &str,
+    foreign: &[&str],
+) -> Result<Part<Options>, Error> {
+    let at = |key: &str| format!("{place}.{key}");
+    if source.get(&at("command")).is_none() {
+        return Ok(Part::Ours(source.read(place)?.unwrap_or_default()));
     }
+    let mut program: Program = source.read(place)?.unwrap_or_default();
+    if let Some(key) = foreign.iter().find(|key| source.get(&at(key)).is_some()) {
+        return Err(source.error(&at(key), format!("`{key}` means nothing for this node")));
+    }
+    program.folder = source.folder().map(Into::into);
+    Ok(Part::Program(program))
+}
 
-    /// The checker that the file asks for.
-    pub(crate) fn checker(&self) -> Checker {
-        let mut checker = Checker::new();
-        if self.chain.is_live {
-            checker = checker.patience(live::PATIENCE).reaction_time(live::REACTION_TIME);
+/// Declares a type that holds what `$parse` makes of a string. It is checked as it is read, so that
+/// an error has the string's own line.
+macro_rules! written {
+    ($name:ident($inner:ty), $parse:path, $expected:literal) => {
+        struct $name($inner);
+
+        impl<'de> Deserialize<'de> for $name {
+            fn deserialize<D: Deserializer<'de>>(source: D) -> Result<Self, D::Error> {
+                source.deserialize_str(Text($expected, $parse)).map($name)
+            }
         }
-        checker = self.settings.patience.iter().fold(checker, |it, time| it.patience(time.0));
-        let allowed: Vec<_> = self.settings.allow.iter().map(|rule| rule.0.clone()).collect();
-        let denied: Vec<_> = self.settings.deny.iter().map(|rule| rule.0.clone()).collect();
-        rules::adjust(checker, &allowed, &denied)
+    };
+}
+
+written!(Allowed(String), rules::adjustable, "the id of a rule");
+written!(Denied(String), rules::deniable, "the id of a rule, or \"warnings\"");
+written!(Expected(Expectation), rules::expectation, "\"RULE[:PARTY[:METHOD]]\"");
+
+struct Text<T>(&'static str, fn(&str) -> Result<T, String>);
+
+impl<T> de::Visitor<'_> for Text<T> {
+    type Value = T;
+
+    fn expecting(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.write_str(self.0)
     }
 
-    pub(crate) fn run(&self, sweep: Sweep, checker: &Checker) -> Summary {
-        let sweep = if self.chain.has_real_port { sweep.jobs(1) } else { sweep };
-        let work = |workload: Workload| async move {
-            self.harness(checker).run(&workload).await;
-        };
-        match &self.plan {
-            Plan::Fixed(workload) => sweep.run(|| work(workload.clone())),
-            Plan::Drawn { mix, .. } => sweep.run_with_serde(|| mix.strategy(), work),
-            Plan::Program(program, status) => sweep.run(|| async {
-                let harness = self.harness(checker);
-                harness.run_program(|upstream| program.command(Some(upstream)), *status).await;
-            }),
-        }
-    }
-
-    fn harness(&self, checker: &Checker) -> Harness {
-        let (settings, is_live) = (&self.settings, self.chain.is_live);
-        let longest = settings.faults.longest_delay(is_live);
-        let mut harness = self
-            .chain
-            .harness()
-            .revision(settings.protocol)
-            .transport(settings.transport)
-            .checker(checker.clone())
-            .faults(settings.faults.faults(longest));
-        harness = settings.ready_timeout.iter().fold(harness, |it, time| it.ready_timeout(time.0));
-        harness = settings.examples.iter().map(Example::build).fold(harness, Harness::example);
-        harness = settings.scripted.iter().cloned().fold(harness, Harness::fault);
-        let links = settings.links.iter().cloned();
-        links.fold(harness, |harness, link| harness.on_start(move || link.start(longest)))
+    fn visit_str<E: de::Error>(self, text: &str) -> Result<T, E> {
+        self.1(text).map_err(E::custom)
     }
 }

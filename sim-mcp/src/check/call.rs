@@ -9,6 +9,7 @@ use serde_json::Value;
 use sim_core::{Node, ext};
 use sim_net::process::ExitStatus;
 
+use super::Expected;
 use crate::wire::{Recorder, Stamp, nonce, shorten};
 
 /// One operation of a client, noted for `call-settles` and `call-completes` by whoever drives it.
@@ -17,11 +18,11 @@ use crate::wire::{Recorder, Stamp, nonce, shorten};
 /// dropped without an outcome counts as still waiting.
 ///
 /// ```
-/// # use {sim_mcp::check::Call, serde_json::json, std::time::Duration};
+/// # use {sim_mcp::check::NotedCall, serde_json::json, std::time::Duration};
 /// # async fn call_tool(_: &serde_json::Value) -> Result<(), String> { Ok(()) }
 /// # sim_core::block_on(async {
 /// let params = json!({"name": "echo", "arguments": {"text": "nonce-client-1"}});
-/// let call = Call::request("tools/call", &params).deadline(Duration::from_secs(60));
+/// let call = NotedCall::request("tools/call", &params).deadline(Duration::from_secs(60));
 /// match call_tool(&params).await {
 ///     Ok(_) => call.succeeded(),
 ///     Err(error) => call.failed(error),
@@ -30,54 +31,60 @@ use crate::wire::{Recorder, Stamp, nonce, shorten};
 /// ```
 #[derive(Debug)]
 #[must_use = "a call with no outcome is a hang"]
-pub struct Call(usize);
+pub struct NotedCall(usize);
 
-impl Call {
+impl NotedCall {
     /// The client begins to connect.
-    pub fn connect() -> Call {
-        Call::start(Operation::Connect, "connect", &Value::Null)
+    pub fn connect() -> NotedCall {
+        NotedCall::start(Operation::Connect, "connect", &Value::Null)
     }
 
     /// The client begins a request. A string `nonce-<client>-<number>` in `params` ties it to its
     /// messages for certain; without one, the method and the time do.
-    pub fn request(method: &str, params: &Value) -> Call {
-        Call::start(Operation::Request, method, params)
+    pub fn request(method: &str, params: &Value) -> NotedCall {
+        NotedCall::start(Operation::Request, method, params)
     }
 
     /// The client begins to cancel a request.
-    pub fn cancel() -> Call {
-        Call::start(Operation::Cancel, "cancel", &Value::Null)
+    pub fn cancel() -> NotedCall {
+        NotedCall::start(Operation::Cancel, "cancel", &Value::Null)
     }
 
     /// The client begins to close.
-    pub fn close() -> Call {
-        Call::start(Operation::Close, "close", &Value::Null)
+    pub fn close() -> NotedCall {
+        NotedCall::start(Operation::Close, "close", &Value::Null)
     }
 
     /// The client has promised to return within this time, whatever its peer does.
-    pub fn deadline(self, limit: Duration) -> Call {
+    pub fn deadline(self, limit: Duration) -> NotedCall {
         self.amend(|record| record.deadline = Some(limit));
         self
     }
 
     /// The work itself takes this long, so that less of a delay is enough to time it out.
-    pub fn takes(self, work: Duration) -> Call {
+    pub fn takes(self, work: Duration) -> NotedCall {
         self.amend(|record| record.work = work);
         self
     }
 
-    /// Its client has just connected, long after the last fault, so that even a node further back
-    /// cannot plead an earlier one.
-    pub(crate) fn afresh(self) -> Call {
+    /// Says what the answer should be, and in which part of the run the call is made.
+    pub(crate) fn expecting(self, expected: Expected, purpose: Purpose) -> NotedCall {
+        self.amend(|record| (record.expected, record.purpose) = (expected, purpose));
+        self
+    }
+
+    /// Its client has just connected, long after the last fault, so that no earlier fault excuses
+    /// even a node further back.
+    pub(crate) fn afresh(self) -> NotedCall {
         self.amend(|record| record.is_afresh = true);
         self
     }
 
-    /// It returned a result that it should not have, for this reason.
-    pub(crate) fn wrong(self, result: &Value, flaw: impl fmt::Display) {
-        let flaw = shorten(&flaw.to_string(), 500).to_owned();
-        self.amend(|record| record.wrong = Some((result.clone(), flaw)));
-        self.succeeded();
+    /// Notes the result that the client returned, for the [log of calls](super::LoggedCall). The
+    /// call still needs its outcome.
+    pub fn returned(self, result: &Value) -> NotedCall {
+        self.amend(|record| record.result = Some(result.clone()));
+        self
     }
 
     /// It returned what was expected of it, which may be an error.
@@ -100,13 +107,14 @@ impl Call {
         self.settle(Outcome::Cancelled);
     }
 
-    fn start(operation: Operation, method: &str, params: &Value) -> Call {
+    fn start(operation: Operation, method: &str, params: &Value) -> NotedCall {
         let mut record = Record::new(Node::current(), operation, method, now());
         record.name = params["name"].as_str().map(|name| shorten(name, 100).to_owned());
         record.nonce = find_nonce(params);
+        record.params = params.clone();
         let calls = calls();
         calls.borrow_mut().push(record);
-        Call(calls.borrow().len() - 1)
+        NotedCall(calls.borrow().len() - 1)
     }
 
     fn settle(self, outcome: Outcome) {
@@ -122,7 +130,7 @@ fn now() -> Stamp {
     Recorder::shared().borrow_mut().stamp()
 }
 
-fn find_nonce(value: &Value) -> Option<Arc<str>> {
+pub(crate) fn find_nonce(value: &Value) -> Option<Arc<str>> {
     match value {
         Value::String(text) => nonce(text.as_bytes()),
         Value::Array(items) => items.iter().find_map(find_nonce),
@@ -147,8 +155,10 @@ pub(crate) struct Record {
     pub deadline: Option<Duration>,
     pub work: Duration,
     pub is_afresh: bool,
-    /// A result that it should not have had, and what is wrong with that.
-    pub wrong: Option<(Value, String)>,
+    pub purpose: Purpose,
+    pub expected: Expected,
+    pub params: Value,
+    pub result: Option<Value>,
     pub end: Option<(Stamp, Outcome)>,
 }
 
@@ -165,10 +175,43 @@ impl Record {
             deadline: None,
             work,
             is_afresh: false,
-            wrong: None,
+            purpose: Purpose::Workload,
+            expected: Expected::default(),
+            params: Value::Null,
+            result: None,
             end: None,
         }
     }
+
+    pub(super) fn outcome(&self) -> Option<&Outcome> {
+        self.end.as_ref().map(|(_, outcome)| outcome)
+    }
+
+    /// Whether the two are different requests that were under way at the same time.
+    pub(super) fn overlaps(&self, other: &Record) -> bool {
+        let outlasts = |call: &Record, stamp| call.end.as_ref().is_none_or(|(end, _)| *end > stamp);
+        [self.operation, other.operation] == [Operation::Request; 2]
+            && self.start != other.start
+            && outlasts(self, other.start)
+            && outlasts(other, self.start)
+    }
+
+    /// Whether the two call the same tool, prompt or method.
+    pub(super) fn is_like(&self, other: &Record) -> bool {
+        (&self.method, &self.name) == (&other.method, &other.name)
+    }
+}
+
+/// Why the harness makes a call.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Purpose {
+    /// It is a step of the workload, or the probe that shows whether the server can be reached.
+    Workload,
+    /// It shows whether a tool still works once the faults are over.
+    Recheck {
+        /// If it fails, the harness does not try again.
+        is_last_try: bool,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -198,6 +241,8 @@ pub(crate) struct Drivers {
     pub programs: Vec<(Node, ExitStatus)>,
     /// The nodes that are part of the test, whose conduct is no finding.
     pub trusted: Vec<Node>,
+    /// Whether a failed call is reported under a rule that names its cause, where one is known.
+    pub names_causes: bool,
     /// The run ended in a deadlock or a livelock.
     pub stuck: bool,
 }

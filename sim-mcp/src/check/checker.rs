@@ -7,12 +7,18 @@ use std::time::Duration;
 use sim_core::{Finding, ext};
 use sim_net::process::ExitStatus;
 
-use super::rules;
+use super::{LoggedCall, rules};
 use crate::wire::{Message, Recorder};
 
 /// Warnings from elsewhere in the simulator, which can be allowed or denied like the checker's own.
-const OTHER_RULES: [&str; 5] =
-    ["cut-short", "fault-unused", "outside-host", "outside-program", "wire-unread"];
+const OTHER_RULES: &[&str] = &[
+    "cut-short",
+    "fault-unused",
+    "outside-host",
+    "outside-program",
+    "tool-untested",
+    "wire-unread",
+];
 
 type Verdict = dyn Fn(&Message, &[Message]) -> Result<(), String> + Send + Sync;
 
@@ -26,6 +32,18 @@ pub(super) struct Custom {
 impl fmt::Debug for Custom {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.write_str(&self.id)
+    }
+}
+
+type LogVerdict = dyn Fn(&[LoggedCall]) -> Result<(), String> + Send + Sync;
+
+/// A user's assertion on all the calls of a run.
+#[derive(Clone)]
+pub(super) struct Invariant(pub Arc<LogVerdict>);
+
+impl fmt::Debug for Invariant {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str("assertion")
     }
 }
 
@@ -55,6 +73,9 @@ pub struct Checker {
     pub(super) denied: Vec<String>,
     pub(super) deny_warnings: bool,
     pub(super) custom: Vec<Custom>,
+    pub(super) invariants: Vec<Invariant>,
+    /// Whether a failed call is reported under a rule that names its cause, where one is known.
+    pub(super) names_causes: bool,
     pub(super) trusted: Vec<String>,
     pub(super) programs: Vec<(String, ExitStatus)>,
     pub(super) patience: Duration,
@@ -78,6 +99,8 @@ impl Checker {
             denied: Vec::new(),
             deny_warnings: false,
             custom: Vec::new(),
+            invariants: Vec::new(),
+            names_causes: true,
             trusted: Vec::new(),
             programs: Vec::new(),
             patience: Checker::PATIENCE,
@@ -115,6 +138,30 @@ impl Checker {
         self
     }
 
+    /// Adds an assertion on the log of all calls, made when the run ends. An `Err` is the finding
+    /// `assertion`.
+    ///
+    /// ```
+    /// let checker = sim_mcp::check::Checker::new().assert(|calls| {
+    ///     match calls.iter().find(|call| call.attempts > 1) {
+    ///         Some(call) => Err(format!("{} was sent twice", call.method)),
+    ///         None => Ok(()),
+    ///     }
+    /// });
+    /// ```
+    pub fn assert(
+        mut self,
+        invariant: impl Fn(&[LoggedCall]) -> Result<(), String> + Send + Sync + 'static,
+    ) -> Checker {
+        self.invariants.push(Invariant(Arc::new(invariant)));
+        self
+    }
+
+    /// Reports every failed call as `call-completes`, for a test that expects that finding.
+    pub(crate) fn without_causes(self) -> Checker {
+        Checker { names_causes: false, ..self }
+    }
+
     /// Declares a node part of the test rather than under test, and with it any further processes of
     /// the same name (`name-2` and so on).
     ///
@@ -125,7 +172,7 @@ impl Checker {
         self
     }
 
-    /// Declares a client process that notes no [`Call`](super::Call)s. Its whole life counts as
+    /// Declares a client process that notes no [calls](super::NotedCall). Its whole life counts as
     /// one call, which settles when it exits and completes if it exits with `status`.
     pub fn expect_exit(mut self, node: impl Into<String>, status: ExitStatus) -> Checker {
         self.programs.push((node.into(), status));
@@ -134,7 +181,7 @@ impl Checker {
 
     /// How long a party may stay silent, after the last fault is over, before that is a hang.
     /// A run that ends sooner than this shows a hang only as a deadlock or a missed
-    /// [`deadline`](super::Call::deadline).
+    /// [`deadline`](super::NotedCall::deadline).
     pub fn patience(mut self, patience: Duration) -> Checker {
         self.patience = patience;
         self
@@ -176,7 +223,7 @@ impl Checker {
     fn refuse_unknown_rules(&self) {
         let ids = rules()
             .map(|rule| rule.id)
-            .chain(OTHER_RULES)
+            .chain(OTHER_RULES.iter().copied())
             .chain(self.custom.iter().map(|rule| rule.id.as_str()));
         let is_unknown = |id: &&String| ids.clone().all(|known| known != *id);
         if let Some(unknown) = self.allowed.iter().chain(&self.denied).find(is_unknown) {

@@ -7,7 +7,7 @@ use sim_core::{Finding, Level, Node, ext};
 use super::call::{self, Drivers};
 use super::judge::{Blame, Breach, Judge};
 use super::rule::{Check, Party, Rule, Source};
-use super::{Checker, outcome, rules};
+use super::{Checker, log, outcome, rules};
 use crate::wire::{History, Subject};
 
 impl Checker {
@@ -31,6 +31,7 @@ impl Checker {
         self.adopt(findings, &mut found);
         findings.extend(found.into_iter().chain(undecodable(history)));
         findings.extend(unread(history, &drivers));
+        findings.extend(self.broken_invariant(history, &drivers));
         if let Some((name, _)) = self.programs.iter().find(|(name, _)| Node::find(name).is_none()) {
             let message = format!("the node {name:?} is expected to exit, but never started");
             findings.extend(findings.is_empty().then(|| Finding::unsupported(message)));
@@ -38,7 +39,7 @@ impl Checker {
     }
 
     /// Applies what is allowed and denied to all findings, and orders them.
-    pub(super) fn settle_levels(&self, findings: &mut Vec<Finding>) {
+    pub(crate) fn settle_levels(&self, findings: &mut Vec<Finding>) {
         findings.retain(|finding| !self.allows(&finding.rule));
         for finding in findings.iter_mut().filter(|finding| finding.level == Level::Warning) {
             if self.deny_warnings || self.denied.contains(&finding.rule) {
@@ -66,6 +67,7 @@ impl Checker {
                 .flat_map(|name| namesakes(name))
                 .chain(super::exempt::nodes())
                 .collect(),
+            names_causes: self.names_causes && !self.allows("call-completes"),
             stuck: findings.iter().any(is_stuck),
         }
     }
@@ -115,6 +117,15 @@ impl Checker {
         })
     }
 
+    fn broken_invariant(&self, history: &History, drivers: &Drivers) -> Option<Finding> {
+        if self.invariants.is_empty() {
+            return None;
+        }
+        let calls = log::of(&drivers.calls, history);
+        let problem = self.invariants.iter().find_map(|invariant| invariant.0(&calls).err())?;
+        Some(Finding::error("assertion", problem))
+    }
+
     /// Restates the core's findings in the terms of our rules.
     fn adopt(&self, core: &mut Vec<Finding>, found: &mut [Finding]) {
         for finding in core.iter_mut() {
@@ -150,7 +161,7 @@ fn drop_aftermath(found: &mut Vec<Finding>) {
     let deaths: Vec<_> = deaths.map(|death| (death.party.clone(), death.at)).collect();
     found.retain(|finding| {
         let follows = |(party, at): &(_, _)| finding.party == *party && finding.at >= *at;
-        finding.rule != "call-completes" || !deaths.iter().any(follows)
+        !outcome::FAILED_CALL.contains(&&*finding.rule) || !deaths.iter().any(follows)
     });
 }
 
@@ -168,7 +179,7 @@ fn finding(rule: &str, Breach { level, blame, message }: Breach) -> (Subject, Fi
 /// Causes come before their consequences. The order is by rule and not by time, so that the primary
 /// finding stays the same while a case shrinks.
 fn rank(finding: &Finding) -> usize {
-    const FIRST: [&str; 14] = [
+    const FIRST: &[&str] = &[
         "no-flood",
         "no-crash",
         "proxy-isolates-clients",
@@ -179,12 +190,16 @@ fn rank(finding: &Finding) -> usize {
         "proxy-forwards-requests",
         "replay-complete",
         "right-answer",
+        "no-foreign-data",
         "call-settles",
+        "recovers-after-healing",
+        "clients-isolated",
+        "overlap-safe",
         "call-completes",
         "acts-on-stream-end",
         "livelock",
     ];
-    let ids = FIRST.into_iter().chain(rules().map(|rule| rule.id));
+    let ids = FIRST.iter().copied().chain(rules().map(|rule| rule.id));
     ids.into_iter().position(|id| id == finding.rule).unwrap_or(usize::MAX)
 }
 

@@ -8,19 +8,31 @@ mod call;
 mod checker;
 mod conclude;
 mod exempt;
+mod expected;
 mod hygiene;
 mod judge;
+mod log;
 mod outcome;
 mod rule;
 mod rules;
+pub(crate) mod tag;
+pub(crate) mod wording;
 
-pub use call::Call;
+pub use call::NotedCall;
 pub use checker::Checker;
+pub use log::LoggedCall;
 pub use rule::{Party, Rule, Source};
 
+pub(crate) use call::{Purpose, find_nonce};
 pub(crate) use exempt::exempt;
+pub(crate) use expected::{Assertion, Expected, Profile, Reliability, answer, first_text};
 pub(crate) use hygiene::DRAINING;
+pub(crate) use outcome::{FAILED_CALL, note_resources};
 pub(crate) use rules::GRACE;
+
+/// The former name of [`NotedCall`].
+#[deprecated = "renamed to `NotedCall`"]
+pub type Call = NotedCall;
 
 /// Every built-in rule: those of outcome, those of the specification, then those of hygiene.
 pub fn rules() -> impl Iterator<Item = &'static Rule> + Clone {
@@ -31,7 +43,6 @@ pub fn rules() -> impl Iterator<Item = &'static Rule> + Clone {
 /// The rules that a party in `role` can be found to break. `transport` is `None` for stdio.
 ///
 /// One that no run has covered, in the group `rules`, is untried.
-#[cfg_attr(not(test), expect(dead_code, reason = "no verdict lists the untried rules yet"))]
 pub(crate) fn rules_for(
     role: Party,
     transport: Option<crate::Transport>,

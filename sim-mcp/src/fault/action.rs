@@ -6,12 +6,12 @@ use serde::{Deserialize, Deserializer};
 
 use super::When;
 
-/// What a [`Fault`](super::Fault) does. Whatever holds a message up holds up the bytes behind it on
+/// What a [`ScriptedFault`](super::ScriptedFault) does. Whatever holds a message up holds up the bytes behind it on
 /// the same connection too, as on a real network.
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(rename_all = "kebab-case", deny_unknown_fields)]
 #[non_exhaustive]
-pub enum Action {
+pub enum FaultAction {
     /// It arrives this much later.
     Delay(#[serde(deserialize_with = "duration")] Duration),
     /// It waits until another message has arrived.
@@ -62,11 +62,13 @@ pub enum Place {
     After,
 }
 
-impl Action {
+impl FaultAction {
     pub(super) fn nodes(&self) -> impl Iterator<Item = &str> {
         let (node, until) = match self {
-            Action::Stall { node, .. } | Action::Crash { node, .. } => (Some(node.as_str()), None),
-            Action::HoldUntil(until) => (None, Some(until)),
+            FaultAction::Stall { node, .. } | FaultAction::Crash { node, .. } => {
+                (Some(node.as_str()), None)
+            }
+            FaultAction::HoldUntil(until) => (None, Some(until)),
             _ => (None, None),
         };
         node.into_iter().chain(until.into_iter().flat_map(When::nodes))
@@ -74,7 +76,7 @@ impl Action {
 
     /// Whether it acts on the end of a message, which for a long one is in a later write.
     pub(super) fn acts_last(&self) -> bool {
-        use Action::{Close, Crash, Cut, EndSession, Merge, Stall};
+        use FaultAction::{Close, Crash, Cut, EndSession, Merge, Stall};
         matches!(
             self,
             Cut(Place::After)

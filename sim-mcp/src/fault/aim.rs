@@ -6,7 +6,7 @@ use std::rc::Rc;
 use sim_core::{Finding, Node, ext};
 use sim_net::tap::{self, Channel, Verdict};
 
-use super::{Action, Gate, When, session};
+use super::{FaultAction, Gate, When, session};
 use crate::wire::{Recorder, Sight, Watcher};
 
 /// What to do once a piece has arrived.
@@ -77,9 +77,9 @@ pub(super) fn open_on_arrival(when: When, gate: Gate) {
     });
 }
 
-pub(super) fn strike(when: When, action: Action) {
+pub(super) fn strike(when: When, action: FaultAction) {
     let hold = tap::Gate::new();
-    if let Action::HoldUntil(until) = &action {
+    if let FaultAction::HoldUntil(until) = &action {
         let hold = hold.clone();
         aim(until.clone(), true, move |_| {
             let hold = hold.clone();
@@ -102,21 +102,21 @@ pub(super) fn strike(when: When, action: Action) {
     });
 }
 
-fn effect(action: &Action, sight: &Sight<'_>, hold: &tap::Gate) -> Result<Effect, String> {
+fn effect(action: &FaultAction, sight: &Sight<'_>, hold: &tap::Gate) -> Result<Effect, String> {
     let find = |name| {
         Node::find(name)
             .ok_or_else(|| format!("a fault names the node {name:?}, and there is none"))
     };
     Ok(Effect::Now(match *action {
-        Action::Delay(delay) => Verdict::Delay(delay),
-        Action::HoldUntil(_) | Action::Withhold => Verdict::Hold(hold.clone()),
-        Action::Split(gap) => Verdict::Split { at: sight.length / 2, gap },
-        Action::Merge(longest) => Verdict::Merge(longest),
-        Action::Cut(place) => Verdict::Reset { at: place.offset(sight.length) },
-        Action::Close(place) => Verdict::Close { at: place.offset(sight.length) },
-        Action::StopReading(duration) => Verdict::StopReading(duration),
-        Action::Stall { ref node, duration } => Verdict::Stall(find(node)?, duration),
-        Action::Crash { ref node, restart } => Verdict::Crash { node: find(node)?, restart },
-        Action::EndSession => return Ok(Effect::OnArrival(session::end(sight))),
+        FaultAction::Delay(delay) => Verdict::Delay(delay),
+        FaultAction::HoldUntil(_) | FaultAction::Withhold => Verdict::Hold(hold.clone()),
+        FaultAction::Split(gap) => Verdict::Split { at: sight.length / 2, gap },
+        FaultAction::Merge(longest) => Verdict::Merge(longest),
+        FaultAction::Cut(place) => Verdict::Reset { at: place.offset(sight.length) },
+        FaultAction::Close(place) => Verdict::Close { at: place.offset(sight.length) },
+        FaultAction::StopReading(duration) => Verdict::StopReading(duration),
+        FaultAction::Stall { ref node, duration } => Verdict::Stall(find(node)?, duration),
+        FaultAction::Crash { ref node, restart } => Verdict::Crash { node: find(node)?, restart },
+        FaultAction::EndSession => return Ok(Effect::OnArrival(session::end(sight))),
     }))
 }

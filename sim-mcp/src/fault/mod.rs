@@ -1,14 +1,14 @@
 //! Faults aimed at MCP messages. They act on the network, so they work on any program.
 //!
-//! A [`When`] picks a message or an HTTP head, and an [`Action`] says what happens to it.
+//! A [`When`] picks a message or an HTTP head, and a [`FaultAction`] says what happens to it.
 //!
 //! ```
-//! use sim_mcp::fault::{Action, Fault, When};
+//! use sim_mcp::fault::{FaultAction, ScriptedFault, When};
 //!
 //! # sim_core::block_on(async {
 //! // Let a call overtake the opening of the standalone stream.
 //! let call = When::message("tools/call").to("server");
-//! Fault::new(When::http("GET").to("server"), Action::HoldUntil(call.clone())).inject();
+//! ScriptedFault::new(When::http("GET").to("server"), FaultAction::HoldUntil(call.clone())).inject();
 //!
 //! // A future that is ready once the call has reached the server.
 //! let arrived = call.arrived();
@@ -23,11 +23,18 @@ mod when;
 
 use serde::Deserialize;
 
-pub use action::{Action, Place};
+pub use action::{FaultAction, Place};
 pub use gate::Gate;
 pub use when::{Part, When};
 
-/// An [`Action`] aimed at a message.
+/// The former name of [`FaultAction`].
+#[deprecated = "renamed to `FaultAction`"]
+pub use action::FaultAction as Action;
+/// The former name of [`ScriptedFault`].
+#[deprecated = "renamed to `ScriptedFault`"]
+pub type Fault = ScriptedFault;
+
+/// A [`FaultAction`] aimed at a message.
 ///
 /// In a scenario file:
 ///
@@ -38,20 +45,29 @@ pub use when::{Part, When};
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields)]
 #[must_use = "a fault does nothing until it is injected"]
-pub struct Fault {
+pub struct ScriptedFault {
     when: When,
-    action: Action,
+    action: FaultAction,
 }
 
-impl Fault {
+impl ScriptedFault {
     /// Does `action` to what `when` picks.
-    pub fn new(when: When, action: Action) -> Fault {
-        Fault { when, action }
+    pub fn new(when: When, action: FaultAction) -> ScriptedFault {
+        ScriptedFault { when, action }
     }
 
     /// The names of the nodes that it mentions.
     pub fn nodes(&self) -> impl Iterator<Item = &str> {
         self.when.nodes().chain(self.action.nodes())
+    }
+
+    /// The key under which a scenario file names `node` in this fault.
+    pub(crate) fn key_of(&self, node: &str) -> &'static str {
+        match [&self.when.from, &self.when.to].map(|name| name.as_deref() == Some(node)) {
+            [true, _] => "when.from",
+            [_, true] => "when.to",
+            _ => "action",
+        }
     }
 
     /// Arms it for the rest of the run. It sees the connections made after the run's first fault,

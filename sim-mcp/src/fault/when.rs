@@ -14,8 +14,8 @@ use crate::wire::{Kind, Label, Sight};
 #[serde(default, deny_unknown_fields)]
 #[must_use]
 pub struct When {
-    from: Option<String>,
-    to: Option<String>,
+    pub(super) from: Option<String>,
+    pub(super) to: Option<String>,
     http: Option<String>,
     method: Option<String>,
     part: Part,

@@ -9,11 +9,11 @@ use serde_json::Value;
 use sim_core::time::{Instant, sleep};
 use sim_core::{Node, choice, ext};
 
-use super::driver::{Line, Order};
-use super::example::Flaw;
+use super::driver::{Channel, Order};
+use super::example::TaggedCall;
 use super::script::{Script, ask};
-use super::{Cancelled, Error, Example, Request};
-use crate::check::Call;
+use super::{Cancelled, DriverRequest, Error};
+use crate::check::{NotedCall, Purpose, Reliability, first_text};
 use crate::workload::Step;
 
 /// The client cancels a call.
@@ -28,45 +28,49 @@ const SPARE: Duration = Duration::from_secs(1);
 /// A call that is ready to be made.
 pub(super) struct Attempt {
     pub step: Step,
-    pub example: Example,
+    pub call: TaggedCall,
+    pub purpose: Purpose,
     /// Whether faults from before its connection are no excuse.
     pub is_afresh: bool,
 }
 
 impl Attempt {
-    /// Returns what the client returned, and whether that was as it should be.
+    /// Returns what the client returned, and whether that shows the server to be working.
     pub(super) async fn make(
         mut self,
         script: &Script,
-        line: Line,
+        channel: Channel,
     ) -> (Result<Value, Error>, bool) {
         let harness = &script.stage.harness;
-        let work = self.example.takes + script.pauses;
+        let work = self.call.takes + script.waiting;
         let ours = harness.driver.is_none().then(|| harness.timeout.saturating_add(work));
         let timeout = self.step.timeout.or(ours);
-        let mut call = Call::request(&self.example.method, &self.example.params).takes(work);
+        let mut noted = NotedCall::request(&self.call.method, &self.call.params)
+            .takes(work)
+            .expecting(self.call.expected.clone(), self.purpose);
         if let Some(timeout) = timeout {
-            call = call.deadline(timeout);
+            noted = noted.deadline(timeout);
         }
         if self.is_afresh {
-            call = call.afresh();
+            noted = noted.afresh();
         }
-        let name = self.example.params["name"].as_str().unwrap_or(&self.example.method).to_owned();
+        let name = self.call.params["name"].as_str().unwrap_or(&self.call.method).to_owned();
         let (cancel, cancelled) = oneshot::channel();
-        let request = Request {
-            method: self.example.method.clone(),
-            params: self.example.params.take(),
+        let request = DriverRequest {
+            method: self.call.method.clone(),
+            params: self.call.params.take(),
             timeout,
-            takes: self.example.takes,
+            takes: self.call.takes,
             cancelled: Cancelled(cancelled),
         };
-        let answer = ask(&line, |reply| Order::Request(request, reply));
+        let answer = ask(&channel, |reply| Order::Request(request, reply));
+        let _cut = self.step.cut.map(|after| script.cut_after(after));
         let moment = self.moment_to_cancel(script.cancels, &name);
         let race = async {
             match select(pin!(answer), pin!(moment)).await {
                 Either::Left((result, _)) => (result, false),
                 Either::Right(((), answer)) => {
-                    let cancelling = Call::cancel();
+                    let cancelling = NotedCall::cancel();
                     cancel.send(()).ok();
                     let result = answer.await;
                     cancelling.succeeded();
@@ -75,32 +79,41 @@ impl Attempt {
             }
         };
         let longest = work.max(timeout.unwrap_or_default());
-        let (result, was_cancelled) = script.bound(&self.example.method, longest, race).await;
+        let (result, was_cancelled) = script.bound(&self.call.method, longest, race).await;
         let is_impatient = self.step.timeout.is_some_and(|timeout| timeout < work + SPARE);
-        let is_good = self.note(call, &result, was_cancelled, is_impatient);
-        (result, is_good)
+        let works = self.note(noted, &result, was_cancelled, is_impatient);
+        (result, works)
     }
 
     fn note(
         &self,
-        call: Call,
+        mut noted: NotedCall,
         result: &Result<Value, Error>,
         was_cancelled: bool,
         is_impatient: bool,
     ) -> bool {
-        match result.as_ref().map(|result| (result, self.example.judge(result))) {
-            Ok((_, Ok(()))) => {
-                call.succeeded();
+        let expected = &self.call.expected;
+        if let Ok(result) = result {
+            noted = noted.returned(result);
+        }
+        // An example may assert that its result is a tool error.
+        let is_asserted = |result| expected.assertion.as_ref().is_some_and(|it| it(result).is_ok());
+        match result {
+            Ok(result) if result["isError"] != true || is_asserted(result) => {
+                noted.succeeded();
                 return true;
             }
-            Ok((result, Err(Flaw::Wrong(flaw)))) => call.wrong(result, flaw),
-            _ if was_cancelled => call.cancelled(),
-            Ok((_, Err(Flaw::ToolError(text)))) => call.failed(format!("the tool error {text:?}")),
-            Err(Error::TimedOut) if is_impatient => call.cancelled(),
-            Err(Error::TimedOut) => call.timed_out(),
-            Err(error) => call.failed(error),
+            _ if was_cancelled => noted.cancelled(),
+            Ok(result) => noted.failed(format!("the tool error {:?}", first_text(result))),
+            Err(Error::TimedOut) if is_impatient => noted.cancelled(),
+            Err(Error::TimedOut) => noted.timed_out(),
+            Err(error) => noted.failed(error),
         }
-        false
+        match expected.profile.as_ref().map(|profile| profile.reliability) {
+            Some(Reliability::ErrorPath) => *result != Err(Error::TimedOut),
+            Some(Reliability::DependsOnState) => result.is_ok(),
+            _ => false,
+        }
     }
 
     async fn moment_to_cancel(&self, by_seed: bool, name: &str) {

@@ -1,13 +1,16 @@
 //! Starts the checker, the services and the faults.
 
+use std::time::Duration;
+
 use http::Uri;
 use sim_core::time::timeout;
 use sim_core::{Finding, Node, choice, ext};
 use sim_net::process;
 
+use super::role::{numbered, unnumbered};
 use super::service::{Form, refuse};
 use super::watch::Watch;
-use super::{Harness, Service, Upstream};
+use super::{Harness, READY_TIMEOUT, Role, Service, Upstream};
 use crate::{Revision, Transport};
 
 const SERVER_PORT: u16 = 8000;
@@ -43,11 +46,10 @@ impl Stage {
             transport: harness.transport.or(is_oldest.then_some(Transport::HttpSse)),
         };
         let mut stage = Stage { harness, front, watch, listeners: Vec::new() };
-        stage.add(stage.harness.server.clone(), "server", stage.harness.replicas).await;
-        let mut roles = vec!["client".to_owned(), stage.front.name.clone()];
+        stage.add(stage.harness.server.clone(), Role::Server, stage.harness.replicas).await;
+        let mut roles = vec![Role::Client.to_string(), stage.front.name.clone()];
         for index in 0..stage.harness.proxies.len() {
-            let name = if index == 0 { "proxy".into() } else { format!("proxy{}", index + 1) };
-            stage.add(stage.harness.proxies[index](&stage.front), &name, 1).await;
+            stage.add(stage.harness.proxies[index](&stage.front), Role::Proxy(index), 1).await;
             roles.push(stage.front.name.clone());
         }
         ext::in_phase(ext::Phase::Rank, move |findings| blame_roles(findings, &roles));
@@ -55,8 +57,8 @@ impl Stage {
     }
 
     /// Puts `copies` of a service in front.
-    async fn add(&mut self, service: Service, role: &str, copies: usize) {
-        let name = service.name.unwrap_or_else(|| role.into());
+    async fn add(&mut self, service: Service, role: Role, copies: usize) {
+        let name = service.name.unwrap_or_else(|| role.to_string());
         let mut front = Upstream { name, urls: Vec::new(), ..self.front.clone() };
         let is_stdio = matches!(service.form, Form::Stdio(_));
         if copies == 0 || copies > 1 && (is_stdio || self.harness.proxies.is_empty()) {
@@ -117,7 +119,7 @@ impl Stage {
     }
 
     async fn wait_for(&self, Listener { node, address }: &Listener) -> Result<(), String> {
-        let limit = self.harness.ready_timeout;
+        let limit = self.harness.ready_timeout.unwrap_or(READY_TIMEOUT);
         // On the service's own node, where `localhost` means its host and its exit ends the wait.
         let listening = node.spawn(sim_net::listening(address.clone())).abort_on_drop();
         match timeout(limit, listening).await {
@@ -132,11 +134,25 @@ impl Stage {
         }
     }
 
+    /// The node that clients dial, unless they start it over stdio.
+    pub(super) fn front_node(&self) -> Option<Node> {
+        self.front.url().and(self.listeners.last()).map(|listener| listener.node)
+    }
+
+    /// How much longer than a call connecting may take, because it starts a program.
+    pub(super) fn startup(&self) -> Duration {
+        let allowed = self.harness.ready_timeout.filter(|_| self.front.url().is_none());
+        self.harness.startup.max(allowed.unwrap_or_default())
+    }
+
     /// Lets the faults begin.
     pub(super) fn open(&self) {
         let mut faults = self.harness.faults.clone();
         if faults.has(sim_net::Fault::Crash) {
-            faults = self.listeners.iter().fold(faults, |faults, it| faults.crashing(it.node));
+            let only = self.harness.only_crashing;
+            let may_crash = |node: &Node| only.is_none_or(|role| role.is_played_by(&node.name()));
+            let nodes = self.listeners.iter().map(|listener| listener.node);
+            faults = nodes.filter(may_crash).fold(faults, sim_net::Faults::crashing);
         }
         sim_net::allow(faults);
         self.harness.scripted.iter().for_each(|fault| fault.clone().inject());
@@ -163,11 +179,6 @@ impl Stage {
     }
 }
 
-/// The name of a role's n-th node, as processes are numbered too.
-pub(super) fn numbered(role: &str, number: usize) -> String {
-    if number == 1 { role.into() } else { format!("{role}-{number}") }
-}
-
 /// Whether `url` is on loopback, the address to wait for, and the URL to give out.
 fn locate(url: &str, node: &str) -> Option<(bool, String, String)> {
     let uri = url.parse::<Uri>().ok().filter(|uri| uri.scheme_str() == Some("http"))?;
@@ -186,8 +197,7 @@ fn blame_roles(findings: &mut [Finding], roles: &[String]) {
         let Some(node) = finding.party.as_ref().filter(|node| !roles.contains(node)) else {
             continue;
         };
-        let copy = node.rsplit_once('-').filter(|(_, number)| number.parse::<u32>().is_ok());
-        if let Some(role) = copy.and_then(|(stem, _)| roles.iter().find(|role| *role == stem)) {
+        if let Some(role) = roles.iter().find(|role| *role == unnumbered(node)) {
             finding.details.insert(0, format!("the {role} here is the node {node}"));
             finding.party = Some(role.clone());
         }

@@ -17,7 +17,7 @@ use super::Upstream;
 /// Its futures run inside [`Remote::serve`], and so on the runtime of the client's own program.
 pub trait Driver {
     /// Makes a request, and returns its result as JSON.
-    fn request(&self, request: Request) -> impl Future<Output = Result<Value, Error>>;
+    fn request(&self, request: DriverRequest) -> impl Future<Output = Result<Value, Error>>;
 
     /// Closes the client. Requests that are under way should end, in any way.
     fn close(&self) -> impl Future<Output = Result<(), Error>>;
@@ -37,7 +37,7 @@ pub trait Driver {
 /// A request for a [`Driver`] to make.
 #[derive(Debug)]
 #[non_exhaustive]
-pub struct Request {
+pub struct DriverRequest {
     /// Such as `tools/call`.
     pub method: String,
     /// Its parameters, or null for none. They hold its nonce, perhaps in `_meta`: send them all.
@@ -50,7 +50,7 @@ pub struct Request {
     pub cancelled: Cancelled,
 }
 
-/// A future that is ready when a [`Request`] is to be cancelled. For most it never is.
+/// A future that is ready when a [`DriverRequest`] is to be cancelled. For most it never is.
 #[derive(Debug)]
 pub struct Cancelled(pub(super) oneshot::Receiver<()>);
 
@@ -89,10 +89,10 @@ impl Error {
 
 pub(super) type Reply<T> = oneshot::Sender<Result<T, Error>>;
 /// Gives orders to one connected [`Driver`], which is dropped with the last clone.
-pub(super) type Line = mpsc::UnboundedSender<Order>;
+pub(super) type Channel = mpsc::UnboundedSender<Order>;
 
 pub(super) enum Order {
-    Request(Request, Reply<Value>),
+    Request(DriverRequest, Reply<Value>),
     Subscribe(&'static str, Reply<()>),
     PauseReading(Duration),
     Close(Reply<()>),
@@ -102,12 +102,12 @@ pub(super) enum Order {
 #[derive(Clone, Debug)]
 pub struct Remote {
     upstream: Upstream,
-    connects: Arc<Mutex<Option<mpsc::UnboundedReceiver<Reply<Line>>>>>,
+    connects: Arc<Mutex<Option<mpsc::UnboundedReceiver<Reply<Channel>>>>>,
 }
 
 impl Remote {
     /// The remote, and the way to make it connect.
-    pub(super) fn new(upstream: Upstream) -> (Remote, mpsc::UnboundedSender<Reply<Line>>) {
+    pub(super) fn new(upstream: Upstream) -> (Remote, mpsc::UnboundedSender<Reply<Channel>>) {
         let (sender, receiver) = mpsc::unbounded();
         (Remote { upstream, connects: Arc::new(Mutex::new(Some(receiver))) }, sender)
     }
@@ -128,12 +128,12 @@ impl Remote {
 
 async fn serve_client(
     connecting: impl Future<Output = Result<impl Driver, Error>>,
-    reply: Reply<Line>,
+    reply: Reply<Channel>,
 ) {
     match connecting.await {
         Ok(driver) => {
-            let (line, orders) = mpsc::unbounded();
-            reply.send(Ok(line)).ok();
+            let (channel, orders) = mpsc::unbounded();
+            reply.send(Ok(channel)).ok();
             orders.for_each_concurrent(None, |order| obey(&driver, order)).await;
         }
         Err(error) => drop(reply.send(Err(error))),

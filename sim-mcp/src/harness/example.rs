@@ -1,4 +1,4 @@
-//! A request with what is expected of it: a user's example, or a call of a stock tool.
+//! The catalogue of calls: a user's examples, and those that a survey finds.
 
 use std::fmt;
 use std::sync::Arc;
@@ -6,17 +6,10 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::Harness;
-use crate::Revision;
-use crate::fixtures::STEP;
+use crate::Style;
+use crate::arguments::{Arguments, Tag};
+use crate::check::{Assertion, Expected, Profile, Reliability, find_nonce, tag};
 use crate::message::meta;
-use crate::wire::shorten;
-use crate::workload::Action;
-
-/// Stands for the call's nonce.
-const PLACEHOLDER: &str = "{nonce}";
-
-type Assertion = dyn Fn(&Value) -> Result<(), String> + Send + Sync;
 
 /// A call that a server of your own should answer.
 ///
@@ -31,10 +24,34 @@ type Assertion = dyn Fn(&Value) -> Result<(), String> + Send + Sync;
 #[derive(Clone)]
 #[must_use]
 pub struct Example {
-    pub(super) method: String,
-    pub(super) params: Value,
-    pub(super) takes: Duration,
+    /// What [`Action::Call`](crate::workload::Action::Call) calls it: its tool, or else its method.
+    pub(crate) name: String,
+    pub(crate) method: String,
+    pub(crate) params: Value,
+    pub(crate) takes: Duration,
+    /// Makes the arguments afresh for each call, in place of those in `params`.
+    pub(crate) generator: Option<Generator>,
+    pub(crate) profile: Option<Arc<Profile>>,
     assertion: Option<Arc<Assertion>>,
+}
+
+/// The arguments from a tool's schema that the survey has tried.
+#[derive(Clone)]
+pub(crate) struct Generator {
+    pub schema: Arguments,
+    pub usual_style: Style,
+    /// The values of [`Tag::number`] with which the usual style works. Never empty.
+    pub numbers: Vec<u64>,
+    /// The other styles that give other arguments, and how long a call takes with each.
+    pub unusual_styles: Vec<(Style, Duration)>,
+}
+
+/// One call, with its tag in place.
+pub(crate) struct TaggedCall {
+    pub method: String,
+    pub params: Value,
+    pub takes: Duration,
+    pub expected: Expected,
 }
 
 impl Example {
@@ -45,7 +62,17 @@ impl Example {
 
     /// Any request. Null `params` are left out.
     pub fn request(method: impl Into<String>, params: Value) -> Example {
-        Example { method: method.into(), params, takes: Duration::ZERO, assertion: None }
+        let method = method.into();
+        let tool = params["name"].as_str().filter(|_| method == "tools/call");
+        Example {
+            name: tool.unwrap_or(&method).to_owned(),
+            method,
+            params,
+            takes: Duration::ZERO,
+            generator: None,
+            profile: None,
+            assertion: None,
+        }
     }
 
     /// How long the server works on it, if that is more than a moment.
@@ -62,102 +89,62 @@ impl Example {
         Example { assertion: Some(Arc::new(assertion)), ..self }
     }
 
-    /// The call that `action` makes, if it is one that `harness` can make.
-    pub(super) fn of(action: &Action, harness: &Harness, nonce: &str) -> Option<Example> {
-        let can_elicit = harness.revision.is_none_or(|it| it >= Revision::V2025_06_18);
-        let timed = |name, time: Duration| {
-            stock(name, json!({"milliseconds": time.as_millis() as u64}), nonce, 0).takes(time)
+    pub(crate) fn is_of_tool(&self) -> bool {
+        self.method == "tools/call"
+    }
+
+    pub(crate) fn reliability(&self) -> Reliability {
+        self.profile.as_ref().map(|profile| profile.reliability).unwrap_or_default()
+    }
+
+    pub(crate) fn unusual_styles(&self) -> impl Iterator<Item = (Style, Duration)> {
+        self.generator.iter().flat_map(|generator| generator.unusual_styles.iter().copied())
+    }
+
+    /// How long a call takes with arguments in `style`.
+    pub(crate) fn takes_in(&self, style: Option<Style>) -> Duration {
+        let unusual = self.unusual_styles().find(|(known, _)| Some(*known) == style);
+        unusual.map_or(self.takes, |(_, takes)| takes.max(self.takes))
+    }
+
+    /// The arguments whose results the survey knows. Calls take them in turn.
+    pub(crate) fn known_answers(&self) -> &[(Value, Value)] {
+        self.profile.as_ref().map_or(&[], |profile| &profile.answers)
+    }
+
+    /// The call with this tag. Consecutive values of `turn` give different arguments. A style that
+    /// the example does not have is ignored.
+    pub(crate) fn tagged(&self, tag: &str, turn: usize, style: Option<Style>) -> TaggedCall {
+        let style = style.filter(|style| self.unusual_styles().any(|(known, _)| known == *style));
+        let known = self.known_answers();
+        let mut params = self.params.clone();
+        tag::substitute(&mut params, tag::PLACEHOLDER, tag);
+        if style.is_none() && !known.is_empty() {
+            params["arguments"] = known[turn % known.len()].0.clone();
+        } else if let Some(generator) = &self.generator {
+            // The survey tried each unusual style with the first number only.
+            let turn = if style.is_some() { 0 } else { turn % generator.numbers.len() };
+            let tag = Tag { text: tag.into(), number: generator.numbers[turn] };
+            let style = style.unwrap_or(generator.usual_style);
+            if let Some(arguments) = generator.schema.generate(style, &tag) {
+                params["arguments"] = arguments;
+            }
+        }
+        if params.is_object() && find_nonce(&params).as_deref() != Some(tag) {
+            meta::set(&mut params, "sim-mcp/nonce", tag);
+        }
+        let expected = Expected {
+            assertion: self.assertion.clone(),
+            profile: self.profile.clone(),
+            has_unusual_arguments: style.is_some(),
+            is_stock: false,
         };
-        Some(match *action {
-            Action::Echo => stock("echo", json!({}), nonce, 0),
-            Action::Slow(time) => timed("slow", time),
-            Action::Silent(time) => timed("silent", time),
-            Action::Progress(steps) => {
-                stock("progress", json!({"steps": steps}), nonce, 0).takes(STEP * steps)
-            }
-            Action::Elicitation if can_elicit => stock("elicitation", json!({}), nonce, 0),
-            // Our client thinks for as long as a call takes.
-            Action::Abandon(time) if can_elicit => {
-                timed("elicitation", time).takes(time + Duration::from_millis(100))
-            }
-            Action::Sampling | Action::Elicitation | Action::Abandon(_) => {
-                stock("sampling", json!({}), nonce, 0)
-            }
-            Action::Upload(bytes) => {
-                stock("echo", json!({"padding": "x".repeat(bytes as usize)}), nonce, 0)
-            }
-            Action::Download(bytes) => stock("large", json!({"bytes": bytes}), nonce, bytes),
-            Action::Example(index) => {
-                harness.examples[index.checked_rem(harness.examples.len())?].clone().marked(nonce)
-            }
-            Action::Request { ref method, ref params } => {
-                Example::request(method, params.clone()).marked(nonce)
-            }
-            Action::Subscribe | Action::PauseReading(_) | Action::Idle(_) | Action::Reconnect => {
-                return None;
-            }
-        })
+        TaggedCall { method: self.method.clone(), params, takes: self.takes_in(style), expected }
     }
-
-    fn marked(mut self, nonce: &str) -> Example {
-        if !substitute(&mut self.params, nonce) && self.params.is_object() {
-            meta::set(&mut self.params, "sim-mcp/nonce", nonce);
-        }
-        self
-    }
-
-    /// What is wrong with `result`, if anything.
-    pub(super) fn judge(&self, result: &Value) -> Result<(), Flaw> {
-        let verdict = self.assertion.as_ref().map(|assertion| assertion(result));
-        match verdict {
-            Some(Ok(())) => Ok(()),
-            _ if result["isError"] == true => Err(Flaw::ToolError(text(result).into())),
-            verdict => verdict.unwrap_or(Ok(())).map_err(Flaw::Wrong),
-        }
-    }
-}
-
-pub(super) enum Flaw {
-    ToolError(String),
-    Wrong(String),
 }
 
 impl fmt::Debug for Example {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(formatter, "{} {}", self.method, self.params)
-    }
-}
-
-/// A call of a stock tool, whose answer is its nonce and at least `padding` bytes more.
-fn stock(name: &str, mut arguments: Value, nonce: &str, padding: u32) -> Example {
-    arguments["nonce"] = nonce.into();
-    let nonce = nonce.to_owned();
-    Example::tool(name, arguments).expect(move |result| {
-        let rest = text(result).strip_prefix(&nonce).filter(|_| result["isError"] != true);
-        match rest.filter(|rest| !rest.starts_with(|next: char| next.is_ascii_digit())) {
-            None => Err(format!("{:?} does not begin with {nonce}", shorten(text(result), 60))),
-            Some(rest) if rest.len() < padding as usize => {
-                Err(format!("it has {} of {padding} bytes", rest.len()))
-            }
-            Some(_) => Ok(()),
-        }
-    })
-}
-
-fn text(result: &Value) -> &str {
-    result["content"][0]["text"].as_str().unwrap_or_default()
-}
-
-/// Returns whether there was a place for the nonce.
-fn substitute(value: &mut Value, nonce: &str) -> bool {
-    let within = |found, value: &mut Value| substitute(value, nonce) | found;
-    match value {
-        Value::String(text) if text.contains(PLACEHOLDER) => {
-            *text = text.replace(PLACEHOLDER, nonce);
-            true
-        }
-        Value::Array(items) => items.iter_mut().fold(false, within),
-        Value::Object(fields) => fields.values_mut().fold(false, within),
-        _ => false,
     }
 }

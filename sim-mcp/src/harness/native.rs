@@ -8,10 +8,11 @@ use std::time::Duration;
 use serde_json::Value;
 use sim_core::time::sleep;
 
-use super::{Driver, Error, Harness, Remote, Request, Upstream};
+use super::deploy::Stage;
+use super::{Driver, DriverRequest, Error, Remote, Upstream};
 use crate::client::{self, Client};
 use crate::fixtures::ELICITATION;
-use crate::message::Id;
+use crate::workload::Workload;
 
 /// How long to think about the question that carries each nonce.
 type Delays = Rc<RefCell<BTreeMap<String, Duration>>>;
@@ -21,12 +22,23 @@ struct Native {
     delays: Delays,
 }
 
-/// The whole program of our client.
-pub(super) fn serve(harness: &Harness, ids: &[Id], remote: Remote) -> impl Future + use<> {
-    let mut builder = harness.client.clone().timeout(harness.timeout);
-    if !ids.is_empty() {
-        builder = builder.ids(ids.iter().cloned());
+/// The options of our client for a run of `workload`.
+pub(super) fn builder(stage: &Stage, workload: &Workload) -> client::Builder {
+    // Each call has a timeout of its own, so this one is for connecting.
+    let timeout = stage.harness.timeout.saturating_add(stage.startup());
+    let mut builder = stage.harness.client.clone().timeout(timeout);
+    if !workload.ids.is_empty() {
+        builder = builder.ids(workload.ids.iter().cloned());
     }
+    if workload.client != client::Habits::default() {
+        builder = builder.habits(workload.client);
+    }
+    builder
+}
+
+/// The whole program of our client.
+pub(super) fn serve(stage: &Stage, workload: &Workload, remote: Remote) -> impl Future + use<> {
+    let builder = builder(stage, workload);
     remote.serve(move |upstream| Native::connect(builder.clone(), upstream))
 }
 
@@ -55,8 +67,8 @@ impl Native {
 }
 
 impl Driver for Native {
-    async fn request(&self, request: Request) -> Result<Value, Error> {
-        let Request { method, params, timeout, takes, cancelled } = request;
+    async fn request(&self, request: DriverRequest) -> Result<Value, Error> {
+        let DriverRequest { method, params, timeout, takes, cancelled } = request;
         if let Some(nonce) = params["arguments"]["nonce"].as_str().filter(|_| !takes.is_zero()) {
             self.delays.borrow_mut().insert(nonce.into(), takes);
         }

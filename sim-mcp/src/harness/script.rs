@@ -11,15 +11,14 @@ use sim_core::time::sleep;
 use sim_core::{Finding, Node, spawn, yield_now};
 
 use super::call::Attempt;
-use super::deploy::{RESOURCE, Stage, numbered};
-use super::driver::{Line, Order, Reply};
+use super::deploy::{RESOURCE, Stage};
+use super::driver::{Channel, Order, Reply};
 use super::service::refuse;
-use super::{Error, Example, Outcome, Remote, native};
-use crate::check::Call;
+use super::{Error, Example, Remote, Role, StepOutcome, native, stock};
+use crate::check::{NotedCall, Purpose, note_resources, tag};
+use crate::workload::plan::{Plan, Setting};
 use crate::workload::{Action, Step, Workload};
 
-/// The first probe may find a dead session, and the second a proxy's dead connection.
-const PROBES: usize = 4;
 /// What an application takes between connecting and calling. In the calm run that is enough for a
 /// standalone stream to open through two proxies, so a race with it takes a departure.
 const REACTION: Duration = Duration::from_millis(5);
@@ -28,14 +27,17 @@ pub(super) struct Script {
     pub stage: Rc<Stage>,
     /// Whether the seed may cancel calls.
     pub cancels: bool,
-    /// How long the client stops reading in all, which any of its calls may have to wait out.
-    pub pauses: Duration,
+    /// How long any call may have to wait beside its own work: while its client reads nothing, and
+    /// behind the other calls at a server that takes one at a time.
+    pub waiting: Duration,
+    /// Counts from 1.
+    pub number: usize,
+    pub steps: Vec<(usize, Step)>,
     node: Node,
-    steps: Vec<(usize, Step)>,
-    connects: mpsc::UnboundedSender<Reply<Line>>,
-    line: RefCell<Option<Line>>,
+    connects: mpsc::UnboundedSender<Reply<Channel>>,
+    channel: RefCell<Option<Channel>>,
     calls: Cell<usize>,
-    outcomes: RefCell<Vec<Outcome>>,
+    outcomes: RefCell<Vec<StepOutcome>>,
 }
 
 impl Script {
@@ -43,14 +45,26 @@ impl Script {
     /// targets when shrinking removes one.
     pub(super) fn for_clients(stage: &Rc<Stage>, workload: &Workload) -> Vec<Rc<Script>> {
         let mut parts: Vec<Vec<(usize, Step)>> = Vec::new();
-        for (index, step) in workload.steps.iter().cloned().enumerate() {
+        let setting = Setting { is_shared: stage.front.url().is_some(), ..Setting::default() };
+        let plan = Plan::new(&stage.harness.examples, setting);
+        let steps = workload.steps.iter().enumerate().flat_map(|(index, step)| {
+            let steps = match step.action {
+                Action::Exercise(exercise) => plan.steps(exercise),
+                _ => vec![step.clone()],
+            };
+            steps.into_iter().map(move |step| (index, step))
+        });
+        let mut queue = Duration::ZERO;
+        for (index, step) in steps {
+            let surveyed = stage.harness.find(&step.action).filter(|it| it.profile.is_some());
+            queue += surveyed.map(|example| example.takes_in(step.style)).unwrap_or_default();
             match parts.iter_mut().find(|part| part[0].1.client == step.client) {
                 Some(part) => part.push((index, step)),
                 None => parts.push(vec![(index, step)]),
             }
         }
         parts.resize(parts.len().max(1), Vec::new());
-        let script = |(number, steps)| Rc::new(Script::new(stage, workload, number, steps));
+        let script = |(number, steps)| Rc::new(Script::new(stage, workload, number, steps, queue));
         (1..).zip(parts).map(script).collect()
     }
 
@@ -59,14 +73,15 @@ impl Script {
         workload: &Workload,
         number: usize,
         steps: Vec<(usize, Step)>,
+        queue: Duration,
     ) -> Self {
         let (remote, connects) = Remote::new(stage.front.clone());
-        let name = numbered("client", number);
+        let name = Role::Client.node_name(number);
         let node = match &stage.harness.driver {
             Some(program) => program(remote).name(name).start().node(),
             None => {
                 let node = Node::new(name);
-                node.spawn(native::serve(&stage.harness, &workload.ids, remote)).named("client");
+                node.spawn(native::serve(stage, workload, remote)).named("client");
                 node
             }
         };
@@ -75,14 +90,16 @@ impl Script {
             Action::PauseReading(pause) => pause,
             _ => Duration::ZERO,
         });
+        let client = native::builder(stage, workload);
         Script {
             stage: stage.clone(),
             cancels: workload.cancels,
-            pauses: pauses.chain([stage.harness.client.reader_pause()]).sum(),
+            waiting: pauses.chain([queue, client.reader_pause()]).sum(),
+            number,
             node,
             steps,
             connects,
-            line: RefCell::default(),
+            channel: RefCell::default(),
             calls: Cell::default(),
             outcomes: RefCell::default(),
         }
@@ -99,7 +116,7 @@ impl Script {
         }
     }
 
-    pub(super) fn outcomes(&self) -> Vec<Outcome> {
+    pub(super) fn outcomes(&self) -> Vec<StepOutcome> {
         self.outcomes.take()
     }
 
@@ -116,18 +133,19 @@ impl Script {
     pub(super) async fn work(self: Rc<Self>) {
         let mut running = Vec::new();
         for (index, step) in &self.steps {
-            let line = self.connection(false).await;
-            match (&step.action, &line) {
+            let channel = self.connection(false).await;
+            match (&step.action, &channel) {
                 (Action::Idle(time), _) => sleep(*time).await,
                 (Action::Reconnect, _) => self.close().await,
-                (Action::PauseReading(time), Ok(line)) => {
-                    line.unbounded_send(Order::PauseReading(*time)).ok();
+                (Action::CountResources, _) => note_resources(),
+                (Action::PauseReading(time), Ok(channel)) => {
+                    channel.unbounded_send(Order::PauseReading(*time)).ok();
                 }
-                (Action::Subscribe, Ok(line)) => self.subscribe(line).await,
+                (Action::Subscribe, Ok(channel)) => self.subscribe(channel).await,
                 (Action::PauseReading(_) | Action::Subscribe, Err(_)) => {}
                 _ => {
                     let attempt = self.attempt(step).await;
-                    let mut call = Box::pin(self.clone().call(*index, attempt, line));
+                    let mut call = Box::pin(self.clone().call(*index, attempt, channel));
                     if !step.overlap {
                         call.await;
                     } else if poll_immediate(&mut call).await.is_none() {
@@ -141,81 +159,87 @@ impl Script {
         join_all(running).await;
     }
 
-    /// Probes that the way to the server still works, and closes.
-    pub(super) async fn finish(self: Rc<Self>) {
+    pub(super) async fn attempt(&self, step: &Step) -> Attempt {
         let harness = &self.stage.harness;
-        let list = Action::Request { method: "tools/list".into(), params: Value::Null };
-        let usual = if harness.examples.is_empty() { Action::Echo } else { list };
-        let probe = Step::from(harness.probe.clone().unwrap_or(usual));
-        for round in 1..=PROBES {
-            let is_afresh = round == PROBES;
-            let attempt = Attempt { is_afresh, ..self.attempt(&probe).await };
-            let works = match self.connection(is_afresh).await {
-                Ok(line) => attempt.make(&self, line).await.1,
-                Err(_) => false,
-            };
-            self.close().await;
-            if works {
-                return;
-            }
-            sleep(Duration::from_secs(1)).await;
-            self.stage.settle().await;
-        }
-    }
-
-    async fn attempt(&self, step: &Step) -> Attempt {
         self.calls.update(|calls| calls + 1);
-        let nonce = format!("nonce-{}-{}", self.node.name(), self.calls.get());
-        let Some(example) = Example::of(&step.action, &self.stage.harness, &nonce) else {
+        let tag = tag::new(&self.node.name(), self.calls.get());
+        let turn = self.calls.get() + self.number;
+        let stock = stock::example(&step.action, harness.revision, &tag);
+        let request = match &step.action {
+            Action::Request { method, params } => Some(Example::request(method, params.clone())),
+            _ => None,
+        };
+        let Some(example) = stock.as_ref().or(request.as_ref()).or(harness.find(&step.action))
+        else {
             let action = &step.action;
             let message =
                 format!("{action:?} is no call that the harness has; it may need examples");
             refuse(Finding::unsupported(message)).await
         };
-        Attempt { step: step.clone(), example, is_afresh: false }
+        let mut call = example.tagged(&tag, turn, step.style);
+        call.expected.is_stock = stock.is_some();
+        Attempt { step: step.clone(), call, purpose: Purpose::Workload, is_afresh: false }
     }
 
-    async fn call(self: Rc<Self>, step: usize, attempt: Attempt, line: Result<Line, Error>) {
-        let result = match line {
-            Ok(line) => attempt.make(&self, line).await.0,
+    /// Resets the client's connections after a while, unless the guard is dropped first.
+    pub(super) fn cut_after(&self, delay: Duration) -> impl Sized + use<> {
+        let (client, front) = (self.node, self.stage.front_node());
+        let cut = async move {
+            sleep(delay).await;
+            if let Some(front) = front {
+                sim_net::link(client, front).cut();
+            }
+        };
+        spawn(cut).named("cut").abort_on_drop()
+    }
+
+    pub(super) fn is_connected(&self) -> bool {
+        self.channel.borrow().is_some()
+    }
+
+    async fn call(self: Rc<Self>, step: usize, attempt: Attempt, channel: Result<Channel, Error>) {
+        let result = match channel {
+            Ok(channel) => attempt.make(&self, channel).await.0,
             Err(error) => Err(error),
         };
-        self.outcomes.borrow_mut().push(Outcome { step, result });
+        self.outcomes.borrow_mut().push(StepOutcome { step, result });
     }
 
     /// The open connection, or a new one.
-    async fn connection(&self, is_afresh: bool) -> Result<Line, Error> {
-        if let Some(line) = self.line.borrow().clone() {
-            return Ok(line);
+    pub(super) async fn connection(&self, is_afresh: bool) -> Result<Channel, Error> {
+        if let Some(channel) = self.channel.borrow().clone() {
+            return Ok(channel);
         }
-        let call = if is_afresh { Call::connect().afresh() } else { Call::connect() };
+        let call = if is_afresh { NotedCall::connect().afresh() } else { NotedCall::connect() };
+        let startup = self.stage.startup();
+        let call = call.takes(startup);
         let connecting = ask(&self.connects, |reply| reply);
-        let result = self.bound("connect", Duration::ZERO, connecting).await;
+        let result = self.bound("connect", startup, connecting).await;
         match &result {
             Ok(_) => call.succeeded(),
             Err(Error::TimedOut) => call.timed_out(),
             Err(error) => call.failed(error),
         }
-        self.line.replace(result.clone().ok());
+        self.channel.replace(result.clone().ok());
         sleep(REACTION).await;
         result
     }
 
     /// A server need not offer subscriptions, so this only has to return.
-    async fn subscribe(&self, line: &Line) {
-        let call = Call::request("resources/subscribe", &Value::Null).takes(self.pauses);
-        let subscribing = ask(line, |reply| Order::Subscribe(RESOURCE, reply));
-        match self.bound("resources/subscribe", self.pauses, subscribing).await {
+    async fn subscribe(&self, channel: &Channel) {
+        let call = NotedCall::request("resources/subscribe", &Value::Null).takes(self.waiting);
+        let subscribing = ask(channel, |reply| Order::Subscribe(RESOURCE, reply));
+        match self.bound("resources/subscribe", self.waiting, subscribing).await {
             Ok(()) => call.succeeded(),
             Err(_) => call.cancelled(),
         }
         self.stage.announce();
     }
 
-    async fn close(&self) {
-        let Some(line) = self.line.take() else { return };
-        let call = Call::close();
-        match self.bound("close", self.pauses, ask(&line, Order::Close)).await {
+    pub(super) async fn close(&self) {
+        let Some(channel) = self.channel.take() else { return };
+        let call = NotedCall::close();
+        match self.bound("close", self.waiting, ask(&channel, Order::Close)).await {
             Ok(()) => call.succeeded(),
             Err(error) => call.failed(error),
         }
@@ -224,11 +248,11 @@ impl Script {
 
 /// Gives an order and waits for its outcome. A program that has dropped it will never return one.
 pub(super) async fn ask<O, T>(
-    line: &mpsc::UnboundedSender<O>,
+    channel: &mpsc::UnboundedSender<O>,
     order: impl FnOnce(Reply<T>) -> O,
 ) -> Result<T, Error> {
     let (reply, outcome) = oneshot::channel();
-    line.unbounded_send(order(reply)).ok();
+    channel.unbounded_send(order(reply)).ok();
     match outcome.await {
         Ok(outcome) => outcome,
         Err(oneshot::Canceled) => pending().await,

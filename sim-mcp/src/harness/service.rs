@@ -114,8 +114,13 @@ impl Upstream {
         self.urls().skip(1).fold(Proxy::new(self), Proxy::replica)
     }
 
+    /// The name of its node.
+    pub(crate) fn name(&self) -> &str {
+        &self.name
+    }
+
     /// Lets `node` reach it.
-    pub(super) fn admit(&self, node: Node) {
+    pub(crate) fn admit(&self, node: Node) {
         if let Some(host) = self.host {
             sim_net::share_host(node, host);
         }

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::shrink::Tree;
 use super::{Action, Step, Workload};
 use crate::message::Id;
+use crate::{Style, client};
 
 /// In milliseconds: from within one round trip to past the 1 and 5 minute timers of real programs.
 pub(super) const TIMES: [u64; 7] = [1, 20, 1_000, 10_000, 90_000, 400_000, 600_000];
@@ -25,7 +26,7 @@ const SAFE_INTEGER: i64 = (1 << 53) - 1;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
-pub enum Kind {
+pub enum Ingredient {
     /// [`Action::Echo`].
     Echo,
     /// [`Action::Slow`], for up to ten minutes.
@@ -62,53 +63,75 @@ pub enum Kind {
     Timeout,
     /// Request ids such as `0`, `""` and `-1`.
     EdgeIds,
+    /// Optional, non-ASCII, large and edge-value arguments, for tools that a survey has found.
+    UnusualArguments,
+    /// One of our client's [habits](client::Habits).
+    ClientHabits,
 }
 
-impl Kind {
+impl Ingredient {
     pub(super) fn is_call(self) -> bool {
-        self as u8 <= Kind::Example as u8
+        use Ingredient::*;
+        matches!(
+            self,
+            Echo | Slow
+                | Silent
+                | Progress
+                | Sampling
+                | Elicitation
+                | Abandon
+                | Upload
+                | Download
+                | Example
+        )
     }
 
     fn action(self, dice: &mut Dice<'_>) -> Option<Action> {
         Some(match self {
-            Kind::Echo => Action::Echo,
-            Kind::Slow => Action::Slow(dice.time(&TIMES)),
-            Kind::Silent => Action::Silent(dice.time(&TIMES)),
-            Kind::Progress => Action::Progress(dice.pick(&[1, 2, 5])),
-            Kind::Sampling => Action::Sampling,
-            Kind::Elicitation => Action::Elicitation,
-            Kind::Abandon => Action::Abandon(dice.time(&BRIEF)),
-            Kind::Upload => Action::Upload(dice.pick(&SIZES)),
-            Kind::Download => Action::Download(dice.pick(&SIZES)),
-            Kind::Example => Action::Example(dice.below(EXAMPLES)),
-            Kind::Subscribe => Action::Subscribe,
-            Kind::PauseReading => Action::PauseReading(dice.time(&BRIEF[1..])),
-            Kind::Idle => Action::Idle(dice.time(&TIMES)),
-            Kind::Reconnect => Action::Reconnect,
-            Kind::Overlap | Kind::Cancel | Kind::Timeout | Kind::EdgeIds => return None,
+            Ingredient::Echo => Action::Echo,
+            Ingredient::Slow => Action::Slow(dice.time(&TIMES)),
+            Ingredient::Silent => Action::Silent(dice.time(&TIMES)),
+            Ingredient::Progress => Action::Progress(dice.pick(&[1, 2, 5])),
+            Ingredient::Sampling => Action::Sampling,
+            Ingredient::Elicitation => Action::Elicitation,
+            Ingredient::Abandon => Action::Abandon(dice.time(&BRIEF)),
+            Ingredient::Upload => Action::Upload(dice.pick(&SIZES)),
+            Ingredient::Download => Action::Download(dice.pick(&SIZES)),
+            Ingredient::Example => Action::Example(dice.below(EXAMPLES)),
+            Ingredient::Subscribe => Action::Subscribe,
+            Ingredient::PauseReading => Action::PauseReading(dice.time(&BRIEF[1..])),
+            Ingredient::Idle => Action::Idle(dice.time(&TIMES)),
+            Ingredient::Reconnect => Action::Reconnect,
+            Ingredient::Overlap
+            | Ingredient::Cancel
+            | Ingredient::Timeout
+            | Ingredient::EdgeIds
+            | Ingredient::UnusualArguments
+            | Ingredient::ClientHabits => return None,
         })
     }
 }
 
-/// What drawn workloads are made of. The default is the stock mix: every kind but `Example`.
+/// What drawn workloads are made of. The default is the stock mix: everything up to `EdgeIds`,
+/// but for `Example`.
 ///
 /// ```
-/// use sim_mcp::workload::{Kind, Mix};
+/// use sim_mcp::workload::{Ingredient, Mix};
 ///
-/// let strategy = Mix::new([Kind::Echo, Kind::Sampling, Kind::Overlap]).steps(9).strategy();
+/// let strategy = Mix::new([Ingredient::Echo, Ingredient::Sampling, Ingredient::Overlap]).steps(9).strategy();
 /// ```
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields, default)]
 #[must_use]
 pub struct Mix {
-    pub(super) kinds: Vec<Kind>,
+    pub(crate) kinds: Vec<Ingredient>,
     steps: NonZeroU8,
-    clients: NonZeroU8,
+    pub(crate) clients: NonZeroU8,
 }
 
 impl Default for Mix {
     fn default() -> Mix {
-        use Kind::*;
+        use Ingredient::*;
         let calls = [Echo, Slow, Silent, Progress, Sampling, Elicitation, Abandon];
         let others = [Upload, Download, Subscribe, PauseReading, Idle, Reconnect];
         Mix::new([&calls[..], &others, &[Overlap, Cancel, Timeout, EdgeIds]].concat())
@@ -118,12 +141,12 @@ impl Default for Mix {
 impl Mix {
     /// A mix of these kinds. One that is listed twice is drawn twice as often. If none is a call,
     /// the calls are `Echo`.
-    pub fn new(kinds: impl IntoIterator<Item = Kind>) -> Mix {
+    pub fn new(kinds: impl IntoIterator<Item = Ingredient>) -> Mix {
         Mix { kinds: kinds.into_iter().collect(), steps: positive(8), clients: positive(3) }
     }
 
     /// Leaves out a kind.
-    pub fn without(mut self, kind: Kind) -> Mix {
+    pub fn without(mut self, kind: Ingredient) -> Mix {
         self.kinds.retain(|other| *other != kind);
         self
     }
@@ -143,7 +166,7 @@ impl Mix {
         Workloads(self.clone())
     }
 
-    fn draw(&self, dice: &mut Dice<'_>) -> Workload {
+    pub(super) fn draw(&self, dice: &mut Dice<'_>) -> Workload {
         let (steps, clients) = (usize::from(self.steps.get()), usize::from(self.clients.get()));
         let clients = if dice.one_in(2) { 1 + dice.below(clients) } else { 1 };
         let length = (1 + dice.below(steps).min(dice.below(steps))).max(clients).min(steps);
@@ -151,9 +174,22 @@ impl Mix {
         for (index, step) in steps.iter_mut().enumerate() {
             step.client = 1 + if index < clients { index } else { dice.below(clients) };
         }
-        let has_edge_ids = self.kinds.contains(&Kind::EdgeIds) && dice.one_in(4);
+        let has_edge_ids = self.kinds.contains(&Ingredient::EdgeIds) && dice.one_in(4);
         let ids = if has_edge_ids { edge_ids(dice) } else { Vec::new() };
-        Workload { cancels: self.kinds.contains(&Kind::Cancel), ids, steps }
+        let has = |ingredient| self.kinds.contains(&ingredient);
+        for step in steps.iter_mut().filter(|step| matches!(step.action, Action::Example(_))) {
+            if has(Ingredient::UnusualArguments) && dice.one_in(3) {
+                step.style = Some(dice.pick(Style::ALL));
+            }
+        }
+        let has_habits = has(Ingredient::ClientHabits) && ids.is_empty() && dice.one_in(2);
+        let client = if has_habits {
+            dice.pick(&client::Habits::variants()).1
+        } else {
+            client::Habits::default()
+        };
+        let (cancels, recheck) = (has(Ingredient::Cancel), has(Ingredient::Example));
+        Workload { cancels, ids, client, recheck, steps, ..Workload::default() }
     }
 
     fn step(&self, dice: &mut Dice<'_>, is_first: bool) -> Step {
@@ -170,14 +206,14 @@ impl Mix {
             Action::Slow(work) | Action::Silent(work) => work,
             _ => Duration::ZERO,
         };
-        step.overlap = self.kinds.contains(&Kind::Overlap) && dice.one_in(2);
-        if self.kinds.contains(&Kind::Timeout) && dice.one_in(3) {
+        step.overlap = self.kinds.contains(&Ingredient::Overlap) && dice.one_in(2);
+        if self.kinds.contains(&Ingredient::Timeout) && dice.one_in(3) {
             let soon = Duration::from_millis(1);
             // How long an example works is not known here, so its timeout is not a near thing.
             let margin =
                 Duration::from_secs(if let Action::Example(_) = step.action { 60 } else { 5 });
             step.timeout = Some(dice.pick(&[soon + work / 2, work + margin, work + margin]));
-        } else if self.kinds.contains(&Kind::Cancel) && dice.one_in(5) {
+        } else if self.kinds.contains(&Ingredient::Cancel) && dice.one_in(5) {
             step.cancel =
                 Some(dice.pick(&[Duration::ZERO, work / 2, work]) + dice.time(&BRIEF[..2]));
         }
@@ -205,12 +241,12 @@ impl Strategy for Workloads {
     type Value = Workload;
 
     fn new_tree(&self, runner: &mut TestRunner) -> NewTree<Self> {
-        let has_echo = self.0.kinds.contains(&Kind::Echo);
+        let has_echo = self.0.kinds.contains(&Ingredient::Echo);
         Ok(Tree::new(self.0.draw(&mut Dice(runner)), has_echo))
     }
 }
 
-struct Dice<'a>(&'a mut TestRunner);
+pub(super) struct Dice<'a>(pub &'a mut TestRunner);
 
 impl Dice<'_> {
     fn below(&mut self, count: usize) -> usize {
@@ -221,7 +257,7 @@ impl Dice<'_> {
         self.below(count) == 0
     }
 
-    fn pick<T: Clone>(&mut self, items: &[T]) -> T {
+    pub(super) fn pick<T: Clone>(&mut self, items: &[T]) -> T {
         items[self.below(items.len())].clone()
     }
 

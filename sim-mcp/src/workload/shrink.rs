@@ -3,6 +3,7 @@
 //! proptest's own trees make one pass, so they would miss a step that can go only once another has
 //! been simplified, and they spend most of their runs bisecting numbers.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use proptest::strategy::ValueTree;
@@ -10,7 +11,7 @@ use proptest::strategy::ValueTree;
 use super::mix::{SIZES, TIMES};
 use super::{Action, Step, Workload};
 
-pub(super) struct Tree {
+pub(crate) struct Tree {
     /// The simplest workload known to fail.
     best: Workload,
     /// The one that is being tried, if any.
@@ -53,7 +54,12 @@ fn simpler(workload: &Workload, has_echo: bool) -> Vec<Workload> {
     let splice = |index: usize, new: Option<Step>| {
         with([&steps[..index], new.as_slice(), &steps[index + 1..]].concat())
     };
-    let mut all: Vec<_> = steps.iter().map(|step| with(vec![step.clone().client(1)])).collect();
+    let mut all: Vec<_> = halves(steps).into_iter().map(with).collect();
+    all.push(Workload { provoke: false, ..workload.clone() });
+    all.push(Workload { recheck: false, ..workload.clone() });
+    all.push(Workload { client: Default::default(), ..workload.clone() });
+    all.push(Workload { server: Default::default(), ..workload.clone() });
+    all.extend(steps.iter().map(|step| with(vec![step.clone().client(1)])));
     if steps.len() > 2 {
         all.extend((0..steps.len()).rev().map(|index| splice(index, None)));
     }
@@ -67,10 +73,33 @@ fn simpler(workload: &Workload, has_echo: bool) -> Vec<Workload> {
     all
 }
 
+/// A workload that calls a whole catalogue is too long to shrink a step at a time. This gives the
+/// steps for each half of its tools, or once one tool is left, each half of the steps.
+fn halves(steps: &[Step]) -> Vec<Vec<Step>> {
+    let name = |step: &Step| match &step.action {
+        Action::Call(name) => Some(name.clone()),
+        _ => None,
+    };
+    let names = Vec::from_iter(steps.iter().filter_map(name).collect::<BTreeSet<_>>());
+    if names.len() > 1 {
+        let only = |kept: &[String]| {
+            let is_kept = |step: &&Step| name(step).is_none_or(|name| kept.contains(&name));
+            steps.iter().filter(is_kept).cloned().collect()
+        };
+        names.chunks(names.len().div_ceil(2)).map(only).collect()
+    } else if names.len() == 1 && steps.len() > 3 {
+        steps.chunks(steps.len().div_ceil(2)).map(<[Step]>::to_vec).collect()
+    } else {
+        Vec::new()
+    }
+}
+
 fn simpler_steps(step: &Step, has_echo: bool) -> impl Iterator<Item = Step> {
     let plainer = [
         Step { timeout: None, ..step.clone() },
         Step { cancel: None, ..step.clone() },
+        Step { cut: None, ..step.clone() },
+        Step { style: None, ..step.clone() },
         Step { overlap: false, ..step.clone() },
     ];
     let echo = has_echo.then_some(Action::Echo);

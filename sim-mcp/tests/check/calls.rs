@@ -5,9 +5,9 @@ use std::time::Duration;
 use serde_json::json;
 use sim_core::Node;
 use sim_core::time::{sleep, timeout};
-use sim_mcp::check::{Call, Checker};
+use sim_mcp::check::{Checker, NotedCall};
 use sim_mcp::client::StandaloneStream;
-use sim_mcp::fault::{Action, Fault, Part, Place, When};
+use sim_mcp::fault::{FaultAction, Part, Place, ScriptedFault, When};
 use sim_mcp::server::{NoStream, Replies, Routing, Server};
 
 use crate::stack::Topology::*;
@@ -41,7 +41,8 @@ fn the_sampling_race_is_the_servers_also_behind_a_proxy() {
         for patience in [30, 600] {
             let findings = checked(|| async move {
                 let call = When::message("tools/call").to("server");
-                Fault::new(When::http("GET").to("server"), Action::HoldUntil(call)).inject();
+                ScriptedFault::new(When::http("GET").to("server"), FaultAction::HoldUntil(call))
+                    .inject();
                 let endpoint = deploy(topology, racy()).await;
                 one_call(builder().timeout(patience * SECOND), endpoint, "sampling", json!({}))
                     .await
@@ -58,7 +59,7 @@ fn only_a_delay_that_could_account_for_a_timeout_excuses_it() {
         [(Duration::from_millis(3), "call-completes:server:tools/call"), (59 * SECOND, "")]
     {
         let findings = checked(|| async move {
-            Fault::new(When::message("tools/call"), Action::Delay(delay)).inject();
+            ScriptedFault::new(When::message("tools/call"), FaultAction::Delay(delay)).inject();
             one_call(builder(), deploy(Direct, stuck()).await, "stuck", json!({}))
                 .await
                 .unwrap_err();
@@ -71,7 +72,7 @@ fn only_a_delay_that_could_account_for_a_timeout_excuses_it() {
 fn an_answer_that_the_timeout_just_overtakes_is_the_servers_delay() {
     let findings = checked(|| async {
         let answer = When::message("tools/call").part(Part::Response);
-        Fault::new(answer, Action::Delay(SECOND)).inject();
+        ScriptedFault::new(answer, FaultAction::Delay(SECOND)).inject();
         let (endpoint, work) = (deploy(Direct, server()).await, json!({"milliseconds": 59_500}));
         one_call(builder().timeout(60 * SECOND), endpoint, "silent", work).await.unwrap_err();
     });
@@ -81,12 +82,12 @@ fn an_answer_that_the_timeout_just_overtakes_is_the_servers_delay() {
 #[test]
 fn a_small_delay_excuses_work_that_nearly_fills_its_time() {
     let findings = checked(|| async {
-        Fault::new(When::message("tools/call"), Action::Delay(2 * SECOND)).inject();
+        ScriptedFault::new(When::message("tools/call"), FaultAction::Delay(2 * SECOND)).inject();
         let endpoint = deploy(Direct, server()).await;
         on_client(async {
             let client = connect(builder(), endpoint).await.unwrap();
             let params = params("silent", 1, json!({"milliseconds": 59_000}));
-            let call = Call::request("tools/call", &params).takes(59 * SECOND);
+            let call = NotedCall::request("tools/call", &params).takes(59 * SECOND);
             client.request("tools/call", params).await.unwrap_err();
             call.timed_out();
         })
@@ -98,7 +99,8 @@ fn a_small_delay_excuses_work_that_nearly_fills_its_time() {
 #[test]
 fn a_delay_on_another_clients_link_excuses_nothing() {
     let findings = checked(|| async {
-        Fault::new(When::message("initialize").from("other"), Action::Delay(HOUR)).inject();
+        ScriptedFault::new(When::message("initialize").from("other"), FaultAction::Delay(HOUR))
+            .inject();
         let endpoint = deploy(Direct, stuck()).await;
         Node::new("other").spawn(builder().connect(endpoint.clone()));
         one_call(builder(), endpoint, "stuck", json!({})).await.unwrap_err();
@@ -111,7 +113,7 @@ fn a_cut_excuses_a_prompt_failure() {
     for topology in [Direct, Stdio, Sse, Proxied, HttpToStdio, StdioToHttp] {
         let findings = checked(|| async move {
             let answer = When::message("tools/call").part(Part::Response).from("server");
-            Fault::new(answer, Action::Cut(Place::Inside)).inject();
+            ScriptedFault::new(answer, FaultAction::Cut(Place::Inside)).inject();
             let endpoint = deploy(topology, server().replies(Replies::Stream)).await;
             one_call(builder(), endpoint, "echo", json!({})).await.unwrap_err();
             sleep(HOUR).await;
@@ -123,8 +125,11 @@ fn a_cut_excuses_a_prompt_failure() {
 #[test]
 fn a_cut_that_was_ridden_out_does_not_excuse_a_server_that_then_says_nothing() {
     let findings = checked(|| async {
-        Fault::new(When::message("tools/call").part(Part::Event), Action::Cut(Place::After))
-            .inject();
+        ScriptedFault::new(
+            When::message("tools/call").part(Part::Event),
+            FaultAction::Cut(Place::After),
+        )
+        .inject();
         one_call(builder(), deploy(Direct, stuck()).await, "stuck", json!({})).await.unwrap_err();
     });
     expect(&findings, "call-completes:server:tools/call");
@@ -134,9 +139,9 @@ fn a_cut_that_was_ridden_out_does_not_excuse_a_server_that_then_says_nothing() {
 #[test]
 fn a_cut_standalone_stream_excuses_the_request_that_was_lost_with_it() {
     let findings = checked(|| async {
-        Fault::new(
+        ScriptedFault::new(
             When::http("GET").part(Part::ResponseHeaders).every(),
-            Action::Cut(Place::Before),
+            FaultAction::Cut(Place::Before),
         )
         .inject();
         let endpoint = deploy(Direct, racy().request_timeout(HOUR)).await;
@@ -167,7 +172,7 @@ fn a_server_that_ends_a_busy_session_is_blamed_and_an_injected_end_is_not() {
             let endpoint = deploy(Proxied, server).await;
             let call = When::message("tools/call").to("server");
             match injected {
-                true => Fault::new(call, Action::EndSession).inject(),
+                true => ScriptedFault::new(call, FaultAction::EndSession).inject(),
                 false => drop(Node::find("server").unwrap().spawn(async move {
                     sleep(30 * SECOND).await;
                     handle.end_sessions();
@@ -197,7 +202,7 @@ fn a_call_that_fails_with_no_cause_on_the_wire_is_the_callers() {
         let endpoint = deploy(Stdio, stuck()).await;
         on_client(async {
             let client = connect(builder(), endpoint).await.unwrap();
-            let call = Call::request("tools/call", &json!({}));
+            let call = NotedCall::request("tools/call", &json!({}));
             timeout(SECOND, client.call_tool("stuck", json!({})).into_future()).await.unwrap_err();
             call.failed("cancelled");
         })
@@ -249,7 +254,7 @@ fn a_waiting_call_is_a_hang_only_after_the_patience() {
 #[test]
 fn no_fault_excuses_a_caller_that_hangs() {
     let findings = checked(|| async {
-        Fault::new(When::message("initialize"), Action::Withhold).inject();
+        ScriptedFault::new(When::message("initialize"), FaultAction::Withhold).inject();
         let endpoint = deploy(Direct, server()).await;
         sim_core::spawn(one_call(builder().timeout(None), endpoint, "echo", json!({})));
         sleep(HOUR).await;
@@ -275,7 +280,7 @@ fn returning_long_after_the_deadline_is_a_hang_unless_the_caller_was_stalled() {
     for (stall, expected) in [(0, "call-settles:client:cancel"), (100, "")] {
         let findings = checked(|| {
             on_client(async move {
-                let call = Call::cancel().deadline(5 * SECOND);
+                let call = NotedCall::cancel().deadline(5 * SECOND);
                 Node::current().stall(stall * SECOND);
                 sleep(60 * SECOND).await;
                 call.succeeded();
@@ -306,7 +311,7 @@ fn a_client_that_keeps_its_stream_or_child_after_closing_is_not_back_to_baseline
             let endpoint = deploy(topology, server()).await;
             on_client(async {
                 let _client = connect(builder(), endpoint).await.unwrap();
-                Call::close().succeeded();
+                NotedCall::close().succeeded();
                 sleep(HOUR).await;
             })
             .await;

@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 use sim_core::time::{Instant, sleep};
 use sim_mcp::client::Error;
-use sim_mcp::fault::{Action, Fault, Gate, Part, Place, When};
+use sim_mcp::fault::{FaultAction, Gate, Part, Place, ScriptedFault, When};
 use sim_mcp::server::Replies;
 
 use crate::stack::Topology::*;
@@ -16,7 +16,11 @@ fn call() -> When {
 }
 
 /// Makes three calls under `fault`, and says how many seconds each took, or why it failed.
-fn three_calls(topology: Topology, fault: Fault, arguments: Value) -> Vec<Result<u64, Error>> {
+fn three_calls(
+    topology: Topology,
+    fault: ScriptedFault,
+    arguments: Value,
+) -> Vec<Result<u64, Error>> {
     sim_core::block_on(async move {
         fault.inject();
         let endpoint = deploy(topology, server().replies(Replies::Stream)).await;
@@ -37,14 +41,17 @@ fn three_calls(topology: Topology, fault: Fault, arguments: Value) -> Vec<Result
     .unwrap()
 }
 
-fn seconds(topology: Topology, when: When, action: Action) -> Vec<Option<u64>> {
-    three_calls(topology, Fault::new(when, action), json!({})).into_iter().map(Result::ok).collect()
+fn seconds(topology: Topology, when: When, action: FaultAction) -> Vec<Option<u64>> {
+    three_calls(topology, ScriptedFault::new(when, action), json!({}))
+        .into_iter()
+        .map(Result::ok)
+        .collect()
 }
 
 #[test]
 fn a_fault_picks_by_occurrence_link_and_part() {
     let delayed = |when| {
-        seconds(Proxied, when, Action::Delay(SECOND)).into_iter().flatten().collect::<Vec<_>>()
+        seconds(Proxied, when, FaultAction::Delay(SECOND)).into_iter().flatten().collect::<Vec<_>>()
     };
     assert_eq!(delayed(call()), [1, 0, 0]);
     assert_eq!(delayed(call().from("client").nth(2)), [0, 1, 0]);
@@ -58,11 +65,11 @@ fn a_fault_picks_by_occurrence_link_and_part() {
 
 #[test]
 fn each_slowing_action_costs_its_time() {
-    let stall = Action::Stall { node: "server".into(), duration: 2 * SECOND };
+    let stall = FaultAction::Stall { node: "server".into(), duration: 2 * SECOND };
     for action in [
-        Action::Split(2 * SECOND),
-        Action::Merge(2 * SECOND),
-        Action::StopReading(2 * SECOND),
+        FaultAction::Split(2 * SECOND),
+        FaultAction::Merge(2 * SECOND),
+        FaultAction::StopReading(2 * SECOND),
         stall,
     ] {
         assert_eq!(
@@ -75,7 +82,7 @@ fn each_slowing_action_costs_its_time() {
 
 #[test]
 fn a_cut_spares_the_message_only_if_it_comes_after() {
-    for action in [Action::Cut, Action::Close] {
+    for action in [FaultAction::Cut, FaultAction::Close] {
         let first = |place| seconds(Direct, call().part(Part::Response), action(place))[0];
         assert_eq!([Place::Before, Place::Inside, Place::After].map(first), [None, None, Some(0)]);
     }
@@ -85,7 +92,7 @@ fn a_cut_spares_the_message_only_if_it_comes_after() {
 fn withheld_headers_time_the_call_out() {
     let outcomes = three_calls(
         Direct,
-        Fault::new(call().part(Part::ResponseHeaders), Action::Withhold),
+        ScriptedFault::new(call().part(Part::ResponseHeaders), FaultAction::Withhold),
         json!({}),
     );
     assert_eq!(outcomes, [Err(Error::Timeout(60 * SECOND)), Ok(0), Ok(0)]);
@@ -93,7 +100,7 @@ fn withheld_headers_time_the_call_out() {
 
 #[test]
 fn a_crashed_server_restarts() {
-    let crash = Action::Crash { node: "server".into(), restart: Some(SECOND) };
+    let crash = FaultAction::Crash { node: "server".into(), restart: Some(SECOND) };
     assert_eq!(seconds(Direct, call(), crash), [None, Some(0), Some(0)]);
 }
 
@@ -101,11 +108,15 @@ fn a_crashed_server_restarts() {
 fn a_long_message_counts_once_and_is_hit_at_the_right_end() {
     let long = || json!({"padding": "x".repeat(150_000)});
     assert_eq!(
-        three_calls(Stdio, Fault::new(call().nth(2), Action::StopReading(SECOND)), long()),
+        three_calls(
+            Stdio,
+            ScriptedFault::new(call().nth(2), FaultAction::StopReading(SECOND)),
+            long()
+        ),
         [Ok(0), Ok(1), Ok(0)]
     );
     sim_core::block_on(async move {
-        Fault::new(call(), Action::Cut(Place::After)).inject();
+        ScriptedFault::new(call(), FaultAction::Cut(Place::After)).inject();
         let arrived = call().arrived();
         one_call(builder(), deploy(Direct, server()).await, "echo", long()).await.unwrap_err();
         assert!(arrived.is_open());
@@ -117,7 +128,8 @@ fn a_long_message_counts_once_and_is_hit_at_the_right_end() {
 fn ending_the_session_makes_the_client_start_another() {
     for topology in [Direct, Proxied, Sse, Stdio] {
         let findings = checked(|| async move {
-            Fault::new(call().part(Part::Response).to("client"), Action::EndSession).inject();
+            ScriptedFault::new(call().part(Part::Response).to("client"), FaultAction::EndSession)
+                .inject();
             let again = When::message("initialize").to(if topology == Stdio {
                 "server-2"
             } else {
@@ -164,7 +176,7 @@ fn a_condition_releases_a_parked_handler() {
 
 #[test]
 fn a_fault_that_cannot_strike_says_so() {
-    let with = |fault: Fault, revision| {
+    let with = |fault: ScriptedFault, revision| {
         checked(|| {
             let fault = fault.clone();
             async move {
@@ -181,18 +193,23 @@ fn a_fault_that_cannot_strike_says_so() {
             }
         })
     };
-    let unused =
-        with(Fault::new(call().part(Part::Response).from("sever").nth(2), Action::Withhold), D);
+    let unused = with(
+        ScriptedFault::new(call().part(Part::Response).from("sever").nth(2), FaultAction::Withhold),
+        D,
+    );
     assert_eq!(
         unused[0].to_string(),
         "fault-unused: no response to tools/call from sever number 2 came for its fault"
     );
     expect(
-        &with(Fault::new(call(), Action::Crash { node: "sever".into(), restart: None }), D),
+        &with(
+            ScriptedFault::new(call(), FaultAction::Crash { node: "sever".into(), restart: None }),
+            D,
+        ),
         "unsupported",
     );
     expect(
-        &with(Fault::new(call(), Action::EndSession), sim_mcp::Revision::V2026_07_28),
+        &with(ScriptedFault::new(call(), FaultAction::EndSession), sim_mcp::Revision::V2026_07_28),
         "unsupported",
     );
 }
@@ -200,14 +217,14 @@ fn a_fault_that_cannot_strike_says_so() {
 #[test]
 fn faults_are_read_from_data_and_unknown_keys_are_refused() {
     let read = |when: Value, action: Value| {
-        serde_json::from_value::<Fault>(json!({"when": when, "action": action}))
+        serde_json::from_value::<ScriptedFault>(json!({"when": when, "action": action}))
             .map_err(|error| error.to_string())
     };
     let when =
         json!({"method": "tools/call", "part": "response-headers", "to": "client", "nth": 2});
     let picked = call().part(Part::ResponseHeaders).to("client").nth(2);
-    let crash = Action::Crash { node: "server".into(), restart: Some(60 * SECOND) };
-    let crash = Fault::new(picked.clone(), crash);
+    let crash = FaultAction::Crash { node: "server".into(), restart: Some(60 * SECOND) };
+    let crash = ScriptedFault::new(picked.clone(), crash);
     assert_eq!(crash.nodes().collect::<Vec<_>>(), ["client", "server"]);
     assert_eq!(
         read(when.clone(), json!({"crash": {"node": "server", "restart": "1m"}})),
@@ -215,7 +232,7 @@ fn faults_are_read_from_data_and_unknown_keys_are_refused() {
     );
     assert_eq!(
         read(when.clone(), json!({"delay": "250ms"})),
-        Ok(Fault::new(picked.clone(), Action::Delay(Duration::from_millis(250))))
+        Ok(ScriptedFault::new(picked.clone(), FaultAction::Delay(Duration::from_millis(250))))
     );
     let held = read(json!({"http": "GET"}), json!({"hold-until": when})).unwrap();
     assert_eq!(held.nodes().collect::<Vec<_>>(), ["client"]);

@@ -6,7 +6,7 @@ use sim_core::Node;
 use sim_core::time::sleep;
 use sim_mcp::check::Checker;
 use sim_mcp::client::Endpoint;
-use sim_mcp::fault::{Action, Fault, Part, Place, When};
+use sim_mcp::fault::{FaultAction, Part, Place, ScriptedFault, When};
 use sim_mcp::server::Replies;
 use sim_net::process::{Command, ExitStatus, Process};
 
@@ -48,9 +48,9 @@ fn leaving_with_success_while_a_request_waits_is_a_crash() {
 #[test]
 fn a_server_that_we_kill_has_not_crashed() {
     let findings = checked(|| async {
-        Fault::new(
+        ScriptedFault::new(
             When::message("tools/call").to("server"),
-            Action::Crash { node: "server".into(), restart: None },
+            FaultAction::Crash { node: "server".into(), restart: None },
         )
         .inject();
         one_call(builder(), deploy(HttpToStdio, server()).await, "echo", json!({}))
@@ -65,7 +65,7 @@ fn a_server_that_we_kill_has_not_crashed() {
 fn a_cut_in_front_of_a_gateway_does_not_excuse_its_death() {
     let findings = checked(|| async {
         let answer = When::message("tools/call").part(Part::Response).from("proxy");
-        Fault::new(answer, Action::Cut(Place::Inside)).inject();
+        ScriptedFault::new(answer, FaultAction::Cut(Place::Inside)).inject();
         let gateway = |_: Process| async {
             let proxy = sim_mcp::proxy::Proxy::new(Command::new(server()).name("server"));
             sim_core::time::timeout(10 * SECOND, proxy.serve_http("0.0.0.0:8000")).await.ok();
@@ -127,14 +127,14 @@ fn a_flood_ends_the_run_before_it_is_parsed() {
 
 /// Runs a client that notes no calls, and does `on_error` if its one call fails.
 fn guest(
-    fault: Option<Fault>,
+    fault: Option<ScriptedFault>,
     tool: &'static str,
     on_error: Option<i32>,
 ) -> Vec<sim_core::Finding> {
     judged(Checker::new().trust("server").expect_exit("client", ExitStatus::SUCCESS), || {
         let fault = fault.clone();
         async move {
-            fault.into_iter().for_each(Fault::inject);
+            fault.into_iter().for_each(ScriptedFault::inject);
             let endpoint = deploy(Direct, server().replies(Replies::Stream)).await;
             let main = move |_: Process| {
                 let endpoint = endpoint.clone();
@@ -157,9 +157,9 @@ fn guest(
 #[test]
 fn a_client_process_is_judged_by_its_exit() {
     let cut = || {
-        Some(Fault::new(
+        Some(ScriptedFault::new(
             When::message("tools/call").part(Part::ResponseHeaders),
-            Action::Close(Place::After),
+            FaultAction::Close(Place::After),
         ))
     };
     assert_eq!(guest(None, "echo", None), []);

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::json;
 use sim_core::trace::EventKind;
 use sim_mcp::check::Checker;
-use sim_mcp::fault::{Action, Fault, Part, Place, When};
+use sim_mcp::fault::{FaultAction, Part, Place, ScriptedFault, When};
 use sim_mcp::server::Routing;
 use sim_mcp::wire::Transcript;
 
@@ -43,8 +43,11 @@ fn departures_are_named_in_the_protocols_terms() {
 fn the_trace_has_each_message_with_its_stream_request_and_rule() {
     let outcome = sim_core::run(0, || async {
         Checker::new().start();
-        Fault::new(When::message("tools/call").part(Part::Response), Action::Cut(Place::Before))
-            .inject();
+        ScriptedFault::new(
+            When::message("tools/call").part(Part::Response),
+            FaultAction::Cut(Place::Before),
+        )
+        .inject();
         let endpoint = deploy(Proxied, server().routing(Routing::ServerWide)).await;
         let builder = builder().header("authorization", "Bearer key");
         one_call(builder, endpoint, "sampling", json!({})).await.unwrap();

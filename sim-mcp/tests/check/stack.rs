@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 use sim_core::{Finding, Node};
 use sim_mcp::Revision;
-use sim_mcp::check::{Call, Checker};
+use sim_mcp::check::{Checker, NotedCall};
 use sim_mcp::client::{Builder, Client, Endpoint, Error};
 use sim_mcp::proxy::Proxy;
 use sim_mcp::server::Server;
@@ -66,7 +66,7 @@ pub(crate) fn builder() -> Builder {
     })
 }
 
-pub(crate) fn settle<T>(call: Call, result: &Result<T, Error>) {
+pub(crate) fn settle<T>(call: NotedCall, result: &Result<T, Error>) {
     match result {
         Ok(_) => call.succeeded(),
         Err(Error::Timeout(_)) => call.timed_out(),
@@ -76,7 +76,7 @@ pub(crate) fn settle<T>(call: Call, result: &Result<T, Error>) {
 }
 
 pub(crate) async fn connect(builder: Builder, endpoint: Endpoint) -> Result<Client, Error> {
-    let call = Call::connect();
+    let call = NotedCall::connect();
     let result = builder.connect(endpoint).await;
     settle(call, &result);
     result
@@ -89,14 +89,14 @@ pub(crate) fn params(tool: &str, number: usize, mut arguments: Value) -> Value {
 
 pub(crate) async fn call(client: &Client, tool: &str, arguments: Value) -> Result<Value, Error> {
     let params = params(tool, 1, arguments);
-    let call = Call::request("tools/call", &params);
+    let call = NotedCall::request("tools/call", &params);
     let result = client.request("tools/call", params).await;
     settle(call, &result);
     result
 }
 
 pub(crate) async fn close(client: &Client) {
-    let call = Call::close();
+    let call = NotedCall::close();
     settle(call, &client.close().await);
 }
 

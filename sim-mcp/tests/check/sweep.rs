@@ -9,7 +9,7 @@ use serde_json::json;
 use sim_core::time::sleep;
 use sim_core::{Node, choice};
 use sim_mcp::Revision;
-use sim_mcp::check::{Call, Checker};
+use sim_mcp::check::{Checker, NotedCall};
 use sim_mcp::client::{Client, Endpoint};
 use sim_mcp::server::Replies;
 use sim_net::Faults;
@@ -56,7 +56,7 @@ async fn work(client: &Client, number: usize, work: Work) {
     sleep(Duration::from_millis(work.after)).await;
     let params =
         params(work.tool, number, json!({"milliseconds": 2000, "steps": 3, "bytes": 150_000}));
-    let call = Call::request("tools/call", &params);
+    let call = NotedCall::request("tools/call", &params);
     let cancel = sleep(work.cancel_after.map_or(100 * HOUR, Duration::from_millis));
     settle(call, &client.request("tools/call", params).on_progress(|_| {}).cancel_on(cancel).await);
 }

@@ -8,7 +8,7 @@ use sim_core::time::{Instant, sleep};
 use sim_mcp::Revision;
 use sim_mcp::check::Checker;
 use sim_mcp::client::{Client, Habits};
-use sim_mcp::fault::{Action, Fault, When};
+use sim_mcp::fault::{FaultAction, ScriptedFault, When};
 
 use crate::script::{self, status, usual};
 use crate::world::*;
@@ -119,7 +119,7 @@ fn an_early_get_that_is_refused_is_tried_again_after_the_handshake() {
 fn a_request_that_overtakes_initialized_and_is_refused_is_sent_again() {
     calm(async {
         let late = When::message("notifications/initialized");
-        Fault::new(late, Action::Delay(millis(50))).inject();
+        ScriptedFault::new(late, FaultAction::Delay(millis(50))).inject();
         let is_ready = Cell::new(false);
         let log = script::serve(move |seen, _| {
             is_ready.update(|ready| ready || seen.name() == "notifications/initialized");

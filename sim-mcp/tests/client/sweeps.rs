@@ -4,7 +4,7 @@ use futures::future::join_all;
 use serde_json::json;
 use sim_core::time::sleep;
 use sim_core::{Node, Sweep, choice};
-use sim_mcp::check::{Call, Checker};
+use sim_mcp::check::{Checker, NotedCall};
 use sim_mcp::client::{Client, Endpoint, Error, StandaloneStream};
 use sim_mcp::proxy::Proxy;
 use sim_mcp::server::{NoStream, Replies, Routing};
@@ -48,7 +48,7 @@ fn either_end_can_close_the_race() {
 }
 
 /// Tells the checker how something that the client did turned out.
-async fn noted<T>(call: Call, work: impl IntoFuture<Output = Result<T, Error>>) -> Option<T> {
+async fn noted<T>(call: NotedCall, work: impl IntoFuture<Output = Result<T, Error>>) -> Option<T> {
     let outcome = work.await;
     match &outcome {
         Ok(_) => call.succeeded(),
@@ -60,13 +60,15 @@ async fn noted<T>(call: Call, work: impl IntoFuture<Output = Result<T, Error>>) 
 }
 
 async fn use_and_close(way: Way, endpoint: Endpoint) {
-    let Some(client) = noted(Call::connect(), way.client().connect(endpoint)).await else { return };
+    let Some(client) = noted(NotedCall::connect(), way.client().connect(endpoint)).await else {
+        return;
+    };
     let _ = client.watch_lists().await;
     let tools = [("echo", 100_000), ("slow", 100_000), ("sampling", 100_000), ("silent", 30)];
     let calls = tools.into_iter().zip(1..).map(async |((tool, patience), number)| {
         let nonce = format!("nonce-1-{number}");
         let params = json!({"name": tool, "arguments": {"nonce": nonce, "milliseconds": 100}});
-        let note = Call::request("tools/call", &params).takes(millis(100));
+        let note = NotedCall::request("tools/call", &params).takes(millis(100));
         let call = client.request("tools/call", params).on_progress(drop);
         if let Some(result) = noted(note, call.cancel_on(sleep(millis(patience)))).await {
             assert!(text(Ok(result)).starts_with(&nonce));

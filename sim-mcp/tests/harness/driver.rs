@@ -8,8 +8,8 @@ use sim_core::block_on;
 use sim_core::time::Instant;
 use sim_mcp::check::Checker;
 use sim_mcp::client::Client;
-use sim_mcp::fault::{Action as Strike, Fault, When};
-use sim_mcp::harness::{Driver, Error, Harness, Outcome, Remote, Request, Upstream};
+use sim_mcp::fault::{FaultAction, ScriptedFault, When};
+use sim_mcp::harness::{Driver, DriverRequest, Error, Harness, Remote, StepOutcome, Upstream};
 use sim_mcp::server::Server;
 use sim_mcp::workload::{Action, Step, Workload};
 use sim_net::process::{ExitStatus, Process};
@@ -30,7 +30,7 @@ enum Habit {
 struct Own(Client, Habit);
 
 impl Driver for Own {
-    async fn request(&self, request: Request) -> Result<Value, Error> {
+    async fn request(&self, request: DriverRequest) -> Result<Value, Error> {
         let call = self.0.request(request.method, request.params).timeout(request.timeout);
         match (call.cancel_on(request.cancelled).await, self.1) {
             (Err(_), Habit::HangsOnCancel) => pending().await,
@@ -62,7 +62,7 @@ fn harness(habit: Habit) -> Harness {
     })
 }
 
-async fn run(habit: Habit) -> Vec<Outcome> {
+async fn run(habit: Habit) -> Vec<StepOutcome> {
     let cancelled = Step::from(Action::Silent(9 * SECOND)).cancel(SECOND).client(2);
     let others = [Action::Subscribe, Action::PauseReading(SECOND), Action::Sampling];
     harness(habit).run(&Workload::new(others.map(Step::from).into_iter().chain([cancelled]))).await
@@ -99,7 +99,8 @@ fn an_allowed_hang_leaves_a_warning() {
 #[test]
 fn a_long_delay_is_no_hang() {
     let outcomes = block_on(async {
-        let delay = Fault::new(When::message("tools/call"), Strike::Delay(20 * 60 * SECOND));
+        let delay =
+            ScriptedFault::new(When::message("tools/call"), FaultAction::Delay(20 * 60 * SECOND));
         harness(Habit::Careful).fault(delay).run(&Workload::new([Action::Echo])).await
     });
     assert!(outcomes.unwrap()[0].result.is_ok());

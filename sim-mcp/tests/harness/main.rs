@@ -8,6 +8,7 @@ mod race;
 mod running;
 mod soak;
 mod topology;
+mod verdicts;
 mod workload;
 
 use sim_core::Finding;

@@ -4,12 +4,17 @@ use sim_core::{Summary, Sweep};
 use sim_mcp::Revision;
 use sim_mcp::harness::Harness;
 use sim_mcp::server::{NoStream, Routing, Server};
-use sim_mcp::workload::{Kind, Mix};
+use sim_mcp::workload::{Ingredient, Mix};
 use sim_net::Faults;
 
 /// `standby` is that of the proxy, if there is one.
 pub(crate) fn sweep(sweep: Sweep, routing: Routing, standby: Option<usize>) -> Summary {
-    let mix = Mix::new([Kind::Echo, Kind::Sampling, Kind::Progress, Kind::Overlap]);
+    let mix = Mix::new([
+        Ingredient::Echo,
+        Ingredient::Sampling,
+        Ingredient::Progress,
+        Ingredient::Overlap,
+    ]);
     let mix = mix.steps(9).clients(1);
     sweep.run_with_serde(
         || mix.strategy(),

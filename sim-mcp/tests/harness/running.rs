@@ -10,8 +10,8 @@ use sim_core::time::Instant;
 use sim_core::{Level, Node, Sweep, block_on};
 use sim_mcp::Revision;
 use sim_mcp::client::{Client, Endpoint, StandaloneStream};
-use sim_mcp::fault::{Action as Strike, Fault, Part, Place, When};
-use sim_mcp::harness::{Error, Example, Harness, Outcome, Service, Upstream};
+use sim_mcp::fault::{FaultAction, Part, Place, ScriptedFault, When};
+use sim_mcp::harness::{Error, Example, Harness, Service, StepOutcome, Upstream};
 use sim_mcp::message::RpcError;
 use sim_mcp::server::Server;
 use sim_mcp::wire::Transcript;
@@ -31,7 +31,7 @@ fn echo() -> Workload {
     Workload::new([Action::Echo])
 }
 
-fn texts(outcomes: Vec<Outcome>) -> Vec<Result<String, Error>> {
+fn texts(outcomes: Vec<StepOutcome>) -> Vec<Result<String, Error>> {
     let text = |result: Value| result["content"][0]["text"].as_str().unwrap().to_owned();
     outcomes.into_iter().map(|outcome| outcome.result.map(text)).collect()
 }
@@ -129,7 +129,10 @@ fn an_example_is_judged_by_its_assertion() {
     };
     assert_eq!(texts(block_on(run(json!("3"))).unwrap()), [Ok("3".into())]);
     let wrong = finding(|| run(json!("4")));
-    assert_eq!(wrong.message, "tools/call \"add\" got a wrong result: not 3");
+    assert_eq!(
+        wrong.message,
+        r#"tools/call "add" with {"a":1,"notes":["for nonce-client-1"]} got a wrong result: not 3"#
+    );
     let refusal = json!({"content": [{"type": "text", "text": "no"}], "isError": true});
     assert_eq!(finding(|| run(refusal)).rule, "call-completes");
 }
@@ -156,7 +159,7 @@ fn the_probe_finds_a_server_that_a_fault_has_broken_for_good() {
         });
         // A cut behind the proxy would excuse any ordinary call that came later.
         let answer = When::message("tools/call").part(Part::Response).from("server");
-        let cut = Fault::new(answer, Strike::Cut(Place::Before));
+        let cut = ScriptedFault::new(answer, FaultAction::Cut(Place::Before));
         Harness::new(server).proxy(Upstream::proxy).fault(cut).run(&echo()).await
     };
     block_on(run(false)).unwrap();

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use sim_mcp::fault::{Action as Strike, Fault, Part, Place, When};
+use sim_mcp::fault::{FaultAction, Part, Place, ScriptedFault, When};
 use sim_mcp::harness::Harness;
 use sim_mcp::server::{Replies, Server};
 use sim_mcp::workload::{Action, Step, Workload};
@@ -29,7 +29,7 @@ fn stdio_bridge(transport: Transport) -> Harness {
 #[test]
 fn a_bridge_whose_first_connection_is_cut_may_exit() {
     let outcomes = sim_core::block_on(async {
-        let cut = Fault::new(When::http("GET"), Strike::Cut(Place::Before));
+        let cut = ScriptedFault::new(When::http("GET"), FaultAction::Cut(Place::Before));
         stdio_bridge(Transport::HttpSse).fault(cut).run(&Workload::new([Action::Echo])).await
     });
     assert_eq!(outcomes.unwrap().len(), 1);
@@ -57,7 +57,8 @@ fn a_bridge_maps_the_id_of_a_subscription_within_a_session() {
 fn a_retry_in_a_new_process_may_have_the_old_id() {
     let outcomes = sim_core::block_on(async {
         let asked = When::message("tools/call").part(Part::Response).to("client");
-        let kill = Fault::new(asked, Strike::Crash { node: "proxy".into(), restart: None });
+        let kill =
+            ScriptedFault::new(asked, FaultAction::Crash { node: "proxy".into(), restart: None });
         let workload = Workload::new([Action::Abandon(Duration::ZERO)]);
         stdio_bridge(Transport::StreamableHttp).fault(kill).run(&workload).await
     });
@@ -73,7 +74,7 @@ fn a_client_that_timed_out_or_closed_need_not_send_a_broken_request_again() {
         (Action::Subscribe.into(), "notifications/resources/updated"),
     ] {
         let outcome = sim_core::run(0, || async {
-            let cut = Fault::new(When::message(message), Strike::Cut(Place::Before));
+            let cut = ScriptedFault::new(When::message(message), FaultAction::Cut(Place::Before));
             let harness = Harness::new(Server::new().workload_tools()).fault(cut);
             harness.run(&Workload::new([step.clone()])).await;
         });
@@ -87,8 +88,9 @@ fn a_bridge_that_is_resuming_a_stream_owes_no_error_yet() {
     for (down, step) in [(170, step.clone()), (4, step.timeout(Duration::from_secs(5)))] {
         let outcome = sim_core::run(0, || async {
             let restart = Some(Duration::from_secs(down));
-            let crash = Strike::Crash { node: "server".into(), restart };
-            let fault = Fault::new(When::message("notifications/progress").to("proxy"), crash);
+            let crash = FaultAction::Crash { node: "server".into(), restart };
+            let fault =
+                ScriptedFault::new(When::message("notifications/progress").to("proxy"), crash);
             let harness = stdio_bridge(Transport::StreamableHttp).revision(Revision::V2025_11_25);
             harness.fault(fault).run(&Workload::new([step.clone()])).await;
         });
@@ -101,7 +103,7 @@ fn a_cancel_of_an_unsent_request_is_not_taken_for_a_mangled_id() {
     let summary = sim_core::Sweep::new().seeds(0..30).run(|| async {
         let mut workload = Workload::new([Step::from(Action::Upload(100_000)).cancel(MOMENT)]);
         workload.ids = vec!["1".into(), 1.into()];
-        let delay = Fault::new(When::http("POST").nth(3), Strike::Delay(3 * MOMENT));
+        let delay = ScriptedFault::new(When::http("POST").nth(3), FaultAction::Delay(3 * MOMENT));
         let harness =
             Harness::new(Server::new().workload_tools()).faults(sim_net::Faults::timing());
         harness.revision(Revision::V2024_11_05).fault(delay).run(&workload).await;

@@ -6,7 +6,7 @@ use std::time::Duration;
 use proptest::strategy::{Strategy, ValueTree};
 use proptest::test_runner::TestRunner;
 use serde_json::json;
-use sim_mcp::workload::{Action, Kind, Mix, Step, Workload};
+use sim_mcp::workload::{Action, Ingredient, Mix, Step, Workload};
 
 const SECOND: Duration = Duration::from_secs(1);
 
@@ -80,7 +80,10 @@ fn stock_workloads_are_small_varied_and_survive_being_stored() {
 
 #[test]
 fn a_mix_draws_only_what_it_lists() {
-    let mix = Mix::new([Kind::Sampling, Kind::Cancel]).without(Kind::Cancel).steps(2).clients(1);
+    let mix = Mix::new([Ingredient::Sampling, Ingredient::Cancel])
+        .without(Ingredient::Cancel)
+        .steps(2)
+        .clients(1);
     let drawn: BTreeSet<_> = draws(mix.strategy()).iter().map(|it| format!("{it:?}")).collect();
     assert_eq!(Vec::from_iter(drawn), ["[Sampling, Sampling]", "[Sampling]"]);
     assert_eq!(draws(Mix::new([]).steps(0).strategy())[0], Workload::new([Action::Echo]));

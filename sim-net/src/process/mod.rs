@@ -28,6 +28,7 @@ mod environment;
 mod output;
 mod signal;
 mod table;
+mod usage;
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
@@ -46,6 +47,7 @@ pub(crate) use self::output::Output;
 pub use self::output::output;
 pub use self::signal::{Signal, Signals};
 pub use self::table::Running;
+pub use self::usage::{Usage, count_descriptors_with, usage};
 use crate::stream::Stream;
 
 /// Something that can run as a process: native futures, a tokio program, a guest or a live binary.

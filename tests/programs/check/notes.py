@@ -47,15 +47,13 @@ async def answer(method, params):
 
 
 async def serve(request):
-    try:
-        send({"id": request["id"], **await answer(request["method"], request.get("params"))})
-    finally:
-        del running[request["id"]]
+    send({"id": request["id"], **await answer(request["method"], request.get("params"))})
 
 
 def receive(message):
     if "id" in message:
-        running[message["id"]] = asyncio.create_task(serve(message))
+        task = running[message["id"]] = asyncio.create_task(serve(message))
+        task.add_done_callback(lambda _: running.pop(message["id"], None))
     elif message["method"] == "notifications/cancelled":
         task = running.get(message["params"]["requestId"])
         if task is not None:
@@ -63,7 +61,7 @@ def receive(message):
 
 
 async def main():
-    reader = asyncio.StreamReader()
+    reader = asyncio.StreamReader(limit=1 << 26)
     protocol = asyncio.StreamReaderProtocol(reader)
     await asyncio.get_running_loop().connect_read_pipe(lambda: protocol, sys.stdin)
     while chunk := await reader.readline():

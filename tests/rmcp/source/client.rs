@@ -14,7 +14,7 @@ use rmcp::transport::{StreamableHttpClientTransport, TokioChildProcess};
 use rmcp::{ClientHandler, ErrorData, Peer, RoleClient, ServiceError};
 use serde_json::{Value, from_value, json};
 use sim_mcp::Revision;
-use sim_mcp::harness::{Cancelled, Driver, Error, Request, Upstream};
+use sim_mcp::harness::{Cancelled, Driver, Error, DriverRequest, Upstream};
 use tokio::time::{Instant, sleep, timeout_at};
 
 /// How long the user takes to fill in a form.
@@ -112,8 +112,8 @@ impl Client {
 
 impl Driver for Client {
     /// rmcp's `call_tool` makes the rounds itself, but can be neither timed nor cancelled.
-    async fn request(&self, request: Request) -> Result<Value, Error> {
-        let Request { method, mut params, timeout, mut cancelled, .. } = request;
+    async fn request(&self, request: DriverRequest) -> Result<Value, Error> {
+        let DriverRequest { method, mut params, timeout, mut cancelled, .. } = request;
         let start = Instant::now();
         loop {
             let left = timeout.map(|timeout| timeout.saturating_sub(start.elapsed()));

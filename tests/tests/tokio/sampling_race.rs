@@ -7,7 +7,7 @@ use rmcp::model::CallToolRequestParams;
 use rmcp::transport::StreamableHttpClientTransport;
 use serde_json::json;
 use sim_core::Node;
-use sim_mcp::check::{Call, Checker};
+use sim_mcp::check::{Checker, NotedCall};
 use sim_mcp::proxy::Proxy;
 use sim_mcp::server::{NoStream, Routing, Server};
 
@@ -31,7 +31,7 @@ async fn client() -> Fallible {
     let client = Client.serve(transport).await?;
     client.list_tools(None).await?;
     let params = json!({"name": "sampling", "arguments": {"nonce": "nonce-client-1"}});
-    let call = Call::request("tools/call", &params);
+    let call = NotedCall::request("tools/call", &params);
     let params: CallToolRequestParams = serde_json::from_value(params)?;
     match tokio::time::timeout(Duration::from_secs(60), client.call_tool(params)).await {
         Ok(result) => {

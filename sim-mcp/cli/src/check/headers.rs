@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::ffi::OsString;
 
 use http::{HeaderName, HeaderValue};
-use sim_mcp::client::Builder;
+use sim_mcp::scenario::{Part, Scenario};
 
 use crate::error::Error;
 
@@ -57,13 +57,18 @@ impl Headers {
         Ok(value + rest)
     }
 
-    pub(super) fn client(&self, builder: Builder) -> Builder {
-        self.headers.iter().fold(builder, |builder, (name, value)| builder.header(name, value))
-    }
-
-    /// Keeps the values out of what the current run reports.
-    pub(super) fn hide(&self) {
-        self.secrets.iter().for_each(sim_core::ext::secret);
+    /// Has our client send the headers, and keeps their values out of what the runs report.
+    pub(super) fn add_to(&self, scenario: &mut Scenario) {
+        scenario.secrets.extend(self.secrets.iter().cloned());
+        let Part::Ours(client) = &mut scenario.client else { return };
+        for (name, value) in &self.headers {
+            let repeated = |known: &mut String| *known += &format!(", {value}");
+            client
+                .headers
+                .entry(name.clone())
+                .and_modify(repeated)
+                .or_insert_with(|| value.clone());
+        }
     }
 
     pub(super) fn redact(&self, text: &str) -> String {

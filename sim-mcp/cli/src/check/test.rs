@@ -5,15 +5,15 @@ use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use sim_core::time::{Instant, timeout};
-use sim_core::{Finding, Level, Summary, Sweep};
+use sim_core::{Expectation, Finding, Level, Summary, Sweep};
 use sim_guest::Guest;
 use sim_mcp::check::Checker;
+use sim_mcp::scenario::{Program, Scenario, budget, set_up};
 use sim_net::process::{self, Command, ExitStatus};
 use sim_net::{Fault, Faults};
 
-use super::{Arguments, setup};
+use super::Arguments;
 use crate::error::Error;
-use crate::program::{Line, SCRATCH, SERVER, URL};
 
 const NODE: &str = "test";
 const RULE: &str = "test-passes";
@@ -30,6 +30,7 @@ const SHOWN_LINES: usize = 20;
 pub(super) struct Test {
     guest: Guest,
     checker: Checker,
+    expected: Vec<Expectation>,
     setup: Option<String>,
     longest_stall: Duration,
 }
@@ -43,11 +44,11 @@ struct Ending {
 
 impl Test {
     pub(super) fn new(arguments: &Arguments) -> Result<Test, Error> {
-        let line = Line { words: arguments.command.clone(), ..Line::default() };
-        if let Some(misfit) = misfit(arguments, &line) {
-            return Err(Error::input(format!("{misfit} is not for `check test`")));
+        let program = Program::new(&arguments.command);
+        if let Some(flag) = unused_flag(arguments, &program) {
+            return Err(Error::input(format!("{flag} is not for `check test`")));
         }
-        let guest = Guest::new(line.words).map_err(|error| match error {
+        let guest = Guest::new(program.command).map_err(|error| match error {
             sim_guest::Error::NotAGuest { .. } => Error::unsupported(format!(
                 "{error}; only a Python or Node test can be stalled, but the server, client or \
                  proxy that it tests can be checked with --live"
@@ -56,14 +57,21 @@ impl Test {
         })?;
         // The test judges its own calls, which need not be MCP, and no stall excuses its failure.
         let calls = ["call-completes", "call-settles", "right-answer", "wire-unread"];
-        let checker = calls.into_iter().fold(Checker::new(), Checker::allow);
+        let mut judging = Scenario::default();
+        judging.allow.extend(calls.map(String::from));
+        arguments.flags.amend(&mut judging);
         let longest_stall = arguments.stall.unwrap_or(LONGEST_STALL);
         Ok(Test {
             guest: guest.allow_stalls(longest_stall),
-            checker: arguments.flags.checker(checker.expect_exit(NODE, ExitStatus::SUCCESS)),
+            checker: judging.checker().expect_exit(NODE, ExitStatus::SUCCESS),
+            expected: judging.expect,
             setup: arguments.setup.clone(),
             longest_stall,
         })
+    }
+
+    pub(super) fn sweep(&self) -> Sweep {
+        self.expected.iter().cloned().fold(budget::check_sweep(), Sweep::expect)
     }
 
     pub(super) fn check(&self, sweep: Sweep) -> Result<Summary, Error> {
@@ -113,7 +121,9 @@ impl Test {
     }
 
     async fn run(&self, limit: Duration) -> Ending {
-        self.setup.iter().for_each(|line| setup::run(line));
+        if let Some(command) = &self.setup {
+            set_up(command);
+        }
         self.checker.clone().start();
         sim_net::allow(Faults::none().with(Fault::Delay));
         let child = Command::new(self.guest.clone()).name(NODE).start();
@@ -132,7 +142,7 @@ impl Test {
 }
 
 /// Something on the command line that a test has no use for.
-fn misfit(arguments: &Arguments, line: &Line) -> Option<&'static str> {
+fn unused_flag(arguments: &Arguments, program: &Program) -> Option<&'static str> {
     let given = [
         ("--live", arguments.live),
         ("--url", arguments.url.is_some()),
@@ -142,6 +152,7 @@ fn misfit(arguments: &Arguments, line: &Line) -> Option<&'static str> {
         ("--ready-timeout", arguments.ready_timeout.is_some()),
         ("--protocol", arguments.flags.protocol.is_some()),
     ];
-    let placeholders = [URL, SERVER, SCRATCH].map(|it| (it, line.mentions(it)));
+    let placeholders =
+        [Program::URL, Program::SERVER, Program::SCRATCH].map(|it| (it, program.mentions(it)));
     given.into_iter().chain(placeholders).find_map(|(name, is_given)| is_given.then_some(name))
 }

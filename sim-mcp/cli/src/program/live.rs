@@ -12,12 +12,12 @@ use futures::io::copy;
 use http::Uri;
 use sim_core::{spawn, time};
 use sim_mcp::harness::Upstream;
+use sim_mcp::scenario::Error;
 use sim_net::bridge::{self, Live};
 use sim_net::process::{self, Command, ExitStatus, Process, Program};
 use sim_net::{TcpListener, TcpStream};
 
 use super::{Line, URL, refuse};
-use crate::error::Error;
 use crate::replay::quote;
 
 const ANY_PORT: SocketAddr = SocketAddr::new(IpAddr::V4(Ipv4Addr::LOCALHOST), 0);
@@ -33,12 +33,13 @@ pub(super) struct Launch {
 
 impl Launch {
     pub(super) fn new(line: &Line, url: Option<&str>) -> Result<Launch, Error> {
-        let name = line.words.first().ok_or_else(|| Error::input("the command is empty"))?;
+        let name = line.words.first().ok_or_else(|| Error::invalid("the command is empty"))?;
         let executable = find(name, line);
         let executable =
-            executable.ok_or_else(|| Error::input(format!("command not found: {name}")))?;
-        let unreachable =
-            |url| Error::input(format!("{url:?} is not a URL like \"http://localhost:8000/mcp\""));
+            executable.ok_or_else(|| Error::invalid(format!("command not found: {name}")))?;
+        let unreachable = |url| {
+            Error::invalid(format!("{url:?} is not a URL like \"http://localhost:8000/mcp\""))
+        };
         let addresses = url.map(|url| loopback(url).ok_or_else(|| unreachable(url)));
         Ok(Launch { executable, addresses: addresses.transpose()?.unwrap_or_default() })
     }
@@ -166,10 +167,10 @@ async fn relay(stream: TcpStream, command: Command) {
 }
 
 /// The real half of `{server}`: joins our standard streams to a sweep that listens at `address`.
-pub(crate) fn attach(address: SocketAddr) -> Result<ExitCode, Error> {
-    let failed = |error: io::Error| Error::input(error).at(address);
+pub(crate) fn attach(address: SocketAddr) -> Result<ExitCode, crate::error::Error> {
+    let failed = |error: io::Error| crate::error::Error::input(error).at(address);
     if !address.ip().is_loopback() {
-        return Err(Error::input("not a loopback address").at(address));
+        return Err(crate::error::Error::input("not a loopback address").at(address));
     }
     let stream = net::TcpStream::connect(address).map_err(failed)?;
     stream.set_nodelay(true).map_err(failed)?;

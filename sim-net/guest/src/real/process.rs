@@ -72,6 +72,15 @@ impl RealProcess {
         Ok(Self { channel: BufReader::with_capacity(1 << 17, ours), log, life, status: None })
     }
 
+    /// How many descriptors it has open, where the system lists them.
+    pub(crate) fn descriptors(&self) -> Option<usize> {
+        let id = match &self.life {
+            Life::Cold(child) => child.id().to_string(),
+            Life::Forked(fork) => fork.pid.as_raw_nonzero().to_string(),
+        };
+        Some(std::fs::read_dir(format!("/proc/{id}/fd")).ok()?.count())
+    }
+
     /// A failure to send shows in the next `receive`.
     pub(crate) fn send(&mut self, message: &impl Serialize) {
         let mut line = serde_json::to_vec(message).expect("our messages are plain data");

@@ -83,6 +83,8 @@ impl Session {
             env: [("TMPDIR", scratch)].into(),
         });
         let real = Rc::new(RefCell::new(real));
+        let counted = Rc::downgrade(&real);
+        sim_net::process::count_descriptors_with(move || counted.upgrade()?.borrow().descriptors());
         let doomed = Rc::downgrade(&real);
         ext::on_crash(move |crashed| {
             if let Some(real) = doomed.upgrade().filter(|_| crashed == node) {

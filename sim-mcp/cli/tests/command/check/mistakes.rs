@@ -14,6 +14,11 @@ fn only_read_only_tools_and_named_ones_are_called() {
     let usual = notices("--protocol 2025-03-26");
     assert!(usual.contains("tools called: define\"") && usual.contains("add, purge"), "{usual}");
     assert!(usual.contains("only revision 2025-03-26"), "{usual}");
+    let summary = server.check("server --seeds 1 --json --all-tools", &[]).json();
+    let purge = &summary["tools"][2];
+    assert_eq!([&purge["name"], &purge["status"]], ["purge", "error-path"]);
+    let ran = server.check("server --seeds 1 --all-tools", &[]).exits(0);
+    ran.prints("2 of 3 tools").prints("tool-untested").prints("say please");
     let named = notices(r#"--tool purge={"word":"please"}"#);
     assert!(named.contains("tools called: purge, define\""), "{named}");
     let all = notices("--all-tools");
@@ -21,7 +26,7 @@ fn only_read_only_tools_and_named_ones_are_called() {
         all.contains("tools called: define, add\"") && all.contains("judged: define, add"),
         "{all}"
     );
-    assert!(all.contains("tool purge skipped") && all.contains("say please"), "{all}");
+    assert!(all.contains("tool purge ran only its error path"), "{all}");
 }
 
 #[test]
@@ -77,10 +82,13 @@ fn a_wrong_address_is_answered_with_the_right_one() {
 }
 
 #[test]
-fn a_client_that_always_fails_is_said_to() {
+fn a_client_that_always_fails_does_not_pass() {
     let Some(client) = Specimen::of("web_client.py") else { return };
     let client = client.with("send(\"DELETE\").close()", "sys.exit(4)");
-    client.check("client --seeds 1", &["{url}"]).prints("exit code 4 even in the calm run");
+    client
+        .check("client --seeds 1", &["{url}"])
+        .exits(2)
+        .complains("exit code 4 even in the calm run");
 }
 
 #[test]

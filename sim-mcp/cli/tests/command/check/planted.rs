@@ -76,7 +76,7 @@ fn a_tool_may_refuse_to_run_twice_at_a_time() {
 #[test]
 fn a_breach_in_a_call_that_only_the_survey_makes_is_reported() {
     let Some(server) = Specimen::of("notes.py") else { return };
-    let twice = "send({'id': 'nobody', 'result': {}}) or text(\"say please\"";
+    let twice = "'survey' in word and send({'id': 'nobody', 'result': {}}) or text(\"say please\"";
     let server = server.with("text(\"say please\"", twice);
     let ran = server.check("server --all-tools --seeds 1", &[]);
     ran.exits(1).prints("seen in the survey");
@@ -107,5 +107,5 @@ fn a_client_that_goes_on_waiting_after_a_cut_hangs() {
 fn a_proxy_that_outlives_its_child_leaves_the_call_unanswered() {
     let Some(proxy) = Specimen::of("relay.mjs") else { return };
     let proxy = proxy.with("process.stdin.destroy()", "{}");
-    finds(&proxy, "proxy --seeds 20", &["{server}"], "call-completes:proxy");
+    finds(&proxy, "proxy --seeds 40", &["{server}"], "call-completes:proxy");
 }

@@ -1,4 +1,4 @@
-//! `--setup`: a shell command that prepares each run's scratch folder.
+//! The shell command that prepares each run's scratch folder.
 
 use std::process::{Command, Stdio};
 
@@ -7,8 +7,9 @@ use sim_net::process;
 
 const SHOWN_LINES: usize = 20;
 
-/// Runs `line` for real, in no virtual time. If it fails, so does the current run.
-pub(super) fn run(line: &str) {
+/// Runs the shell command `line` in the current run's scratch folder, for real and in no virtual
+/// time. If it fails, so does the run.
+pub fn set_up(line: &str) {
     let output = process::scratch().and_then(|folder| {
         let mut shell = Command::new("/bin/sh");
         shell.args(["-c", line]).env("TMPDIR", &folder).current_dir(folder);
@@ -21,6 +22,6 @@ pub(super) fn run(line: &str) {
     };
     let said = String::from_utf8_lossy(&said);
     let lines = said.lines().skip(said.lines().count().saturating_sub(SHOWN_LINES));
-    let finding = Finding::unsupported(format!("--setup failed ({problem})"));
+    let finding = Finding::unsupported(format!("the setup command failed ({problem})"));
     lines.fold(finding, Finding::with_detail).fail();
 }

@@ -1,0 +1,158 @@
+//! The answer oracle: `right-answer` and `no-foreign-data`. No fault excuses a wrong result.
+
+use serde_json::Value;
+use sim_core::Level;
+
+use super::trace::{Finder, excerpt};
+use crate::check::call::{Outcome, Record};
+use crate::check::judge::Judge;
+use crate::check::tag::Haystack;
+use crate::check::{Profile, answer, first_text, wording};
+
+/// What is wrong with a result.
+type Flaw = (Level, String);
+
+pub(super) fn right_answer(judge: &mut Judge<'_>) {
+    let tagged = tagged(&judge.drivers.calls);
+    judge_results(judge, "got a wrong result", |call, result, calls| {
+        if let Some(assertion) = &call.expected.assertion {
+            return assertion(result).err().map(|problem| (Level::Error, problem));
+        }
+        let profile = call.expected.profile.as_ref()?;
+        // Some tools put a refusal into an ordinary result.
+        let text = first_text(result);
+        if wording::is_rate_limit(text) || wording::is_busy(text) {
+            return None;
+        }
+        let swapped = foreign_tag(call, result, &tagged).filter(|_| !has_own_tag(call, result));
+        missing_echo(call, profile, result)
+            .or(swapped)
+            .or_else(|| changed_answer(call, profile, result, calls))
+            .or_else(|| garbled_text(call, result))
+    });
+}
+
+/// Another call's data beside a call's own. In place of its own, it is a wrong answer.
+pub(super) fn no_foreign_data(judge: &mut Judge<'_>) {
+    let tagged = tagged(&judge.drivers.calls);
+    if tagged.len() > 1 {
+        judge_results(judge, "got data of another call", |call, result, _| {
+            foreign_tag(call, result, &tagged).filter(|_| has_own_tag(call, result))
+        });
+    }
+}
+
+/// The calls that have their tags in their arguments.
+fn tagged(calls: &[Record]) -> Vec<(&Record, &str)> {
+    calls.iter().filter_map(|call| Some((call, own_tag(call)?))).collect()
+}
+
+fn has_own_tag(call: &Record, result: &Value) -> bool {
+    call.nonce.as_ref().is_some_and(|tag| Haystack::of(result).has(tag))
+}
+
+fn foreign_tag(call: &Record, result: &Value, tagged: &[(&Record, &str)]) -> Option<Flaw> {
+    let profile = call.expected.profile.as_ref().filter(|profile| !profile.shows_history)?;
+    let (_, own) = tagged.iter().find(|(other, _)| other.start == call.start)?;
+    // What a writer was given is the server's to keep, and to show to other tools.
+    let is_private = |other: &Record| {
+        other.expected.profile.as_ref().is_some_and(|it| it.is_read_only) || other.is_like(call)
+    };
+    let found = Haystack::of(result);
+    let (other, tag) =
+        tagged.iter().find(|(other, tag)| is_private(other) && found.has_foreign(tag, own))?;
+    // A writer may name the call that it queued behind.
+    let level = if profile.is_read_only { Level::Error } else { Level::Warning };
+    let owner = other.name.as_deref().unwrap_or(&other.method);
+    Some((level, format!("{} holds {tag}, from a call of {owner:?}", show(result))))
+}
+
+/// Reports each successful call in whose result `find` sees a flaw.
+fn judge_results(
+    judge: &mut Judge<'_>,
+    verb: &str,
+    find: impl Fn(&Record, &Value, &[Record]) -> Option<Flaw>,
+) {
+    let (calls, mut finder) = (&judge.drivers.calls, Finder::new(judge.history));
+    for call in calls {
+        let (Some((end, Outcome::Succeeded)), Some(result)) = (&call.end, &call.result) else {
+            continue;
+        };
+        judge.exercised = true;
+        let Some((level, flaw)) = find(call, result, calls) else { continue };
+        let trace = finder.trace(call, *end);
+        let party = trace.first_to_send(result).map_or(call.node, |first| first.sender());
+        let flaw = crate::wire::shorten(&flaw, 500);
+        judge.require_at(level, false, trace.blame(party, *end), || {
+            format!("{trace} {verb}: {flaw}")
+        });
+    }
+}
+
+/// The tag of a surveyed call, if it is in the arguments and not only in `_meta`.
+fn own_tag(call: &Record) -> Option<&str> {
+    call.expected.profile.as_ref()?;
+    call.nonce.as_deref().filter(|tag| Haystack::of(&call.params).has(tag))
+}
+
+fn missing_echo(call: &Record, profile: &Profile, result: &Value) -> Option<Flaw> {
+    let should_echo =
+        profile.echoes_tag && !profile.shows_history && !call.expected.has_unusual_arguments;
+    let tag = own_tag(call).filter(|tag| should_echo && !Haystack::of(result).has(tag))?;
+    let flaw = format!("{} lacks {tag}, which the tool repeats when called alone", show(result));
+    Some((Level::Error, flaw))
+}
+
+/// Compares with the result that the same arguments always got in the survey.
+fn changed_answer(
+    call: &Record,
+    profile: &Profile,
+    result: &Value,
+    calls: &[Record],
+) -> Option<Flaw> {
+    let arguments = &call.params["arguments"];
+    let (_, usual) = profile.answers.iter().find(|(known, _)| known == arguments)?;
+    let got = answer(result);
+    // A result may depend on the time or on the process. It does not here, if the same arguments
+    // get the usual result again later in this run.
+    let is_usual_again = |later: &Record| {
+        later.is_like(call)
+            && later.start > call.start
+            && later.params["arguments"] == *arguments
+            && later.result.as_ref().is_some_and(|result| answer(result) == *usual)
+    };
+    if got == *usual || !calls.iter().any(is_usual_again) {
+        return None;
+    }
+    let flaw = format!("{}, where alone it gets {}", show(result), show(usual));
+    Some(match profile.answers.iter().find(|(_, known)| *known == got) {
+        Some((other, _)) => (
+            Level::Error,
+            format!("{flaw}; that is the result for {}", excerpt(&other.to_string())),
+        ),
+        None if first_text(result).is_empty() && !first_text(usual).is_empty() => {
+            (Level::Error, flaw)
+        }
+        // The result may mention the load on the server.
+        None => (Level::Warning, flaw),
+    })
+}
+
+/// A decoder that meets half a character writes U+FFFD.
+fn garbled_text(call: &Record, result: &Value) -> Option<Flaw> {
+    const REPLACEMENT: char = '\u{fffd}';
+    let text = call.expected.has_unusual_arguments.then(|| result.to_string())?;
+    // At the very end of some text it may only mean that the tool cut that text short.
+    let mut after = text.split(REPLACEMENT).skip(1);
+    let is_within = after.any(|rest| rest.starts_with(|it: char| !it.is_ascii() && it != '…'));
+    (is_within && !call.params.to_string().is_ascii())
+        .then(|| (Level::Error, "a character of the arguments came back as U+FFFD".into()))
+}
+
+/// A result as a finding quotes it: its text, if that is all it has.
+fn show(result: &Value) -> String {
+    match result["content"].as_array().map(Vec::as_slice) {
+        Some([only]) if only["text"].is_string() => excerpt(&only["text"].to_string()),
+        _ => excerpt(&answer(result).to_string()),
+    }
+}

@@ -1,0 +1,131 @@
+//! What the clients do once the faults are over: they show that everything works again.
+
+use std::rc::Rc;
+use std::time::Duration;
+
+use serde_json::Value;
+use sim_core::Node;
+use sim_core::time::sleep;
+
+use super::Example;
+use super::call::Attempt;
+use super::deploy::Stage;
+use super::script::Script;
+use crate::check::{NotedCall, Purpose, Reliability, tag};
+use crate::client::provoke::provoke;
+use crate::workload::{Action, Step};
+
+/// The first probe may find a dead session, and the second a proxy's dead connection.
+const PROBES: usize = 4;
+/// The waits before a failed call is tried again. They outlast a handler that is still cleaning up,
+/// a limit of calls a minute, and a circuit breaker or the lease on a lock.
+const RETRY_WAITS: [Duration; 3] =
+    [Duration::from_secs(1), Duration::from_secs(65), Duration::from_secs(600)];
+
+impl Script {
+    /// Makes one call that shows whether the server can be reached, on new sessions if need be. The
+    /// client stays connected if it can.
+    pub(super) async fn probe(self: Rc<Self>) {
+        let harness = &self.stage.harness;
+        let list = Action::Request { method: "tools/list".into(), params: Value::Null };
+        let usual = if harness.examples.is_empty() { Action::Echo } else { list };
+        let probe = Step::from(harness.probe.clone().unwrap_or(usual));
+        for round in 1..=PROBES {
+            let is_afresh = round == PROBES;
+            let attempt = Attempt { is_afresh, ..self.attempt(&probe).await };
+            if let Ok(channel) = self.connection(is_afresh).await
+                && attempt.make(&self, channel).await.1
+            {
+                return;
+            }
+            self.close().await;
+            sleep(Duration::from_secs(1)).await;
+            self.stage.settle().await;
+        }
+    }
+
+    pub(super) async fn probe_and_close(self: Rc<Self>) {
+        self.clone().probe().await;
+        self.close().await;
+    }
+
+    /// Calls the catalogue on the session that met the faults, and closes. The first client calls
+    /// all of it, and each other client what it called before.
+    pub(super) async fn recheck_old_session(self: Rc<Self>) {
+        let harness = &self.stage.harness;
+        let was_called = |example: &Example| {
+            let mut called = self.steps.iter().filter_map(|(_, step)| harness.find(&step.action));
+            called.any(|called| std::ptr::eq(called, example))
+        };
+        self.recheck(false, |example| self.number == 1 || was_called(example)).await;
+    }
+
+    /// Calls the catalogue on a session that met no fault, and closes.
+    pub(super) async fn recheck_new_session(self: Rc<Self>) {
+        self.connection(false).await.ok();
+        self.recheck(true, |_| true).await;
+    }
+
+    async fn recheck(&self, is_new_session: bool, is_wanted: impl Fn(&Example) -> bool) {
+        let examples = self.stage.harness.examples.iter().enumerate();
+        let steps = examples
+            .filter(|(_, example)| example.reliability() != Reliability::Broken)
+            .filter(|(_, example)| is_wanted(example))
+            .flat_map(|(index, example)| {
+                // The answer oracle compares each known result with a later one.
+                let times = if is_new_session { 1 } else { example.known_answers().len().max(1) };
+                std::iter::repeat_n(Step::from(Action::Example(index)), times)
+            });
+        for step in steps.collect::<Vec<_>>() {
+            if !self.is_connected() || !self.works_in_the_end(&step, is_new_session).await {
+                break;
+            }
+        }
+        self.close().await;
+    }
+
+    async fn works_in_the_end(&self, step: &Step, is_new_session: bool) -> bool {
+        let patience = self.stage.harness.checker.bound();
+        let mut waits = RETRY_WAITS.into_iter().filter(|wait| *wait <= patience);
+        loop {
+            let wait = waits.next();
+            let is_last_try = wait.is_none();
+            let attempt = Attempt {
+                purpose: Purpose::Recheck { is_last_try },
+                is_afresh: is_new_session && is_last_try,
+                ..self.attempt(step).await
+            };
+            let Ok(channel) = self.connection(false).await else { return false };
+            match (attempt.make(self, channel).await.1, wait) {
+                (false, Some(wait)) => sleep(wait).await,
+                (works, _) => return works,
+            }
+        }
+    }
+}
+
+impl Stage {
+    /// Has a client of its own try the rules that sound calls never put to the test.
+    pub(super) async fn provoke(&self) {
+        const NAME: &str = "provoker";
+        let (harness, node) = (&self.harness, Node::new(NAME));
+        self.front.admit(node);
+        let tools = harness.examples.iter().filter(|example| example.is_of_tool());
+        let works = |example: &&Example| {
+            matches!(example.reliability(), Reliability::Works | Reliability::DependsOnState)
+        };
+        // The slowest tool is the likeliest to be running when its call is cancelled.
+        let tool = tools.filter(works).max_by_key(|example| example.takes);
+        let call = tool.map(|example| example.tagged(&tag::new(NAME, 1), 0, None));
+        let work = call.as_ref().map(|call| call.takes).unwrap_or_default();
+        let builder = harness.client.clone().timeout(harness.timeout + self.startup() + work);
+        let builder = builder.revision(self.front.revision()).transport(self.front.transport());
+        let endpoint = (&self.front).into();
+        let provoking = async move {
+            // The other clients have already shown whether the server can be reached.
+            provoke(builder, endpoint, call.as_ref().map(|call| &call.params)).await.ok();
+            NotedCall::close().succeeded();
+        };
+        node.spawn(provoking).named("provocations").await.ok();
+    }
+}

@@ -1,0 +1,206 @@
+//! One description of a test: the nodes, the calls, the faults and the budget.
+//!
+//! Rust code, a scenario file and the flags of `sim-mcp check` all make a [`Scenario`]. It is plain
+//! data. A [`Launcher`] knows how to start its programs, and running it gives a [`Report`].
+//!
+//! ```
+//! use sim_mcp::scenario::{Part, ProxyOptions, Scenario};
+//! use sim_mcp::scenario::NoPrograms;
+//!
+//! let mut scenario = Scenario::default();
+//! scenario.proxies.push(Part::Ours(ProxyOptions::default()));
+//! let report = scenario.run(scenario.sweep().seeds(0..10), &NoPrograms).unwrap();
+//! assert_eq!(report.summary.failed, 0);
+//! ```
+
+mod assemble;
+pub mod budget;
+mod calm;
+mod error;
+mod faults;
+mod launch;
+mod options;
+mod own_client;
+mod parts;
+mod preset;
+mod setup;
+mod surveyed;
+mod time;
+mod validate;
+
+use std::num::NonZeroU64;
+use std::time::Duration;
+
+use sim_core::{Expectation, Summary, Sweep};
+
+use crate::fault::ScriptedFault;
+use crate::harness::{Example, Role};
+use crate::survey::{ToolReport, Tools};
+use crate::workload::{Mix, Workload};
+use crate::{Revision, Transport};
+use assemble::Assembly;
+
+pub use error::Error;
+pub use faults::{Link, LinkAction, LinkChange, SeededFaults};
+pub use launch::{Launcher, NoPrograms, Start};
+pub use options::{ClientOptions, ProxyOptions, ServerOptions};
+pub use parts::{Part, Program};
+pub use setup::set_up;
+#[doc(hidden)]
+pub use {time::optional_duration, validate::suggestion};
+
+/// Everything that a test is. The default is our own client and server under drawn workloads.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Scenario {
+    /// Makes the calls.
+    pub client: Part<ClientOptions>,
+    /// In order from the client to the server.
+    pub proxies: Vec<Part<ProxyOptions>>,
+    /// Answers the calls.
+    pub server: Part<ServerOptions>,
+    /// What the client does.
+    pub calls: Calls,
+    /// The calls that [`Action::Example`](crate::workload::Action::Example) stands for.
+    pub examples: Vec<Example>,
+    /// The revision to speak. By default it is negotiated.
+    pub revision: Option<Revision>,
+    /// The transport of every HTTP hop. By default it is negotiated.
+    pub transport: Option<Transport>,
+    /// The faults that seeds may inject.
+    pub faults: SeededFaults,
+    /// Settings and scripts for single links.
+    pub links: Vec<Link>,
+    /// The faults that strike in every run.
+    pub scripted: Vec<ScriptedFault>,
+    /// A shell command that prepares each run's scratch folder.
+    pub setup: Option<String>,
+    /// Texts to keep out of all output.
+    pub secrets: Vec<String>,
+    /// How many seeds to run, in place of the [`budget`]'s.
+    pub seeds: Option<NonZeroU64>,
+    /// How long a silence is a hang, in place of the [`budget`]'s.
+    pub patience: Option<Duration>,
+    /// How long a program may take to start serving.
+    pub ready_timeout: Option<Duration>,
+    /// The rules not to report.
+    pub allow: Vec<String>,
+    /// The rules whose warnings are errors. `"warnings"` stands for all.
+    pub deny: Vec<String>,
+    /// The known bugs, which must show and are then no failure.
+    pub expect: Vec<Expectation>,
+}
+
+/// Where a scenario's calls come from.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub enum Calls {
+    /// Each seed draws a workload.
+    Drawn(Mix),
+    /// Every seed runs this workload.
+    Listed(Workload),
+    /// The client makes its own calls, so it must be a program.
+    Own,
+    /// A calm run finds out what there is to test, and the workloads are made from that. For a server
+    /// or a proxy it finds the calls that work. For a client that is a program it finds what that
+    /// sends, and the workloads vary what our server does.
+    Surveyed(Tools),
+}
+
+impl Default for Calls {
+    fn default() -> Calls {
+        Calls::Drawn(Mix::default())
+    }
+}
+
+/// The result of running a [`Scenario`].
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+#[must_use = "a sweep that failed says so only here"]
+pub struct Report {
+    /// The findings, and what was exercised.
+    pub summary: Summary,
+    /// What became of each of the server's tools, if they were surveyed.
+    pub tools: Vec<ToolReport>,
+    /// The one revision that was spoken, if a survey chose it.
+    pub revision: Option<Revision>,
+}
+
+impl From<Summary> for Report {
+    fn from(summary: Summary) -> Report {
+        Report { summary, tools: Vec::new(), revision: None }
+    }
+}
+
+impl Scenario {
+    /// The sweep that suits this scenario: its seeds, its search, its shrinking and its known bugs.
+    pub fn sweep(&self) -> Sweep {
+        let mut sweep = budget::sweep(self);
+        if let Some(seeds) = self.seeds {
+            sweep = sweep.seeds(0..seeds.get());
+        }
+        self.expect.iter().cloned().fold(sweep, Sweep::expect)
+    }
+
+    /// Runs `sweep`, which usually starts from [`Scenario::sweep`], on this scenario.
+    ///
+    /// # Errors
+    /// If the scenario is unsound, a program cannot be started, or a survey finds nothing to test.
+    pub fn run(&self, sweep: Sweep, launcher: &impl Launcher) -> Result<Report, Error> {
+        let assembly = &Assembly::new(self, launcher)?;
+        self.validate()?;
+        // Two runs at once would fight over the same real ports.
+        let has_real_port = self.programs().any(|(_, it)| it.live && it.url.is_some());
+        let is_surveyed = matches!(self.calls, Calls::Surveyed(_));
+        let sweep =
+            if has_real_port || (is_surveyed && self.is_live()) { sweep.jobs(1) } else { sweep };
+        let work = |workload: Workload| async move {
+            assembly.harness(&workload).run(&workload).await;
+        };
+        match (&self.calls, &self.client) {
+            (Calls::Drawn(mix), _) => Ok(sweep.run_with_serde(|| mix.strategy(), work).into()),
+            (Calls::Listed(workload), _) => Ok(sweep.run(|| work(workload.clone())).into()),
+            (Calls::Own, _) => Ok(own_client::run(assembly, &sweep).into()),
+            (Calls::Surveyed(_), Part::Program(_)) => own_client::check(assembly, sweep),
+            (Calls::Surveyed(tools), Part::Ours(_)) => surveyed::check(assembly, tools, sweep),
+        }
+    }
+
+    /// The user's programs, from the client to the server.
+    pub fn programs(&self) -> impl Iterator<Item = (Role, &Program)> {
+        let proxies = self.proxies.iter().enumerate();
+        let proxies = proxies.map(|(index, proxy)| (Role::Proxy(index), proxy.program()));
+        let all = [(Role::Client, self.client.program())].into_iter().chain(proxies);
+        let all = all.chain([(Role::Server, self.server.program())]);
+        all.filter_map(|(role, program)| Some((role, program?)))
+    }
+
+    /// Whether a program runs in real time.
+    pub fn is_live(&self) -> bool {
+        self.programs().any(|(_, program)| program.live)
+    }
+
+    /// The role whose program is nearest to the client, or else the server.
+    fn subject(&self) -> Role {
+        self.programs().next().map_or(Role::Server, |(role, _)| role)
+    }
+
+    /// Whether the proxy at `index`, or past the proxies the server, is reached over stdio.
+    fn is_stdio(&self, index: usize) -> bool {
+        match (self.proxies.get(index), &self.server) {
+            (Some(Part::Ours(options)), _) => options.stdio,
+            (None, Part::Ours(options)) => options.stdio,
+            (Some(Part::Program(program)), _) | (None, Part::Program(program)) => {
+                program.url.is_none()
+            }
+        }
+    }
+
+    fn replicas(&self) -> usize {
+        let replicas = match &self.server {
+            Part::Ours(options) => options.replicas,
+            Part::Program(program) => program.replicas,
+        };
+        replicas.map_or(1, |count| count.get().into())
+    }
+}

@@ -1,0 +1,49 @@
+//! The scenario behind `sim-mcp check`.
+
+use sim_net::Fault;
+
+use super::{Calls, Part, Program, Scenario, ServerOptions};
+use crate::harness::Role;
+use crate::server::Replies;
+use crate::survey::Tools;
+
+impl Scenario {
+    /// Examines one program, with our own parts around it and its calls found by a survey.
+    ///
+    /// ```
+    /// use sim_mcp::harness::Role;
+    /// use sim_mcp::scenario::{Program, Scenario};
+    /// use sim_mcp::survey::Tools;
+    ///
+    /// let program = Program::new(["python", "server.py"]);
+    /// let scenario = Scenario::check(Role::Server, program, Tools::read_only());
+    /// ```
+    pub fn check(role: Role, program: Program, tools: Tools) -> Scenario {
+        let server = ServerOptions {
+            stdio: program.mentions(Program::SERVER),
+            replies: Some(Replies::Varied),
+            any_tool: role == Role::Client,
+            conformance_fixtures: role == Role::Client,
+            ..ServerOptions::default()
+        };
+        let mut scenario = Scenario {
+            server: Part::Ours(server),
+            calls: Calls::Surveyed(tools),
+            // Our client sees through a stream that ends without an answer, but common ones hang.
+            deny: vec!["proxy-fails-pending".into()],
+            ..Scenario::default()
+        };
+        // A seed is expensive, so faults that tell little of a program in this role are left out.
+        let left_out = &mut scenario.faults.without;
+        left_out.extend([Fault::SlowDns, Fault::SlowConnection, Fault::Outage, Fault::Stall]);
+        match role {
+            Role::Server => {
+                left_out.extend([Fault::Crash, Fault::Kill, Fault::SlowStart]);
+                scenario.server = Part::Program(program);
+            }
+            Role::Proxy(_) => scenario.proxies.push(Part::Program(program)),
+            Role::Client => scenario.client = Part::Program(program),
+        }
+        scenario
+    }
+}

@@ -1,0 +1,186 @@
+//! Sweeps a server or a proxy with the calls that a survey finds, and says how much that tested.
+
+use sim_core::{Failure, Finding, Level, Summary, Sweep, ext};
+
+use super::assemble::Assembly;
+use super::{Error, Part, Report, budget, calm};
+use crate::check::{self, Party, Profile, Reliability};
+use crate::harness::{Example, Role};
+use crate::survey::{self, Survey, ToolStatus, Tools};
+use crate::workload::Workload;
+use crate::workload::plan::{Plan, Setting, Source};
+use crate::{Revision, Transport};
+
+/// The newest revision with a handshake.
+const HANDSHAKE: Revision = Revision::V2025_11_25;
+/// The group in which a summary counts the runs of each fixed workload.
+const WORKLOADS: &str = "workloads";
+const SURVEY_ONLY: &str = "seen in the survey, in a call that no workload makes";
+
+/// A revision, and an HTTP transport or `None` for stdio.
+pub(super) type Spoken = (Revision, Option<Transport>);
+
+pub(super) fn check(assembly: &Assembly<'_>, tools: &Tools, sweep: Sweep) -> Result<Report, Error> {
+    let scenario = assembly.scenario;
+    let (survey, mut findings) = best_survey(assembly, tools)?;
+    let subject = scenario.subject();
+    let nothing = |cause| Error::Survey { cause, role: subject, port: None, output: String::new() };
+    survey.demand_a_tool().map_err(nothing)?;
+    if subject != Role::Server && !survey.has_broken_call() && survey.tools.is_empty() {
+        return Err(Error::invalid("the proxy lists no tools, so nothing would cross it"));
+    }
+    findings.extend(survey.untested(&subject.to_string()));
+    assembly.checker.settle_levels(&mut findings);
+    let sweep = findings.into_iter().fold(sweep, Sweep::with_finding);
+    let setting = Setting {
+        is_shared: !scenario.is_stdio(0),
+        is_live: scenario.is_live(),
+        varies_server: matches!(scenario.server, Part::Ours(_)),
+    };
+    let (plan, probe) = (Plan::new(&survey.catalogue, setting), survey.probe());
+    let workloads = (plan.fixed(), plan.drawn());
+    let (revision, spoken) = (Some(survey.revision), (survey.revision, survey.transport));
+    let mut summary = sweep_workloads(assembly, &sweep, workloads, spoken, async |workload| {
+        let harness = assembly.harness(workload).revision(revision).transport(survey.transport);
+        let mut harness =
+            survey.catalogue.iter().cloned().fold(harness, |it, call| it.example(call));
+        harness.startup = survey.startup;
+        harness.probe(probe.clone()).run(workload).await;
+    });
+    drop_repeats_of_survey(&mut summary);
+    summary.notices.extend(notices(&survey.catalogue));
+    if summary.seeds > 0 {
+        let (tested, all) = (survey.count(ToolStatus::Tested), survey.tools.len());
+        summary.tested = Some(format!("{tested} of {all} tools"));
+    }
+    summary.extra.insert("tools".into(), serde_json::json!(survey.tools));
+    Ok(Report { summary, tools: survey.tools, revision })
+}
+
+/// Runs the fixed and the drawn workloads, and notes what the seeds did not get to.
+pub(super) fn sweep_workloads(
+    assembly: &Assembly<'_>,
+    sweep: &Sweep,
+    (fixed, drawn): (Vec<(String, Workload)>, Source),
+    spoken: Spoken,
+    run: impl AsyncFn(&Workload) + Sync,
+) -> Summary {
+    let sources: Vec<_> = fixed.iter().map(|(_, it)| Source::Fixed(it.clone())).collect();
+    let (fixed, run) = (&fixed, &run);
+    let mut summary = sweep.run_with_fixed(&sources, &drawn, |workload| async move {
+        let name = fixed.iter().find(|(_, known)| *known == workload);
+        ext::cover(WORKLOADS, name.map_or("drawn".into(), |(name, _)| name.clone()));
+        run(&workload).await;
+    });
+    if summary.seeds > 0 && summary.trace.is_none() {
+        summary.exercised.require(WORKLOADS, fixed.iter().map(|(name, _)| name));
+        summary.exercised.require("rules", applicable_rules(assembly.scenario.subject(), spoken));
+    }
+    summary.notices.extend(assembly.scenario.is_live().then(budget::live_notice));
+    summary
+}
+
+/// The rules that the program under examination could break.
+fn applicable_rules(
+    subject: Role,
+    (revision, transport): Spoken,
+) -> impl Iterator<Item = &'static str> {
+    let party = match subject {
+        Role::Client => Party::Client,
+        Role::Proxy(_) => Party::Proxy,
+        Role::Server => Party::Server,
+    };
+    check::rules_for(party, transport, revision).map(|rule| rule.id)
+}
+
+/// A tool that asks the client something may work only with a session, although its SDK offers the
+/// stateless revision too.
+fn best_survey(assembly: &Assembly<'_>, tools: &Tools) -> Result<(Survey, Vec<Finding>), Error> {
+    let asked = assembly.scenario.revision;
+    let newest = survey(assembly, tools, asked)?;
+    let has_failures = newest.0.count(ToolStatus::ErrorPath) > 0;
+    if asked.is_some() || !newest.0.revision.is_stateless() || !has_failures {
+        return Ok(newest);
+    }
+    let tested = |(survey, _): &(Survey, _)| survey.count(ToolStatus::Tested);
+    let older = survey(assembly, tools, Some(HANDSHAKE)).ok();
+    Ok(older.filter(|older| tested(older) > tested(&newest)).unwrap_or(newest))
+}
+
+/// Returns also what the program did wrong in the survey's own calls.
+fn survey(
+    assembly: &Assembly<'_>,
+    tools: &Tools,
+    revision: Option<Revision>,
+) -> Result<(Survey, Vec<Finding>), Error> {
+    let role = assembly.scenario.subject();
+    let calm = calm::run(assembly, async |harness| {
+        let upstream = harness.revision(revision).start().await;
+        let limits = budget::survey(assembly.scenario);
+        let survey = Survey::take(&upstream, assembly.client(), tools, limits).await;
+        let survey = survey.map_err(|cause| {
+            let address =
+                calm::node(role).and_then(|it| sim_net::listening_at(it).first().copied());
+            let (port, output) = (address.map(|it| it.port()), calm::last_output(role));
+            Error::Survey { cause, role, port, output }
+        })?;
+        let history = calm::history();
+        let mut receivers = history.messages.iter().map(|message| message.receiver().name());
+        if !survey.has_broken_call() && !receivers.any(|name| Role::Server.is_played_by(&name)) {
+            return Err(Error::invalid(
+                "the proxy sent its server nothing, so nothing would be tested; does its \
+                 configuration name that server?",
+            ));
+        }
+        Ok(survey)
+    })?;
+    let survey = calm.output.ok_or_else(|| Error::unsupported("the calm run was cut short"))??;
+    // The probe for a revision is no call of the user's, and a workload shows any other death.
+    let is_kept = |finding: &Finding| {
+        finding.party == Some(role.to_string())
+            && finding.method.as_deref() != Some("server/discover")
+            && finding.rule != "no-crash"
+    };
+    let mut findings: Vec<_> = calm.findings.into_iter().filter(is_kept).collect();
+    if findings.iter().all(|finding| finding.level != Level::Error) {
+        let unlisted = |failure| Finding::error(survey::RULE, failure).with_party(role.to_string());
+        findings.extend(survey.list_failure.as_ref().map(unlisted));
+    }
+    Ok((survey, findings.into_iter().map(|it| it.with_detail(SURVEY_ONLY)).collect()))
+}
+
+/// Leaves out what the survey found if a seed shows it too, with a trace and a replay.
+fn drop_repeats_of_survey(summary: &mut Summary) {
+    let is_of_survey = |it: &Failure| it.finding.details.iter().any(|line| line == SURVEY_ONLY);
+    let of_seeds = summary.failures.iter().chain(&summary.warnings).filter(|it| !is_of_survey(it));
+    let shown = of_seeds.flat_map(|it| [&it.finding].into_iter().chain(&it.consequences));
+    let rules: Vec<_> = shown.map(|finding| finding.rule.clone()).collect();
+    let has_failed_call = rules.iter().any(|rule| rule.starts_with("call-"));
+    let is_repeat = |it: &Failure| {
+        let is_unlisted = it.finding.rule == survey::RULE && has_failed_call;
+        is_of_survey(it) && (rules.contains(&it.finding.rule) || is_unlisted)
+    };
+    summary.failures.retain(|failure| !is_repeat(failure));
+    summary.warnings.retain(|warning| !is_repeat(warning));
+}
+
+/// Which tools are called, and what is not judged of them.
+fn notices(catalogue: &[Example]) -> Vec<String> {
+    let notice = |what: &str, is_meant: fn(&Profile) -> bool| {
+        let tools = catalogue.iter().filter(|example| example.is_of_tool());
+        let meant = tools.filter(|example| example.profile.as_deref().is_some_and(is_meant));
+        let names: Vec<_> = meant.map(|example| example.name.as_str()).collect();
+        (!names.is_empty()).then(|| format!("{what}: {}", names.join(", ")))
+    };
+    let all = [
+        notice("tools called", |it| it.reliability != Reliability::ErrorPath),
+        notice("tools that refuse to run twice at a time", |it| it.is_exclusive),
+        notice("tools that may depend on other calls, whose errors are not judged", |it| {
+            it.reliability == Reliability::DependsOnState
+        }),
+        notice("tools that show earlier calls, whose results are not compared", |it| {
+            it.shows_history
+        }),
+    ];
+    all.into_iter().flatten().collect()
+}

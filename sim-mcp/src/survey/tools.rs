@@ -1,0 +1,155 @@
+//! Which of a server's tools may be called, and what became of each.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use super::Error;
+use crate::arguments::Arguments;
+
+/// The tools that a survey may call, each of them many times.
+///
+/// ```
+/// use {serde_json::json, sim_mcp::survey::Tools};
+///
+/// let tools = Tools::read_only().with("search").with_arguments("add", json!({"text": "{nonce}"}));
+/// ```
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(deny_unknown_fields, default, expecting = "a table")]
+#[non_exhaustive]
+#[must_use]
+pub struct Tools {
+    /// Tools to call whether or not they are read-only. It is an error if one never works.
+    #[serde(rename = "tools")]
+    pub named: Vec<NamedTool>,
+    /// Whether to call every tool, whatever its side effects.
+    #[serde(rename = "all-tools")]
+    pub all: bool,
+}
+
+/// A tool that is called by name.
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a table with `name`")]
+#[non_exhaustive]
+pub struct NamedTool {
+    /// As the server lists it.
+    pub name: String,
+    /// In place of those from its schema. `{nonce}` in a string stands for the call's tag.
+    pub arguments: Option<Map<String, Value>>,
+}
+
+impl Tools {
+    /// The tools that the server marks with `readOnlyHint`.
+    pub fn read_only() -> Tools {
+        Tools::default()
+    }
+
+    /// Every tool.
+    pub fn all() -> Tools {
+        Tools { all: true, ..Tools::default() }
+    }
+
+    /// Adds a tool, with arguments made from its schema.
+    pub fn with(self, name: impl Into<String>) -> Tools {
+        self.with_arguments(name, Value::Null)
+    }
+
+    /// Adds a tool, with these arguments if they are an object.
+    pub fn with_arguments(mut self, name: impl Into<String>, arguments: Value) -> Tools {
+        self.named.push(NamedTool { name: name.into(), arguments: arguments.as_object().cloned() });
+        self
+    }
+
+    /// The named tools, in the order given, and then the rest of those listed.
+    pub(super) fn among<'a>(&'a self, listings: &'a [Value]) -> Result<Vec<Tool<'a>>, Error> {
+        let listed = || listings.iter().filter_map(|it| Some((it["name"].as_str()?, it)));
+        let mut tools = Vec::new();
+        for named in &self.named {
+            let Some((name, listing)) = listed().find(|(name, _)| *name == named.name) else {
+                let listed = listed().map(|(name, _)| name.to_owned()).collect();
+                return Err(Error::UnknownTool { name: named.name.clone(), listed });
+            };
+            tools.push(Tool { name, listing, named: Some(named) });
+        }
+        for (name, listing) in listed() {
+            if tools.iter().all(|tool| tool.name != name) {
+                tools.push(Tool { name, listing, named: None });
+            }
+        }
+        Ok(tools)
+    }
+}
+
+/// A tool as the server lists it.
+pub(super) struct Tool<'a> {
+    pub name: &'a str,
+    pub listing: &'a Value,
+    pub named: Option<&'a NamedTool>,
+}
+
+impl Tool<'_> {
+    pub(super) fn is_read_only(&self) -> bool {
+        self.listing["annotations"]["readOnlyHint"] == true
+    }
+
+    /// Whether the user gave arguments that its schema refuses.
+    pub(super) fn has_invalid_arguments(&self) -> bool {
+        let given = self.named.and_then(|named| named.arguments.clone());
+        let schema = Arguments::new(&self.listing["inputSchema"]).ok();
+        given.zip(schema).is_some_and(|(given, schema)| !schema.accepts(&given.into()))
+    }
+
+    /// Why it must not be called, if it must not.
+    pub(super) fn obstacle(&self, tools: &Tools) -> Option<&'static str> {
+        if self.listing["execution"]["taskSupport"] == "required" {
+            Some("it can only be called as a task, which our client cannot do")
+        } else if !self.is_read_only() && !tools.all && self.named.is_none() {
+            Some("it is not marked read-only")
+        } else {
+            None
+        }
+    }
+}
+
+/// How far a tool was tested.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum ToolStatus {
+    /// Its calls were judged.
+    Tested,
+    /// It answered every call with an error, so its real work never ran.
+    ErrorPath,
+    /// It was never called.
+    Skipped,
+}
+
+/// What became of one of the server's tools.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct ToolReport {
+    /// As the server lists it.
+    pub name: String,
+    /// How far it was tested.
+    pub status: ToolStatus,
+    /// Why it was not tested, unless it was.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+    /// Arguments that fit its schema, as a start for better ones.
+    #[serde(skip)]
+    pub arguments: Value,
+    /// Whether it is one of [`Tools::named`].
+    #[serde(skip)]
+    pub is_named: bool,
+}
+
+impl fmt::Display for ToolReport {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{}: {}", self.name, self.reason.as_deref().unwrap_or("tested"))
+    }
+}
+
+pub(super) fn reasons(tools: &[ToolReport]) -> String {
+    Vec::from_iter(tools.iter().map(ToolReport::to_string)).join("; ")
+}

@@ -1,0 +1,336 @@
+//! The workloads for a catalogue that a survey has found.
+//!
+//! A few fixed workloads do everything to every tool, so that no seed has to be lucky. Drawn ones
+//! then mix the same things at random.
+
+use std::time::Duration;
+
+use proptest::strategy::{NewTree, Strategy};
+use proptest::test_runner::TestRunner;
+use serde_json::Value;
+
+use super::mix::Dice;
+use super::shrink::Tree;
+use super::{Action, Exercise, Ingredient, Mix, Step, Workload};
+use crate::check::Reliability;
+use crate::harness::Example;
+use crate::{Style, client, server};
+
+/// How long to wait after a cancel, beyond the call's usual time, so that the cancelled handler can
+/// finish or crash.
+const AFTERMATH: Duration = Duration::from_secs(1);
+/// Longer than programs commonly keep a stream, a connection or a process that they no longer need.
+const RELEASE: Duration = Duration::from_secs(65);
+/// Long enough for a server's output buffers to fill.
+const READER_PAUSE: Duration = Duration::from_secs(30);
+/// Enough cancels or cuts of one tool to drain a small pool that loses a slot to each.
+const INTERRUPTIONS: u32 = 6;
+/// How many calls lie between two counts of resources, shared among the tools.
+const CALLS_BETWEEN_COUNTS: usize = 40;
+
+/// What the workloads need to know beside the catalogue.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Setting {
+    /// One process serves every client over HTTP.
+    pub is_shared: bool,
+    /// A program runs in real time, so long waits cannot be skipped.
+    pub is_live: bool,
+    /// The server is ours, so its habits can vary.
+    pub varies_server: bool,
+}
+
+/// Makes the workloads for one catalogue.
+pub(crate) struct Plan<'a> {
+    /// The leading call comes first.
+    catalogue: &'a [Example],
+    setting: Setting,
+}
+
+impl<'a> Plan<'a> {
+    pub(crate) fn new(catalogue: &'a [Example], setting: Setting) -> Plan<'a> {
+        Plan { catalogue, setting }
+    }
+
+    /// The fixed workloads, by the names under which reports count them. The first is the one at
+    /// which seeds aim their departures.
+    pub(crate) fn fixed(&self) -> Vec<(String, Workload)> {
+        let is_live = self.setting.is_live;
+        let exercises = Exercise::ALL.into_iter().filter(|it| !is_live || !it.waits());
+        let exercises = exercises.map(|it| (it.name(), Workload::new(self.steps(it))));
+        let mut fixed = vec![("main".to_owned(), Workload::new(self.main()).with_cancels())];
+        let provoking = Workload { provoke: true, ..Workload::new([call(&self.catalogue[0])]) };
+        fixed.extend((!is_live).then(|| ("provocations".to_owned(), provoking)));
+        fixed.extend(exercises.filter(|(_, workload)| !workload.steps.is_empty()));
+        fixed.extend(self.habits().into_iter().filter(|_| !is_live));
+        fixed.into_iter().map(|(name, workload)| (name, workload.with_recheck())).collect()
+    }
+
+    /// The steps of `exercise`. There are none if it does not apply.
+    pub(crate) fn steps(&self, exercise: Exercise) -> Vec<Step> {
+        match exercise {
+            _ if self.catalogue.is_empty() => Vec::new(),
+            Exercise::Cuts | Exercise::TwoClients if !self.setting.is_shared => Vec::new(),
+            Exercise::Overlaps => self.overlaps(),
+            Exercise::UnusualArguments => self.unusual_arguments(),
+            Exercise::FailingTools => self.failing_tools(),
+            Exercise::Cancels => self.cancels(),
+            Exercise::Cuts => self.interruptions(Step::cut),
+            Exercise::TwoClients => self.two_clients(),
+            Exercise::CloseInFlight => self.close_in_flight(),
+            Exercise::PausedReader => self.paused_reader(),
+            Exercise::ManyCalls => self.many_calls(),
+        }
+    }
+
+    pub(crate) fn drawn(&self) -> Source {
+        let mut names: Vec<_> = self.working().map(|example| example.name.clone()).collect();
+        if names.is_empty() {
+            names.push(self.catalogue[0].name.clone());
+        }
+        Source::Drawn {
+            mix: mix(self.setting.is_shared, self.setting.is_live),
+            names,
+            servers: self.server_habits().into_iter().map(|(_, habits)| habits).collect(),
+        }
+    }
+
+    /// The calls that work, without the lists. Those are an SDK's work, and not the program's.
+    fn working(&self) -> impl Iterator<Item = &'a Example> + Clone + use<'a> {
+        self.catalogue.iter().filter(|example| {
+            !example.params.is_null()
+                && matches!(example.reliability(), Reliability::Works | Reliability::DependsOnState)
+        })
+    }
+
+    fn longest(&self) -> Duration {
+        self.catalogue.iter().map(|example| example.takes).max().unwrap_or_default()
+    }
+
+    /// A moment at which a call has reached the server and, unless it is instant, is being handled.
+    fn midway(&self, example: &Example) -> Duration {
+        let one_way = Duration::from_micros(if self.setting.is_shared { 600 } else { 30 });
+        one_way.max(example.takes / 2)
+    }
+
+    /// The leading call races with the start of the session and with itself. Each other call follows.
+    ///
+    /// A saved case that has no input belongs to this workload, so its steps must stay as they are.
+    fn main(&self) -> Vec<Step> {
+        let lead = &self.catalogue[0];
+        let can_overlap = lead.profile.as_ref().is_none_or(|profile| !profile.is_exclusive);
+        let mut steps = Vec::from_iter(can_overlap.then(|| call(lead).overlap()));
+        steps.push(call(lead));
+        let others = self.catalogue[1..].iter().filter(|example| match example.reliability() {
+            Reliability::Works | Reliability::DependsOnState => !example.params.is_null(),
+            Reliability::ErrorPath => false,
+            Reliability::Broken => true,
+        });
+        steps.extend(others.map(call));
+        // A server that a cancel has broken often dies only at its next input, which is the probe.
+        steps.push(idle(self.longest() + AFTERMATH));
+        steps.extend((self.setting.is_shared && can_overlap).then(|| call(lead).client(2)));
+        steps
+    }
+
+    /// Each call with itself, at once and staggered, and then with all the others.
+    fn overlaps(&self) -> Vec<Step> {
+        let with_itself = self.working().flat_map(|example| {
+            let (first, stagger) = (call(example).overlap(), idle(self.midway(example)));
+            [first.clone(), first.clone(), call(example), first, stagger, call(example)]
+        });
+        let forwards = self.working().map(|example| call(example).overlap());
+        let mut steps: Vec<_> = with_itself.collect();
+        if self.working().count() > 1 {
+            let backwards: Vec<_> = forwards.clone().collect();
+            steps.extend(forwards.chain([idle(self.longest())]).chain(backwards.into_iter().rev()));
+        }
+        steps
+    }
+
+    fn unusual_arguments(&self) -> Vec<Step> {
+        let styled = |example: &'a Example| {
+            example.unusual_styles().map(move |(style, _)| call(example).style(style))
+        };
+        self.working().flat_map(styled).collect()
+    }
+
+    /// An error path can leak a lock too, and a tool that wears out needs some calls to show it.
+    fn failing_tools(&self) -> Vec<Step> {
+        let failing = self.catalogue.iter().filter(|example| {
+            matches!(example.reliability(), Reliability::ErrorPath | Reliability::Broken)
+        });
+        let repeated = |example| {
+            let alone = std::iter::repeat_n(call(example), INTERRUPTIONS as usize);
+            alone.chain([call(example).overlap(), call(example)])
+        };
+        failing.flat_map(repeated).collect()
+    }
+
+    /// Interrupts each call at moments spread over its life, and once beside a twin that must finish.
+    fn interruptions(&self, interrupt: fn(Step, Duration) -> Step) -> Vec<Step> {
+        let mut steps = Vec::new();
+        for example in self.working() {
+            let (midway, wait) = (self.midway(example), idle(example.takes + AFTERMATH));
+            for part in 1..=INTERRUPTIONS {
+                let moment = midway * 2 * part / (INTERRUPTIONS + 1);
+                steps.extend([interrupt(call(example), moment), wait.clone()]);
+            }
+            steps.extend([interrupt(call(example), midway).overlap(), call(example), wait.clone()]);
+            steps.extend([call(example).overlap(), interrupt(call(example), midway), wait]);
+        }
+        steps
+    }
+
+    fn cancels(&self) -> Vec<Step> {
+        let mut steps = self.interruptions(Step::cancel);
+        steps.extend((!steps.is_empty()).then(|| idle(RELEASE)));
+        steps
+    }
+
+    /// Two sessions make the same calls with the same ids. The second cancels its own, and later
+    /// leaves with calls in flight.
+    fn two_clients(&self) -> Vec<Step> {
+        let mut steps = Vec::new();
+        for example in self.working() {
+            let (both, wait) = (call(example).overlap(), idle(example.takes * 2 + AFTERMATH));
+            steps.extend([both.clone(), wait.clone(), both.clone(), wait.clone()]);
+            let cancelled = both.clone().cancel(self.midway(example));
+            steps.extend([both, wait.clone(), cancelled, wait].map(|step| step.client(2)));
+        }
+        steps.extend(self.working().map(|example| call(example).overlap()));
+        steps.extend(self.close_in_flight().into_iter().map(|step| step.client(2)));
+        steps
+    }
+
+    fn close_in_flight(&self) -> Vec<Step> {
+        let Some(midway) = self.working().map(|example| self.midway(example)).max() else {
+            return Vec::new();
+        };
+        let calls = self.working().map(|example| call(example).overlap());
+        calls.chain([idle(midway), Action::Reconnect.into(), idle(self.longest())]).collect()
+    }
+
+    /// The client reads nothing while the server has as much as possible to write.
+    fn paused_reader(&self) -> Vec<Step> {
+        let mut steps = vec![Action::Subscribe.into(), Action::PauseReading(READER_PAUSE).into()];
+        for example in self.working() {
+            steps.extend([call(example).style(Style::Large).overlap(), call(example).overlap()]);
+        }
+        steps.push(call(&self.catalogue[0]));
+        steps
+    }
+
+    fn many_calls(&self) -> Vec<Step> {
+        let round: Vec<_> = self.working().map(call).collect();
+        let Some(rounds) = CALLS_BETWEEN_COUNTS.checked_div(round.len()) else { return Vec::new() };
+        let count = [idle(RELEASE), Action::CountResources.into()];
+        let batch = [vec![round.clone(); rounds.clamp(3, 20)].concat(), count.to_vec()].concat();
+        [round, count.into(), batch.clone(), batch].concat()
+    }
+
+    /// A workload for each habit of our client and of our server. Each overlaps and cancels a call.
+    fn habits(&self) -> Vec<(String, Workload)> {
+        let lead = self.working().next().unwrap_or(&self.catalogue[0]);
+        let cancelled = call(lead).cancel(self.midway(lead));
+        let steps = [call(lead).overlap(), call(lead), cancelled, idle(lead.takes + AFTERMATH)];
+        let usual = Workload::new(steps).with_recheck();
+        // The first of each list is the default.
+        let (clients, servers) = (client::Habits::variants(), self.server_habits());
+        let workload = |index: usize| {
+            let (client, server) = (clients.get(index).copied(), servers.get(index).copied());
+            let names = [client.map(|it| it.0), server.map(|it| it.0)];
+            let workload = Workload {
+                client: client.unwrap_or_default().1,
+                server: server.unwrap_or_default().1,
+                ..usual.clone()
+            };
+            (Vec::from_iter(names.into_iter().flatten()).join("+"), workload)
+        };
+        (1..clients.len().max(servers.len())).map(workload).collect()
+    }
+
+    fn server_habits(&self) -> Vec<(&'static str, server::Habits)> {
+        let mut habits = server::Habits::variants();
+        habits.truncate(if self.setting.varies_server { habits.len() } else { 1 });
+        habits
+    }
+}
+
+/// What drawn workloads of surveyed calls are made of.
+pub(super) fn mix(is_shared: bool, is_live: bool) -> Mix {
+    use Ingredient::*;
+    let mut kinds = vec![Example, Overlap, Cancel, UnusualArguments];
+    if !is_live {
+        kinds.extend([Subscribe, PauseReading, Idle, Reconnect, EdgeIds, ClientHabits]);
+    }
+    Mix::new(kinds).clients(if is_shared { 3 } else { 1 })
+}
+
+/// The workloads for a client that drives itself: one for each habit of our server.
+pub(crate) fn for_own_client(is_live: bool) -> (Vec<(String, Workload)>, Source) {
+    let mut habits = server::Habits::variants();
+    habits.truncate(if is_live { 1 } else { habits.len() });
+    let workload =
+        |&(name, server): &(&str, _)| (name.into(), Workload { server, ..Workload::default() });
+    let fixed = habits.iter().map(workload).collect();
+    (fixed, Source::ServerHabits(habits.into_iter().map(|(_, habits)| habits).collect()))
+}
+
+/// The simplest call that shows whether the server can be reached.
+pub(crate) fn probe(catalogue: &[Example]) -> Action {
+    let is_list =
+        |it: &&Example| it.reliability() == Reliability::Works && it.params == Value::Null;
+    Action::Call(catalogue.iter().rfind(is_list).unwrap_or(&catalogue[0]).name.clone())
+}
+
+fn call(example: &Example) -> Step {
+    Action::Call(example.name.clone()).into()
+}
+
+fn idle(time: Duration) -> Step {
+    Action::Idle(time).into()
+}
+
+/// Where a seed's workload comes from. Each shrinks like those of a [`Mix`].
+#[derive(Debug)]
+pub(crate) enum Source {
+    Fixed(Workload),
+    Drawn {
+        mix: Mix,
+        names: Vec<String>,
+        servers: Vec<server::Habits>,
+    },
+    ServerHabits(Vec<server::Habits>),
+    /// For a catalogue that only the run itself will find.
+    Surveyed(Mix),
+}
+
+impl Strategy for Source {
+    type Tree = Tree;
+    type Value = Workload;
+
+    fn new_tree(&self, runner: &mut TestRunner) -> NewTree<Self> {
+        let dice = &mut Dice(runner);
+        let workload = match self {
+            Source::Fixed(workload) => workload.clone(),
+            Source::Surveyed(mix) if dice.pick(&[true, false]) => mix.draw(dice),
+            Source::Surveyed(_) => {
+                let exercise = Action::Exercise(dice.pick(&Exercise::ALL));
+                let provoke = dice.pick(&[false, false, false, true]);
+                Workload { provoke, ..Workload::new([exercise]).with_recheck() }
+            }
+            Source::ServerHabits(all) => Workload { server: dice.pick(all), ..Workload::default() },
+            Source::Drawn { mix, names, servers } => {
+                let mut workload = Workload { server: dice.pick(servers), ..mix.draw(dice) };
+                // A saved case names its tools, so that it survives a change to their list.
+                for step in &mut workload.steps {
+                    if let Action::Example(index) = step.action {
+                        step.action = Action::Call(names[index % names.len()].clone());
+                    }
+                }
+                workload
+            }
+        };
+        Ok(Tree::new(workload, false))
+    }
+}

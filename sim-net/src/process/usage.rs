@@ -1,0 +1,44 @@
+//! What each running process holds, so that a leak can be seen.
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+
+use sim_core::{Node, ext};
+
+use crate::network::Network;
+
+/// What a process holds at one moment.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Usage {
+    /// Its simulated streams and its real descriptors, if its host can count the latter.
+    pub descriptors: Option<usize>,
+    /// Its child processes that still run.
+    pub children: usize,
+}
+
+type Counter = Box<dyn Fn() -> Option<usize>>;
+
+#[derive(Default)]
+struct Counters(RefCell<BTreeMap<Node, Counter>>);
+
+/// For a host: says how to count the real descriptors of the process on the current node.
+pub fn count_descriptors_with(counter: impl Fn() -> Option<usize> + 'static) {
+    ext::local::<Counters>().0.borrow_mut().insert(Node::current(), Box::new(counter));
+}
+
+/// The usage of each running process. Real descriptors may depend on a garbage collector, so the
+/// run itself must not depend on their count.
+pub fn usage() -> Vec<(Node, Usage)> {
+    let (network, counters) = (Network::current(), ext::local::<Counters>());
+    let mut running = network.processes();
+    running.retain(|life| life.status().is_none());
+    let usage = |node: Node| {
+        let real = counters.0.borrow().get(&node).and_then(|count| count());
+        Usage {
+            descriptors: real.map(|real| real + network.member(node).streams.len()),
+            children: running.iter().filter(|life| life.parent == Some(node)).count(),
+        }
+    };
+    running.iter().map(|life| (life.node, usage(life.node))).collect()
+}
