@@ -44,9 +44,13 @@
 )]
 mod platform;
 
-use std::process::Termination;
+use std::any::Any;
+use std::io;
+use std::process::{ExitCode, Termination};
 use std::rc::Rc;
+use std::sync::Arc;
 
+use futures::channel::oneshot;
 use futures::future::LocalBoxFuture;
 use sim_core::{Finding, JoinHandle, Node, Sweep};
 use sim_net::process::{Command, ExitStatus, Process, Program};
@@ -59,8 +63,8 @@ pub use sim_core_macros::tokio_test as test;
 
 /// A tokio program, to start as a node or a child process, or to put on the simulated PATH.
 ///
-/// `tokio::io::stdin`, `stdout` and `println!` use the simulated process's pipes. It exits when
-/// `main` returns, with the status that a real `main` would give.
+/// It has its own arguments, variables and signal handlers, and `tokio::io::stdin`, `stdout` and
+/// `println!` use its pipes. It exits when `main` returns, with the status that a real `main` gives.
 ///
 /// ```no_run
 /// use sim_net::process::Command;
@@ -80,11 +84,36 @@ impl Tokio {
     where
         F: Future<Output: Termination> + 'static,
     {
+        let program = main.type_id();
         let main = Rc::new(main);
         Tokio(Rc::new(move |process| {
             let main = main.clone();
-            Box::pin(platform::run_process(process, async move { main().await }))
+            Box::pin(platform::run_process(process, program, async move { main().await }))
         }))
+    }
+
+    /// A program whose `main` is not async, such as a `#[tokio::main]` function. It runs on a
+    /// thread of the node, where the seed varies the order of tasks less than under [`Tokio::new`].
+    ///
+    /// ```no_run
+    /// #[tokio::main]
+    /// async fn serve() -> std::io::Result<()> {
+    ///     tokio::signal::ctrl_c().await
+    /// }
+    ///
+    /// let program = sim_tokio::Tokio::from_main(serve);
+    /// ```
+    pub fn from_main<T: Termination>(main: impl Fn() -> T + Send + Sync + 'static) -> Tokio {
+        /// As much as a main thread has.
+        const STACK_SIZE: usize = 8 << 20;
+        let main = Arc::new(main);
+        Tokio::new(move || {
+            let (main, (exit, exited)) = (main.clone(), oneshot::channel());
+            let thread = std::thread::Builder::new().name("main".into()).stack_size(STACK_SIZE);
+            let started = thread.spawn(move || exit.send(main().report()));
+            // A panic in the thread has ended the run already.
+            async { io::Result::Ok(started.map(|_| exited)?.await.unwrap_or(ExitCode::FAILURE)) }
+        })
     }
 }
 
@@ -128,7 +157,7 @@ pub async fn with_runtime<T>(future: impl Future<Output = T>) -> T {
 
 /// The arguments of the simulated process that calls it, without the program's name.
 ///
-/// `std::env::args` gives the test's own. Outside a tokio node there are none.
+/// `std::env::args` gives them too, after the node's name. Outside a tokio node there are none.
 pub fn args() -> Vec<String> {
     platform::args().unwrap_or_default()
 }

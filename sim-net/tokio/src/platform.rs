@@ -1,5 +1,6 @@
 //! What stands in for the implementation on platforms that it does not support.
 
+use std::any::TypeId;
 use std::io;
 use std::process::Termination;
 
@@ -38,6 +39,10 @@ pub(crate) async fn with_runtime<T>(_main: impl Future<Output = T>) -> T {
     give_up(Finding::unsupported(MESSAGE)).await
 }
 
-pub(crate) async fn run_process(_: Process, _main: impl Future<Output: Termination>) -> ExitStatus {
+pub(crate) async fn run_process(
+    _: Process,
+    _: TypeId,
+    _main: impl Future<Output: Termination>,
+) -> ExitStatus {
     give_up(Finding::unsupported(MESSAGE)).await
 }

@@ -3,6 +3,7 @@
 #![cfg(all(target_os = "linux", target_env = "gnu"))]
 
 mod determinism;
+mod driver;
 mod programs;
 mod sampling_race;
 mod stdio;

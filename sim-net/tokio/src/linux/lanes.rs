@@ -16,7 +16,7 @@ use sim_core::{AbortOnDrop, choice, ext, yield_now};
 use tokio::runtime::{Builder, Runtime};
 
 use super::kernel::alarm::Alarm;
-use super::kernel::epoll::Epoll;
+use super::kernel::epoll::Poller;
 use super::kernel::host::Host;
 
 const LANES: usize = 4;
@@ -56,7 +56,7 @@ impl Registry {
 
 struct Lane {
     runtime: Runtime,
-    epoll: Rc<Epoll>,
+    epoll: Rc<Poller>,
     /// The origin of the runtime's timer wheel.
     started: Instant,
     task: RefCell<Waker>,
@@ -73,7 +73,7 @@ impl Lane {
         let runtime = Builder::new_current_thread().enable_all().event_interval(1).build();
         Lane {
             runtime: runtime.expect("the run's process has file descriptors to spare"),
-            epoll: Epoll::newest().expect("tokio's I/O driver is built on epoll"),
+            epoll: Poller::newest().expect("tokio's I/O driver is built on epoll"),
             started: host.now(),
             task: Waker::noop().clone().into(),
             alarm: Alarm::default(),
@@ -254,8 +254,8 @@ impl Lanes {
     }
 }
 
-/// Notes that a thread of `host` has run, and may have used its runtimes.
-pub(super) fn after_thread(host: &Rc<Host>) {
+/// Notes that a thread or a signal handler of `host` has run, and may have used its runtimes.
+pub(super) fn after_other_code(host: &Rc<Host>) {
     let registry = Registry::get();
     if let Some(lanes) = registry.all.borrow().iter().find(|lanes| Rc::ptr_eq(&lanes.host, host)) {
         lanes.after_code();

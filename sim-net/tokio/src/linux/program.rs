@@ -1,6 +1,6 @@
 //! The life of a tokio program, from its first poll to its exit.
 
-use std::ffi::CString;
+use std::any::TypeId;
 use std::future::poll_fn;
 use std::pin::{Pin, pin};
 use std::process::{ExitCode, Termination};
@@ -8,13 +8,15 @@ use std::rc::Rc;
 use std::task::Poll;
 
 use futures::future::select;
-use sim_core::Finding;
-use sim_net::process::{ExitStatus, Process, Signals};
+use sim_core::{Finding, Node};
+use sim_net::process::{ExitStatus, Process};
 
+use super::isolation::renewal;
 use super::kernel::host::{Host, Launch};
 use super::kernel::stdio::Stdio;
-use super::kernel::{self, unsupported_finding};
+use super::kernel::{self, signals, unsupported_finding};
 use super::lanes::Lanes;
+use super::private::Private;
 use super::role::Role;
 use crate::give_up;
 
@@ -32,33 +34,39 @@ impl<F> Drop for Running<F> {
 
 pub(crate) async fn with_runtime<T>(main: impl Future<Output = T>) -> T {
     require_isolation().await;
-    run(&Host::new(Launch::default()), main).await
+    renewal::before_start(None);
+    let launch = Launch { args: Vec::new(), private: Private::of_runtime(), stdio: None };
+    run(&Host::new(launch), main).await
 }
 
+/// `program` is the type of the function that made `main`, which tells a restart from a first start.
 pub(crate) async fn run_process(
     process: Process,
+    program: TypeId,
     main: impl Future<Output: Termination>,
 ) -> ExitStatus {
     require_isolation().await;
-    let stdio = match Stdio::new(process.stdin, process.stdout, process.stderr) {
-        Ok(stdio) => Some(stdio),
-        Err(finding) => return give_up(*finding).await,
+    renewal::before_start(Some(program));
+    let Some(private) = Private::of_process(&Node::current().name(), &process) else {
+        return give_up(unsupported_finding(
+            "this version of std keeps its arguments or standard streams in a way that sim-tokio \
+             does not know: update sim-tokio",
+        ))
+        .await;
     };
-    let c_string = |text: String| CString::new(text).ok();
-    let env =
-        process.env.into_iter().filter_map(|(name, value)| c_string(name).zip(c_string(value)));
-    let (id, args, env_clear) = (process.id, process.args, process.env_clear);
-    let host = Host::new(Launch { id, args, env: env.collect(), env_clear, stdio });
+    let stdio = Some(Stdio::new(process.stdin, process.stdout, process.stderr));
+    let host = Host::new(Launch { args: process.args, private, stdio });
     let pump = host.clone();
     let pump = async move { pump.launch.stdio.as_ref().expect("set above").pump(&pump).await };
     let _pump = sim_core::spawn(pump).named("standard output").unlisted().abort_on_drop();
     process.signals.catch();
-    let (killed, exited) = (signalled(&host, &process.signals), exit_status(host.clone(), main));
+    let (killed, exited) =
+        (signals::deliver_until_killed(&host, &process.signals), exit_status(host.clone(), main));
     select(pin!(killed), pin!(exited)).await.factor_first().0
 }
 
 pub(crate) fn args() -> Option<Vec<String>> {
-    kernel::is_hosted().then(|| kernel::call("args", async { Host::current().launch.args.clone() }))
+    kernel::is_hosted().then(|| kernel::call("args", async || Host::current().launch.args.clone()))
 }
 
 async fn require_isolation() {
@@ -89,21 +97,9 @@ async fn run<T>(host: &Rc<Host>, main: impl Future<Output = T>) -> T {
 async fn exit_status(host: Rc<Host>, main: impl Future<Output: Termination>) -> ExitStatus {
     let code = run(&host, async { main.await.report() }).await;
     let stdio = host.launch.stdio.as_ref().expect("a process has standard streams");
-    stdio.flush_line();
+    // std sends an unfinished line at exit. With no reader, the line is lost.
+    let _ = stdio.output(libc::STDOUT_FILENO).push(&host.launch.private.unfinished_line());
     stdio.drained().await;
     let number = (0..=u8::MAX).find(|number| ExitCode::from(*number) == code);
     ExitStatus::Code(number.unwrap_or(1).into())
-}
-
-async fn signalled(host: &Host, signals: &Signals) -> ExitStatus {
-    let number = signals.recv().await.number();
-    if host.handled_signals.borrow().contains(&number) {
-        let message = format_args!(
-            "signal {number} cannot be delivered to its handler, because tokio would pass it to \
-             the listeners of every node: stop the program by closing its input, or by a channel"
-        );
-        unsupported_finding(message).fail();
-    }
-    host.die();
-    ExitStatus::Signal(number)
 }

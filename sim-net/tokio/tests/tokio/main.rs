@@ -2,9 +2,13 @@
 
 #![cfg(all(target_os = "linux", target_env = "gnu"))]
 
+mod files;
 mod isolation;
 mod network;
+mod parity;
 mod processes;
+mod signals;
+mod statics;
 mod tasks;
 mod threads;
 mod unsupported;

@@ -73,6 +73,25 @@ async fn a_process_has_its_own_arguments_environment_and_output() -> Fallible {
 }
 
 #[sim_tokio::test(seeds = 5)]
+async fn std_gives_each_process_its_own_arguments_and_variables() -> Fallible {
+    let report = Tokio::from_main(|| {
+        // SAFETY: no other thread is running.
+        unsafe { std::env::set_var("ADDED", std::env::args().count().to_string()) };
+        std::thread::sleep(SECOND);
+        print!("{:?} {:?}", Vec::from_iter(std::env::args()), Vec::from_iter(std::env::vars()));
+        ExitCode::from(4)
+    });
+    let (own, command) = (Vec::from_iter(std::env::args()), Command::new(report).env_clear());
+    let first = command.clone().name("one").args(["--port", ""]).env("A", "b=c").spawn();
+    let second = command.name("two").spawn();
+    let expected = r#"["one", "--port", ""] [("A", "b=c"), ("ADDED", "3")]"#;
+    assert_eq!(output_of(first).await?, (expected.into(), ExitStatus::Code(4)));
+    assert_eq!(output_of(second).await?.0, r#"["two"] [("ADDED", "1")]"#);
+    assert!(std::env::args().eq(own) && std::env::var_os("ADDED").is_none());
+    Ok(())
+}
+
+#[sim_tokio::test(seeds = 5)]
 async fn std_copies_between_simulated_streams() -> Fallible {
     let copy = || {
         let path = std::env::var("GREETING").map_err(io::Error::other)?;

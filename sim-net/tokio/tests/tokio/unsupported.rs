@@ -1,12 +1,12 @@
 //! What cannot be simulated says so, and reaches nothing real.
 
-use std::io::{Read, Write};
+use std::io::Read;
 use std::os::fd::AsRawFd;
 use std::process::Stdio;
 
 use sim_net::process::{self, Command};
 use sim_tokio::{Tokio, isolate};
-use tokio::net::{TcpListener, TcpSocket, TcpStream};
+use tokio::net::{TcpListener, TcpStream};
 
 use crate::{SECOND, assert_unsupported, finding_of, finding_on_node};
 
@@ -43,8 +43,11 @@ fn unix_sockets() {
 }
 
 #[test]
+#[allow(deprecated, reason = "the oldest tokio that is supported has no other way")]
 fn a_real_descriptor() {
-    refused("can be awaited", || async { tokio::net::UnixStream::pair() });
+    refused("can be awaited", || async {
+        tokio::io::unix::AsyncFd::new(std::fs::File::open("/dev/null").unwrap())
+    });
 }
 
 #[test]
@@ -55,11 +58,6 @@ fn a_real_child() {
 #[test]
 fn a_child_that_needs_fork() {
     refused("`fork`", || async { tokio::process::Command::new("true").env_clear().status().await });
-}
-
-#[test]
-fn a_pipe_to_nobody() {
-    refused("no child process", || async { std::io::pipe().unwrap().1.write(b"x") });
 }
 
 #[test]
@@ -113,15 +111,6 @@ fn shutting_down_reads() {
 }
 
 #[test]
-fn connecting_from_a_chosen_port() {
-    refused("chosen port", || async {
-        let socket = TcpSocket::new_v4().unwrap();
-        socket.bind("127.0.0.1:2".parse().unwrap()).unwrap();
-        socket.connect("127.0.0.1:1".parse().unwrap()).await
-    });
-}
-
-#[test]
 fn a_child_writing_to_a_file() {
     refused("lead to a file", || async {
         process::install("idle", Tokio::new(std::future::pending::<()>));
@@ -147,10 +136,24 @@ fn a_raw_socket_call() {
 }
 
 #[test]
-fn signalling_oneself() {
-    refused("signal 0", || async {
-        // SAFETY: signal 0 does nothing, and the target is the caller.
-        unsafe { libc::kill(libc::getpid(), 0) }
+fn other_signals() {
+    refused("signal 10", || async {
+        // SAFETY: the call takes no pointers.
+        unsafe { libc::raise(libc::SIGUSR1) }
+    });
+}
+
+#[test]
+fn a_signal_for_a_handler_after_tokio_was_used_outside_the_nodes() {
+    isolate(|| {
+        drop(tokio::runtime::Builder::new_current_thread().enable_all().build());
+        let finding = finding_of(async || {
+            let child = Command::new(Tokio::new(tokio::signal::ctrl_c)).spawn();
+            sim_core::time::sleep(SECOND).await;
+            child.signal(process::Signal::Interrupt);
+            child.wait().await;
+        });
+        assert_unsupported(&finding, "signal 2");
     });
 }
 
@@ -159,35 +162,6 @@ fn recvmsg() {
     refused("`recvmsg`", || async {
         // SAFETY: there is nothing to read into.
         on_socket(|socket| unsafe { libc::recvmsg(socket, &mut std::mem::zeroed(), 0) }).await
-    });
-}
-
-#[test]
-fn recvfrom() {
-    refused("`recvfrom`", || async {
-        // SAFETY: there is nothing to read into.
-        on_socket(|socket| unsafe {
-            libc::recvfrom(
-                socket,
-                [0u8; 0].as_mut_ptr().cast(),
-                0,
-                0,
-                std::ptr::null_mut(),
-                std::ptr::null_mut(),
-            )
-        })
-        .await
-    });
-}
-
-#[test]
-fn sendto() {
-    refused("`sendto`", || async {
-        // SAFETY: there is nothing to send.
-        on_socket(|socket| unsafe {
-            libc::sendto(socket, b"".as_ptr().cast(), 0, 0, std::ptr::null(), 0)
-        })
-        .await
     });
 }
 
@@ -214,18 +188,7 @@ fn other_fcntl_commands() {
 fn other_ioctl_requests() {
     refused("`ioctl`", || async {
         // SAFETY: the request stores one integer.
-        on_socket(|socket| unsafe { libc::ioctl(socket, libc::FIONREAD, &mut 0) as isize }).await
-    });
-}
-
-#[test]
-fn plain_accept() {
-    refused("`accept`", || async {
-        // SAFETY: null is allowed for the address.
-        on_socket(|socket| unsafe {
-            libc::accept(socket, std::ptr::null_mut(), std::ptr::null_mut()) as isize
-        })
-        .await
+        on_socket(|socket| unsafe { libc::ioctl(socket, libc::TIOCOUTQ, &mut 0) as isize }).await
     });
 }
 
@@ -249,19 +212,6 @@ fn polling_real_descriptors_too() {
             ) as isize
         })
         .await
-    });
-}
-
-#[test]
-fn a_signal_for_a_handler() {
-    isolate(|| {
-        let finding = finding_of(async || {
-            let child = Command::new(Tokio::new(tokio::signal::ctrl_c)).spawn();
-            sim_core::time::sleep(SECOND).await;
-            child.signal(process::Signal::Interrupt);
-            child.wait().await;
-        });
-        assert_unsupported(&finding, "signal 2");
     });
 }
 

@@ -1,229 +1,216 @@
-//! Reading, writing and waiting on descriptors.
+//! Real files. The calls reach Linux, after the simulation has delayed or noted them.
 
-use std::ffi::{c_int, c_uint, c_ulong, c_void};
-use std::time::Duration;
+use std::ffi::{CStr, c_char, c_int};
 
-use libc::{STDERR_FILENO, STDIN_FILENO, STDOUT_FILENO, epoll_event, iovec, msghdr, pollfd};
+use libc::{AT_EMPTY_PATH, AT_FDCWD, AT_SYMLINK_NOFOLLOW, mode_t, off_t};
 
-use super::{finish, hosted, on_descriptor, refuse, slice, status};
-use crate::platform::kernel::descriptor::{self, Object, is_simulated};
-use crate::platform::kernel::host::Host;
-use crate::platform::kernel::{self, Answer, epoll};
-use crate::platform::role::Role;
+use super::{finish, hosted, status};
+use crate::platform::kernel::{self, entropy, files, locks};
+use crate::platform::role::{Role, is_outside, outside};
 
-/// The most that one vectored write gathers. The caller sends the rest with its next call.
-const GATHER_LIMIT: usize = 64 * 1024;
+/// The folders whose files are on no disk.
+const NOT_ON_DISK: [&[u8]; 3] = [b"/dev/", b"/proc/", b"/sys/"];
 
 hooks!(
-    fn read(number: c_int, buffer: *mut c_void, length: usize) -> isize {
-        // SAFETY: the caller gives room for `length` bytes.
-        unsafe { receive(number, &[iovec { iov_base: buffer, iov_len: length }], 0) }
+    fn open(path: *const c_char, flags: c_int, mode: mode_t) -> c_int {
+        // SAFETY: the caller gives a string.
+        unsafe { open_file(AT_FDCWD, path, flags, mode) }
     }
 
-    fn recv(number: c_int, buffer: *mut c_void, length: usize, flags: c_int) -> isize {
-        // SAFETY: the caller gives room for `length` bytes.
-        unsafe { receive(number, &[iovec { iov_base: buffer, iov_len: length }], flags) }
+    fn open64(path: *const c_char, flags: c_int, mode: mode_t) -> c_int {
+        // SAFETY: the caller gives a string.
+        unsafe { open_file(AT_FDCWD, path, flags, mode) }
     }
 
-    fn readv(number: c_int, parts: *const iovec, count: c_int) -> isize {
-        // SAFETY: the caller gives `count` buffers.
-        unsafe { receive(number, slice(parts, count as usize), 0) }
+    fn openat(folder: c_int, path: *const c_char, flags: c_int, mode: mode_t) -> c_int {
+        // SAFETY: the caller gives a string.
+        unsafe { open_file(folder, path, flags, mode) }
     }
 
-    fn write(number: c_int, bytes: *const c_void, length: usize) -> isize {
-        // SAFETY: the caller gives `length` bytes.
-        transmit(number, unsafe { slice(bytes.cast(), length) }, 0)
+    fn openat64(folder: c_int, path: *const c_char, flags: c_int, mode: mode_t) -> c_int {
+        // SAFETY: the caller gives a string.
+        unsafe { open_file(folder, path, flags, mode) }
     }
 
-    fn send(number: c_int, bytes: *const c_void, length: usize, flags: c_int) -> isize {
-        // SAFETY: the caller gives `length` bytes.
-        transmit(number, unsafe { slice(bytes.cast(), length) }, flags)
+    fn fsync(number: c_int) -> c_int {
+        delay_on(number, "sync")
     }
 
-    fn writev(number: c_int, parts: *const iovec, count: c_int) -> isize {
-        // SAFETY: the caller gives `count` buffers.
-        transmit(number, &unsafe { gather(parts, count as usize) }, 0)
+    fn fdatasync(number: c_int) -> c_int {
+        delay_on(number, "sync")
     }
 
-    fn sendmsg(number: c_int, message: *const msghdr, flags: c_int) -> isize {
-        // SAFETY: the caller gives a message and the buffers that it lists.
-        transmit(number, &unsafe { gather((*message).msg_iov, (*message).msg_iovlen) }, flags)
+    fn rename(_from: *const c_char, _to: *const c_char) -> c_int {
+        delay("rename")
     }
 
-    fn splice(
-        _from: c_int,
-        _from_offset: *mut i64,
-        _to: c_int,
-        _to_offset: *mut i64,
-        _length: usize,
-        _flags: c_uint,
-    ) -> isize {
-        decline_shortcut()
+    fn unlink(_path: *const c_char) -> c_int {
+        delay("remove")
     }
 
-    fn sendfile64(_to: c_int, _from: c_int, _offset: *mut i64, _length: usize) -> isize {
-        decline_shortcut()
+    fn mkdir(_path: *const c_char, _mode: mode_t) -> c_int {
+        delay("make folder")
     }
 
-    fn close(number: c_int) -> c_int {
-        is_simulated(number).then_some(())?;
-        status(kernel::call("close", async { descriptor::close(number) }))
-    }
-
-    fn fcntl(number: c_int, command: c_int, argument: usize) -> c_int {
-        finish(on_descriptor("fcntl", number, async |description| match command {
-            libc::F_GETFD => Ok(libc::FD_CLOEXEC),
-            libc::F_GETFL if description.nonblocking.get() => Ok(libc::O_RDWR | libc::O_NONBLOCK),
-            libc::F_GETFL => Ok(libc::O_RDWR),
-            libc::F_SETFL => {
-                description.nonblocking.set(argument as c_int & libc::O_NONBLOCK != 0);
-                Ok(0)
-            }
-            libc::F_SETFD => Ok(0),
-            libc::F_DUPFD | libc::F_DUPFD_CLOEXEC => {
-                descriptor::get(number).map(descriptor::insert)
-            }
-            _ => kernel::unsupported(format_args!("`fcntl` command {command} is not simulated")),
-        })?)
-    }
-
-    fn ioctl(number: c_int, request: c_ulong, argument: *mut c_int) -> c_int {
-        status(on_descriptor("ioctl", number, async |description| {
-            if request != libc::FIONBIO {
-                return kernel::unsupported(format_args!("`ioctl` {request:#x} is not simulated"));
-            }
-            // SAFETY: with this request the caller points to an integer.
-            description.nonblocking.set(unsafe { *argument } != 0);
-            Ok(())
-        })?)
-    }
-
-    fn eventfd(count: c_uint, flags: c_int) -> c_int {
-        hosted()?;
-        let nonblocking = flags & libc::EFD_NONBLOCK != 0;
-        let open = async { descriptor::open(Object::Counter(count.into()), nonblocking) };
-        Some(kernel::call("eventfd", open))
-    }
-
-    fn epoll_create1(_flags: c_int) -> c_int {
-        hosted()?;
-        Some(kernel::call("epoll_create1", async { epoll::create() }))
-    }
-
-    fn epoll_ctl(number: c_int, operation: c_int, target: c_int, event: *mut epoll_event) -> c_int {
-        // SAFETY: the caller gives an event, except to remove one.
-        let event = (operation != libc::EPOLL_CTL_DEL).then(|| unsafe { *event });
-        status(on_descriptor("epoll_ctl", number, async |_| match event {
-            Some(event) => epoll::get(number)?.watch(target, event.events as c_int, event.u64),
-            None => epoll::get(number).map(|epoll| epoll.forget(target)),
-        })?)
-    }
-
-    fn epoll_wait(number: c_int, events: *mut epoll_event, limit: c_int, timeout: c_int) -> c_int {
-        let ready = on_descriptor("epoll_wait", number, async |_| {
-            Ok(epoll::get(number)?.wait(limit as usize, milliseconds(timeout)).await)
-        })?;
-        finish(ready.map(|ready| {
-            for (index, &(bits, token)) in ready.iter().enumerate() {
-                // SAFETY: the caller gives room for `limit` events, and there are no more.
-                unsafe { events.add(index).write(epoll_event { events: bits as u32, u64: token }) };
-            }
-            ready.len() as c_int
-        }))
-    }
-
-    fn poll(entries: *mut pollfd, count: libc::nfds_t, timeout: c_int) -> c_int {
-        // SAFETY: the caller gives `count` entries.
-        let interests = unsafe { slice(entries, count as usize) }.iter();
-        let interests: Vec<_> = interests.map(|entry| (entry.fd, entry.events.into())).collect();
-        interests.iter().find(|(number, _)| is_simulated(*number))?;
-        if !interests.iter().all(|(number, _)| is_simulated(*number)) {
-            return refuse("`poll` cannot wait for real and simulated descriptors together");
+    fn flock(number: c_int, operation: c_int) -> c_int {
+        if !kernel::is_hosted() {
+            kernel::call("flock", async || locks::wake_waiters());
+            return None;
         }
-        let ready = kernel::call("poll", descriptor::poll(&interests, milliseconds(timeout)));
-        finish(ready.map(|ready| {
-            for (index, &bits) in ready.iter().enumerate() {
-                // SAFETY: there is one result for each of the caller's entries.
-                unsafe { (*entries.add(index)).revents = bits as i16 };
-            }
-            ready.iter().filter(|bits| **bits != 0).count() as c_int
-        }))
+        let lock = async || locks::lock_file(number, operation).await;
+        status(kernel::try_call("locking a file", lock))
+    }
+
+    fn lockf(number: c_int, command: c_int, length: off_t) -> c_int {
+        lock_from_here(number, command, length)
+    }
+
+    fn lockf64(number: c_int, command: c_int, length: off_t) -> c_int {
+        lock_from_here(number, command, length)
     }
 );
 
-/// Has `io::copy` fall back to reads and writes, as it does for any file that Linux cannot splice.
-fn decline_shortcut() -> Option<isize> {
-    hosted()?;
-    finish(Err(libc::EINVAL))
-}
-
-fn milliseconds(timeout: c_int) -> Option<Duration> {
-    u64::try_from(timeout).ok().map(Duration::from_millis)
-}
-
-/// Reads into the first buffer that has room.
-///
-/// # Safety
-///
-/// Each of `buffers` is writable.
-unsafe fn receive(number: c_int, buffers: &[iovec], flags: c_int) -> Option<isize> {
-    let buffer = buffers.iter().find(|buffer| buffer.iov_len > 0);
-    let limit = buffer.map_or(0, |buffer| buffer.iov_len);
-    let bytes = if number == STDIN_FILENO {
-        hosted()?;
-        kernel::call("reading standard input", async {
-            let host = Host::current();
-            // The test's own input is no part of the run.
-            let Some(stdio) = &host.launch.stdio else { return Ok(Vec::new()) };
-            stdio.input.read(limit, flags).await
-        })
-    } else {
-        let name = "reading a socket or pipe";
-        on_descriptor(name, number, async |description| description.read(limit, flags).await)?
-    };
-    finish(bytes.map(|bytes| {
-        if let Some(buffer) = buffer {
-            // SAFETY: no more than the buffer's length was read.
-            unsafe { buffer.iov_base.cast::<u8>().copy_from(bytes.as_ptr(), bytes.len()) };
+/// Defines the `stat` family. These forward to Linux itself, since older C libraries lack them.
+macro_rules! stat_hooks {
+    ($([$($name:ident),*] $arguments:tt => $call:expr;)*) => {$($(
+        #[unsafe(no_mangle)]
+        unsafe extern "C" fn $name $arguments -> c_int {
+            let (folder, path, status, flags) = $call;
+            // SAFETY: the caller gives a string, and room for a status.
+            unsafe { status_at(folder, path, status, flags) }
         }
-        bytes.len() as isize
-    }))
+    )*)*};
 }
 
-fn transmit(number: c_int, bytes: &[u8], flags: c_int) -> Option<isize> {
-    let written = if matches!(number, STDOUT_FILENO | STDERR_FILENO) {
-        hosted()?;
-        // A thread that waited to write to stderr would hold std's lock, which all nodes share.
-        let may_wait = number == STDOUT_FILENO && matches!(Role::current(), Role::Hosted(_));
-        kernel::call("writing standard output", print(number, bytes, may_wait))?
-    } else {
-        let name = "writing a socket or pipe";
-        on_descriptor(name, number, async |description| description.write(bytes, flags).await)?
-    };
-    finish(written.map(|written| written as isize))
-}
-
-async fn print(number: c_int, bytes: &[u8], may_wait: bool) -> Option<Answer<usize>> {
-    let host = Host::current();
-    let output = host.launch.stdio.as_ref()?.output(number);
-    let written = output.push(bytes);
-    if may_wait {
-        output.drained().await;
-    }
-    Some(written)
-}
+stat_hooks!(
+    [stat, stat64](path: *const c_char, it: *mut libc::stat) => (AT_FDCWD, path, it, 0);
+    [lstat, lstat64](path: *const c_char, it: *mut libc::stat)
+        => (AT_FDCWD, path, it, AT_SYMLINK_NOFOLLOW);
+    [fstat, fstat64](number: c_int, it: *mut libc::stat)
+        => (number.max(-1), c"".as_ptr(), it, AT_EMPTY_PATH);
+    [fstatat, fstatat64](folder: c_int, path: *const c_char, it: *mut libc::stat, flags: c_int)
+        => (folder, path, it, flags);
+);
 
 /// # Safety
 ///
-/// `parts` points to `count` readable buffers.
-unsafe fn gather(parts: *const iovec, count: usize) -> Vec<u8> {
-    let mut bytes = Vec::new();
-    // SAFETY: as promised.
+/// The arguments are those of `fstatat`.
+unsafe fn status_at(
+    folder: c_int,
+    path: *const c_char,
+    status: *mut libc::stat,
+    flags: c_int,
+) -> c_int {
+    // SAFETY: as promised; on these platforms Linux and the C library have the same structure.
     unsafe {
-        for part in slice(parts, count) {
-            let length = part.iov_len.min(GATHER_LIMIT - bytes.len());
-            bytes.extend_from_slice(slice(part.iov_base.cast(), length));
+        let result = libc::syscall(libc::SYS_newfstatat, folder, path, status, flags);
+        if result == 0 && !is_outside() && kernel::is_hosted() {
+            (*status).st_dev += kernel::call("stat", async || files::device_offset());
         }
+        result as c_int
     }
-    bytes
+}
+
+/// # Safety
+///
+/// `path` is a string.
+unsafe fn open_file(
+    folder: c_int,
+    path: *const c_char,
+    flags: c_int,
+    mode: mode_t,
+) -> Option<c_int> {
+    hosted().filter(|()| !path.is_null())?;
+    // SAFETY: as promised.
+    let name = unsafe { CStr::from_ptr(path) }.to_bytes();
+    if !NOT_ON_DISK.iter().any(|folder| name.starts_with(folder)) {
+        delay::<()>("open");
+    }
+    // SAFETY: as promised.
+    Some(note(outside(|| unsafe { libc::openat(folder, path, flags, mode) })))
+}
+
+/// Gives a new descriptor to the calling program, unless it is -1.
+fn note(number: c_int) -> c_int {
+    if number >= 0 {
+        kernel::call("open", async || files::opened(number));
+    }
+    number
+}
+
+/// Only a thread is delayed. In an async task, no other task could run meanwhile.
+fn on_thread() -> Option<()> {
+    matches!(Role::current(), Role::Hosted(_)).then_some(())
+}
+
+/// Lets the seed delay the call, which is then forwarded.
+fn delay<T>(operation: &str) -> Option<T> {
+    on_thread()?;
+    kernel::call("a slow file", async || files::delay(operation).await);
+    None
+}
+
+/// [`delay`], for a call on a real descriptor.
+pub(super) fn delay_on<T>(number: c_int, operation: &str) -> Option<T> {
+    on_thread()?;
+    kernel::call("a slow file", async || files::delay_on(number, operation).await);
+    None
+}
+
+/// The bytes for a read of a real descriptor, if that is of `/dev/random` or `/dev/urandom`.
+pub(super) fn read_entropy(number: c_int, length: usize) -> Option<Vec<u8>> {
+    kernel::call("read", async || files::is_random(number)).then(|| {
+        let mut bytes = vec![0; length];
+        entropy::fill(&mut bytes);
+        bytes
+    })
+}
+
+/// `fcntl` on a real descriptor.
+///
+/// # Safety
+///
+/// `argument` is what `command` takes.
+pub(super) unsafe fn control(number: c_int, command: c_int, argument: usize) -> Option<c_int> {
+    use libc::{F_GETLK, F_OFD_GETLK, F_OFD_SETLK, F_OFD_SETLKW, F_SETLK, F_SETLKW};
+    hosted()?;
+    match command {
+        libc::F_DUPFD | libc::F_DUPFD_CLOEXEC => {
+            // SAFETY: these commands take a number.
+            Some(note(outside(|| unsafe { libc::fcntl(number, command, argument) })))
+        }
+        F_GETLK | F_SETLK | F_SETLKW | F_OFD_GETLK | F_OFD_SETLK | F_OFD_SETLKW => {
+            let place = argument as *mut libc::flock;
+            // SAFETY: these commands take a lock.
+            let answer = lock_record(number, command, unsafe { *place });
+            if let (F_GETLK | F_OFD_GETLK, Ok(found)) = (command, answer) {
+                // SAFETY: the commands that ask take a lock that is writable.
+                unsafe { place.write(found) };
+            }
+            status(answer.map(drop))
+        }
+        _ => None,
+    }
+}
+
+fn lock_record(number: c_int, command: c_int, lock: libc::flock) -> kernel::Answer<libc::flock> {
+    kernel::try_call("locking a file", async || locks::lock_record(number, command, lock).await)
+}
+
+/// `lockf`, which the C library would turn into an `fcntl` that no hook sees.
+fn lock_from_here(number: c_int, command: c_int, length: off_t) -> Option<c_int> {
+    hosted()?;
+    let (command, kind) = match command {
+        libc::F_LOCK => (libc::F_SETLKW, libc::F_WRLCK),
+        libc::F_TLOCK => (libc::F_SETLK, libc::F_WRLCK),
+        libc::F_ULOCK => (libc::F_SETLK, libc::F_UNLCK),
+        libc::F_TEST => (libc::F_GETLK, libc::F_RDLCK),
+        _ => return None,
+    };
+    let (l_type, l_whence) = (kind as _, libc::SEEK_CUR as _);
+    let lock = libc::flock { l_type, l_whence, l_start: 0, l_len: length, l_pid: 0 };
+    finish(lock_record(number, command, lock).and_then(|found| {
+        let is_taken = command == libc::F_GETLK && c_int::from(found.l_type) != libc::F_UNLCK;
+        if is_taken { Err(libc::EACCES) } else { Ok(0) }
+    }))
 }

@@ -34,19 +34,22 @@ macro_rules! hooks {
     )*};
 }
 
-mod address;
+mod descriptors;
 mod files;
 mod process;
+mod signals;
 mod sockets;
 mod system;
 mod threads;
 
 use std::ffi::{c_int, c_void};
 use std::ptr::null_mut;
+use std::rc::Rc;
 use std::sync::atomic::{AtomicPtr, Ordering};
 
-use super::kernel::descriptor::{self, Description};
-use super::kernel::{self, Answer};
+use sim_posix::{File, Result};
+
+use super::kernel::{self, Answer, descriptor};
 
 /// The address of a function in the C library, looked up on first use without taking a lock.
 struct Address(AtomicPtr<c_void>);
@@ -75,10 +78,10 @@ fn hosted() -> Option<()> {
 fn on_descriptor<T: Send>(
     name: &'static str,
     number: c_int,
-    action: impl AsyncFnOnce(&Description) -> Answer<T>,
+    action: impl AsyncFnOnce(&Rc<File>) -> Result<T> + Send,
 ) -> Option<Answer<T>> {
-    let call = async { action(&*descriptor::get(number)?).await };
-    descriptor::is_simulated(number).then(|| kernel::call(name, call))
+    let call = async move || action(&descriptor::get(number)?).await;
+    descriptor::is_simulated(number).then(|| kernel::try_call(name, call))
 }
 
 /// Returns a value in C's way: failure is -1, with the reason in `errno`.
@@ -96,7 +99,7 @@ fn status(answer: Answer<()>) -> Option<c_int> {
 
 /// Ends the run as unsupported, and fails the call.
 fn refuse<T: From<i8> + Send>(message: &str) -> Option<T> {
-    finish(kernel::call("refusal", async { kernel::unsupported(message) }))
+    finish(kernel::try_call("refusal", async || kernel::unsupported(message)))
 }
 
 /// # Safety

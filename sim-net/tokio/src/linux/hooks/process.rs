@@ -3,50 +3,51 @@
 use std::ffi::{CStr, c_char, c_int, c_void};
 use std::os::unix::fs::FileTypeExt;
 
-use libc::pid_t;
+use libc::{pid_t, posix_spawnattr_t};
+use sim_net::process::Running;
 
-use super::{finish, hosted, refuse, status};
+use super::{finish, hosted, refuse};
 use crate::platform::isolation::abandon_run;
 use crate::platform::kernel::children::{self, Redirection};
-use crate::platform::kernel::host::Host;
 use crate::platform::kernel::{self, descriptor};
-use crate::platform::role::outside;
+use crate::platform::private::environment;
 
 hooks!(
     fn getpid() -> pid_t {
-        hosted()?;
-        Some(kernel::call("getpid", async { children::process_id(Host::current().launch.id) }))
+        identity(Running::id)
     }
 
-    fn getenv(name: *const c_char) -> *const c_char {
-        hosted()?;
-        // SAFETY: the caller gives a string.
-        let name = unsafe { CStr::from_ptr(name) };
-        // The value stays where it is for as long as the program's code can run.
-        let find = async {
-            let launch = &Host::current().launch;
-            let is_hidden = launch.env_clear || names_a_proxy(name);
-            launch.env.get(name).map(|value| value.as_ptr() as usize).or(is_hidden.then_some(0))
-        };
-        Some(kernel::call("getenv", find)? as *const c_char)
+    fn getppid() -> pid_t {
+        identity(Running::parent_id)
     }
 
-    fn sigaction(signal: c_int, new: *const libc::sigaction, old: *mut libc::sigaction) -> c_int {
-        let ends_process = matches!(signal, libc::SIGHUP | libc::SIGINT | libc::SIGTERM);
-        hosted().filter(|()| ends_process && !new.is_null())?;
-        kernel::call("sigaction", async {
-            Host::current().handled_signals.borrow_mut().push(signal)
-        });
-        // Nothing is installed, so that a real Ctrl-C still ends the run.
-        // SAFETY: the caller gives room for the old action, or null.
-        Some(outside(|| unsafe { libc::sigaction(signal, std::ptr::null(), old) }))
+    fn getpgrp() -> pid_t {
+        identity(Running::group)
     }
 
-    fn pipe2(ends: *mut [c_int; 2], flags: c_int) -> c_int {
+    fn setenv(name: *const c_char, value: *const c_char, overwrite: c_int) -> c_int {
         hosted()?;
-        let pipe = kernel::call("pipe", async { children::pipe(flags & libc::O_NONBLOCK != 0) });
-        // SAFETY: the caller gives room for two descriptors.
-        unsafe { ends.write(pipe) };
+        // SAFETY: the caller gives two strings, and has the environment to itself.
+        unsafe {
+            let [name_bytes, value] = [name, value].map(|it| CStr::from_ptr(it).to_bytes());
+            if name_bytes.is_empty() || name_bytes.contains(&b'=') {
+                return finish(Err(libc::EINVAL));
+            }
+            if overwrite != 0 || libc::getenv(name).is_null() {
+                let entry = [name_bytes, b"=", value, b"\0"].concat().leak();
+                environment::put(CStr::from_bytes_with_nul_unchecked(entry));
+            }
+        }
+        Some(0)
+    }
+
+    fn putenv(entry: *mut c_char) -> c_int {
+        hosted()?;
+        // SAFETY: the caller gives a string that stays valid, and has the environment to itself.
+        unsafe {
+            let entry = Some(CStr::from_ptr(entry)).filter(|it| it.to_bytes().contains(&b'='))?;
+            environment::put(entry);
+        }
         Some(0)
     }
 
@@ -65,7 +66,7 @@ hooks!(
             false if is_device() => Redirection::Null,
             false => Redirection::File,
         };
-        kernel::call("posix_spawn", async { children::redirect(stream, redirection) });
+        kernel::call("posix_spawn", async || children::redirect(stream, redirection));
         Some(0)
     }
 
@@ -73,23 +74,21 @@ hooks!(
         id: *mut pid_t,
         program: *const c_char,
         _actions: *const c_void,
-        _attributes: *const c_void,
+        attributes: *const posix_spawnattr_t,
         args: *const *const c_char,
         env: *const *const c_char,
     ) -> c_int {
         hosted()?;
-        // SAFETY: the caller gives a string and two lists of strings.
-        let (program, args, env) =
-            unsafe { (CStr::from_ptr(program), strings(args), strings(env)) };
+        // SAFETY: the caller gives a string, attributes or null, and two lists of strings.
+        let (program, group, args, env) =
+            unsafe { (CStr::from_ptr(program), group_in(attributes), strings(args), strings(env)) };
         let env = env.iter().filter_map(|entry| entry.split_once('='));
-        let is_new =
-            |(name, value): &(&str, &str)| outside(|| std::env::var(name)).as_deref() != Ok(value);
-        let env: Vec<_> =
-            env.filter(is_new).map(|(name, value)| (name.into(), value.into())).collect();
+        let env: Vec<_> = env.map(|(name, value)| (name.into(), value.into())).collect();
         let args = args.get(1..).unwrap_or_default();
-        let spawn = async { children::spawn(&program.to_string_lossy(), args, &env) };
+        let spawn = async || children::spawn(&program.to_string_lossy(), args, &env, group);
         // SAFETY: the caller gives a place for the id.
-        let spawned = kernel::call("posix_spawn", spawn).map(|child| unsafe { id.write(child) });
+        let spawned =
+            kernel::try_call("posix_spawn", spawn).map(|child| unsafe { id.write(child) });
         Some(spawned.err().unwrap_or(0))
     }
 
@@ -109,8 +108,8 @@ hooks!(
 
     fn waitpid(id: pid_t, result: *mut c_int, flags: c_int) -> pid_t {
         children::is_simulated(id).then_some(())?;
-        let wait = children::wait(id, flags & libc::WNOHANG == 0);
-        finish(kernel::call("waiting for a child process", wait).map(|ended| {
+        let wait = async || children::wait(id, flags & libc::WNOHANG == 0).await;
+        finish(kernel::try_call("waiting for a child process", wait).map(|ended| {
             // SAFETY: the caller gives a place for the status, or null.
             if let (Some(ended), Some(result)) = (ended, unsafe { result.as_mut() }) {
                 *result = ended;
@@ -119,19 +118,9 @@ hooks!(
         }))
     }
 
-    fn kill(id: pid_t, signal: c_int) -> c_int {
-        (kernel::is_hosted() || children::is_simulated(id)).then_some(())?;
-        status(kernel::call("kill", async { children::kill(id, signal) }))
-    }
-
-    fn killpg(group: pid_t, signal: c_int) -> c_int {
-        hosted()?;
-        status(kernel::call("kill", async { children::kill(group, signal) }))
-    }
-
     fn exit(code: c_int) -> () {
         hosted()?;
-        kernel::call("exit", async {
+        kernel::call("exit", async || {
             abandon_run(kernel::unsupported_finding(format_args!(
                 "`process::exit({code})` would end every node: return an `ExitCode` from the \
                  program instead"
@@ -140,11 +129,28 @@ hooks!(
     }
 );
 
-/// The real machine's proxies do not exist on the simulated network.
-fn names_a_proxy(variable: &CStr) -> bool {
-    ["http_proxy", "https_proxy", "all_proxy"]
-        .iter()
-        .any(|name| variable.to_bytes().eq_ignore_ascii_case(name.as_bytes()))
+fn identity(id: fn(&Running) -> u32) -> Option<pid_t> {
+    hosted()?;
+    Some(kernel::call("getpid", async || match id(&Running::current()) {
+        // An orphan's parent is init.
+        1 => 1,
+        id => children::process_id(id),
+    }))
+}
+
+/// The process group that `attributes` put a child in, if they do.
+///
+/// # Safety
+///
+/// `attributes` are initialised, or null.
+unsafe fn group_in(attributes: *const posix_spawnattr_t) -> Option<pid_t> {
+    let (mut flags, mut group) = (0, 0);
+    // SAFETY: as promised.
+    unsafe {
+        libc::posix_spawnattr_getflags(attributes.as_ref()?, &mut flags);
+        libc::posix_spawnattr_getpgroup(attributes, &mut group);
+    }
+    (c_int::from(flags) & libc::POSIX_SPAWN_SETPGROUP != 0).then_some(group)
 }
 
 /// # Safety

@@ -32,17 +32,34 @@ hooks!(
         // SAFETY: the caller gives a time.
         let time = to_duration(unsafe { &*time });
         let is_absolute = flags & libc::TIMER_ABSTIME != 0;
-        sleep(if is_absolute { time.saturating_sub(clock::read(is_wall(id))) } else { time })
+        pause(if is_absolute { time.saturating_sub(clock::read(is_wall(id))) } else { time })
     }
 
     fn nanosleep(time: *const timespec, _left: *mut timespec) -> c_int {
         // SAFETY: the caller gives a time.
-        sleep(to_duration(unsafe { &*time }))
+        pause(to_duration(unsafe { &*time }))
+    }
+
+    fn usleep(micros: c_uint) -> c_int {
+        pause(Duration::from_micros(micros.into()))
+    }
+
+    fn sleep(seconds: c_uint) -> c_uint {
+        pause(Duration::from_secs(seconds.into())).map(|_| 0)
+    }
+
+    fn time(place: *mut libc::time_t) -> libc::time_t {
+        let now = to_timespec(clock::read(true)).tv_sec;
+        // SAFETY: the caller gives room for a time, or null.
+        if let Some(place) = unsafe { place.as_mut() } {
+            *place = now;
+        }
+        Some(now)
     }
 
     fn sched_yield() -> c_int {
         // Long enough for the other threads to run, and for a spin to see time pass.
-        sleep(Duration::from_micros(10))
+        pause(Duration::from_micros(10))
     }
 
     fn getrandom(buffer: *mut c_void, length: usize, _flags: c_uint) -> isize {
@@ -78,8 +95,8 @@ hooks!(
                 )
             },
             libc::SYS_pidfd_open if children::is_simulated(first as c_int) => {
-                let open = async { children::open_exit(first as c_int) };
-                finish(kernel::call("pidfd_open", open).map(c_long::from))
+                let open = async || children::open_exit(first as c_int);
+                finish(kernel::try_call("pidfd_open", open).map(c_long::from))
             }
             libc::SYS_socket | libc::SYS_io_uring_setup | libc::SYS_clone | libc::SYS_clone3 => {
                 hosted()?;
@@ -97,9 +114,9 @@ fn is_wall(id: clockid_t) -> bool {
     matches!(id, CLOCK_REALTIME | CLOCK_REALTIME_COARSE)
 }
 
-fn sleep(duration: Duration) -> Option<c_int> {
+fn pause(duration: Duration) -> Option<c_int> {
     hosted()?;
-    kernel::call("sleep", clock::sleep(duration));
+    kernel::call("sleep", async || clock::sleep(duration).await);
     Some(0)
 }
 

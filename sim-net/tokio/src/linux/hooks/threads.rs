@@ -7,9 +7,9 @@ use libc::{FUTEX_WAIT, FUTEX_WAIT_BITSET, FUTEX_WAKE, FUTEX_WAKE_BITSET};
 use libc::{pthread_attr_t, pthread_t, timespec};
 
 use super::system::{to_duration, to_timespec};
-use super::{finish, hosted};
+use super::{finish, hosted, status};
 use crate::platform::kernel::thread::{self, Routine, Start};
-use crate::platform::kernel::{self, clock, futex};
+use crate::platform::kernel::{self, clock, futex, locks};
 use crate::platform::role::outside;
 
 hooks!(
@@ -27,19 +27,34 @@ hooks!(
         if error == 0 {
             // SAFETY: the call has stored the id.
             let id = unsafe { *id };
-            kernel::call("pthread_create", async { thread::adopt(id, start.baton()) });
+            let baton = start.baton();
+            kernel::call("pthread_create", async || thread::adopt(id, baton));
         }
         Some(error)
     }
 
     fn pthread_join(id: pthread_t, result: *mut *mut c_void) -> c_int {
         hosted()?;
-        let value = kernel::call("joining a thread", thread::join(id))?;
+        let value = kernel::call("joining a thread", async || thread::join(id).await)?;
         // SAFETY: the caller gives a place for the result, or null.
         if let Some(result) = unsafe { result.as_mut() } {
             *result = value as *mut c_void;
         }
         Some(0)
+    }
+
+    fn sem_wait(semaphore: *mut libc::sem_t) -> c_int {
+        hosted()?;
+        let address = semaphore.expose_provenance();
+        // SAFETY: the caller gives a semaphore, which any thread may use.
+        let attempt = || unsafe { libc::sem_trywait(address as *mut libc::sem_t) };
+        let wait = async || locks::acquire(true, attempt).await;
+        status(kernel::try_call("waiting on a semaphore", wait))
+    }
+
+    fn sem_post(_semaphore: *mut libc::sem_t) -> c_int {
+        kernel::call("sem_post", async || locks::wake_waiters());
+        None
     }
 
     fn sched_getaffinity(_id: libc::pid_t, length: usize, set: *mut libc::cpu_set_t) -> c_int {
@@ -70,7 +85,8 @@ pub(super) unsafe fn futex(
 ) -> Option<c_long> {
     let command = operation & libc::FUTEX_CMD_MASK;
     if matches!(command, FUTEX_WAKE | FUTEX_WAKE_BITSET) {
-        let woken = kernel::call("futex", async { futex::wake(word.addr(), value as usize) });
+        let address = word.addr();
+        let woken = kernel::call("futex", async || futex::wake(address, value as usize));
         // Otherwise the waiter, if there is one, is a thread that a native task started.
         return (woken > 0).then_some(woken as c_long);
     }
@@ -82,7 +98,8 @@ pub(super) unsafe fn futex(
         time.map(|time| if command == FUTEX_WAIT { time } else { time.saturating_sub(now()) });
     if kernel::is_hosted() {
         let name = "waiting on a lock, channel or condition variable";
-        return finish(kernel::call(name, futex::wait(atomic, value, timeout)).map(|()| 0));
+        let wait = async || futex::wait(atomic, value, timeout).await;
+        return finish(kernel::try_call(name, wait).map(|()| 0));
     }
     // A native task really waits, but its deadline is on our clock, which Linux does not know.
     let timeout = to_timespec(timeout?);

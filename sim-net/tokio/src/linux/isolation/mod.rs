@@ -7,6 +7,7 @@
 //! 2. that process, which runs no simulation itself, forks a *zygote* for each job ([`zygote`]);
 //! 3. a zygote, which never changes, forks a process for each run ([`run`]).
 
+pub(super) mod renewal;
 mod restart;
 mod run;
 pub(super) mod watchdog;

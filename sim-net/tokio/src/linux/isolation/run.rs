@@ -9,6 +9,7 @@ use std::time::Duration;
 
 use sim_core::{Finding, Node};
 
+use super::renewal::{self, Renewal};
 use super::watchdog;
 use super::zygote::{Files, load, store};
 use crate::platform::kernel::{self, entropy};
@@ -22,10 +23,14 @@ const STACK_ADDRESS: usize = 0x20_0000_0000;
 const STACK_SIZE: usize = 64 << 20;
 const GUARD_SIZE: usize = 1 << 20;
 
+/// The last byte of a reply that is a finding.
+const ABANDONED: u8 = u8::MAX;
+
 static REPLY: OnceLock<File> = OnceLock::new();
 
 pub(super) enum Reply {
-    Done(Vec<u8>),
+    /// With the trial to make if the run has failed.
+    Done(Vec<u8>, Renewal),
     /// The run could not be brought to an end.
     Abandoned(Box<Finding>),
 }
@@ -34,8 +39,8 @@ impl Reply {
     /// The last byte tells the kinds apart.
     fn encode(self) -> Vec<u8> {
         let (mut bytes, kind) = match self {
-            Reply::Done(response) => (response, 0),
-            Reply::Abandoned(finding) => (serde_json::to_vec(&finding).unwrap_or_default(), 1),
+            Reply::Done(response, trial) => (response, trial as u8),
+            Reply::Abandoned(it) => (serde_json::to_vec(&it).unwrap_or_default(), ABANDONED),
         };
         bytes.push(kind);
         bytes
@@ -43,8 +48,8 @@ impl Reply {
 
     pub(super) fn decode(mut bytes: Vec<u8>) -> Option<Reply> {
         match bytes.pop()? {
-            0 => Some(Reply::Done(bytes)),
-            _ => serde_json::from_slice(&bytes).ok().map(Reply::Abandoned),
+            ABANDONED => serde_json::from_slice(&bytes).ok().map(Reply::Abandoned),
+            trial => Some(Reply::Done(bytes, Renewal::from_byte(trial))),
         }
     }
 
@@ -66,7 +71,13 @@ pub(super) fn exit(code: i32) -> ! {
     unsafe { libc::exit(code) }
 }
 
-pub(super) fn main(seed: u64, files: &Files, serve: Serve<'_>, patience: Duration) {
+pub(super) fn main(
+    seed: u64,
+    renewal: Renewal,
+    files: &Files,
+    serve: Serve<'_>,
+    patience: Duration,
+) {
     let start = || {
         let reply = files.reply.try_clone()?;
         REPLY.get_or_init(|| reply);
@@ -76,10 +87,11 @@ pub(super) fn main(seed: u64, files: &Files, serve: Serve<'_>, patience: Duratio
         report_panics_of_threads();
         let simulate = move || -> () {
             Role::Simulation.assume();
+            renewal::begin(renewal);
             let response = serve(&request);
             // The output is the test's to lose.
             let _ = io::stdout().flush();
-            Reply::Done(response).send_and_exit()
+            Reply::Done(response, renewal::trial_for(seed)).send_and_exit()
         };
         start_thread(&(&simulate as &(dyn Fn() + Sync)))?;
         io::Result::Ok(watchdog::watch(patience))
@@ -90,7 +102,7 @@ pub(super) fn main(seed: u64, files: &Files, serve: Serve<'_>, patience: Duratio
     abandon_run(finding)
 }
 
-/// Each runtime holds one real descriptor, and that of a crashed program is never closed.
+/// The numbers of a crashed program's files are never free again.
 fn allow_many_descriptors() {
     let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
     // SAFETY: `limit` is a place for the limits. A failure leaves them as they were.
@@ -113,7 +125,7 @@ fn report_panics_of_threads() {
         }
         let message = panic.payload_as_str().unwrap_or("a panic without a message").to_owned();
         let site = panic.location().map(|site| format!("{}:{}", site.file(), site.line()));
-        kernel::call("panic", async {
+        kernel::call("panic", async || {
             let mut finding = Finding::error("panic", message).with_party(Node::current().name());
             finding.site = site;
             finding.fail();

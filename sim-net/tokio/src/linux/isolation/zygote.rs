@@ -10,11 +10,13 @@ use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
 
 use libc::pid_t;
-use sim_core::Finding;
 use sim_core::ext::{Isolation, Worker};
+use sim_core::{Finding, Level, Outcome};
 
+use super::renewal::{self, Renewal};
 use super::run::{self, Reply, Serve};
 use super::{die_with_parent, restart, watchdog};
+use crate::platform::private::Layout;
 
 /// Runs each request in a forked process.
 pub(crate) struct Forked;
@@ -31,9 +33,24 @@ impl Isolation for Forked {
         let patience = watchdog::patience()?;
         // What is buffered now would be written again by every run.
         io::stdout().flush()?;
-        let start = |_| Zygote::start(&|seed, files| run::main(seed, files, serve, patience));
-        (0..count).map(|job| Ok(Box::new(start(job)?) as Box<dyn Worker>)).collect()
+        let layout = find_layout()?;
+        let run = |seed, renewal, files: &Files| {
+            layout.adopt();
+            run::main(seed, renewal, files, serve, patience);
+        };
+        (0..count).map(|_| Ok(Box::new(Zygote::start(&run)?) as Box<dyn Worker>)).collect()
     }
+}
+
+/// Makes the experiments in a throwaway process. If that dies, nothing is taken to be known.
+fn find_layout() -> io::Result<Layout> {
+    let result = memory_file()?;
+    wait(fork(|| {
+        // SAFETY: a forked process has one thread, and this one exits next.
+        let layout = unsafe { Layout::find() };
+        let _ = store(&result, &serde_json::to_vec(&layout).unwrap_or_default());
+    })?)?;
+    Ok(serde_json::from_slice(&load(&result)?).unwrap_or_default())
 }
 
 /// Files in memory. Unlike a pipe, they need no reader, and a run that dies leaves nothing in
@@ -45,21 +62,23 @@ pub(super) struct Files {
 
 struct Zygote {
     id: pid_t,
-    /// Carries a seed to the zygote, and back how the process of its run ended.
+    /// Carries a seed and a renewal to the zygote, and back how the process of its run ended.
     socket: UnixStream,
     files: Files,
 }
 
 impl Zygote {
-    fn start(run: &dyn Fn(u64, &Files)) -> io::Result<Zygote> {
+    fn start(run: &dyn Fn(u64, Renewal, &Files)) -> io::Result<Zygote> {
         let (socket, mut theirs) = UnixStream::pair()?;
         let files = Files { request: memory_file()?, reply: memory_file()? };
         let id = fork(|| {
             restart::capture_standard_error();
             // Nothing in this loop allocates, so its hundredth child is a copy of its first.
-            let mut seed = [0; 8];
-            while theirs.read_exact(&mut seed).is_ok() {
-                let status = fork(|| run(u64::from_ne_bytes(seed), &files)).and_then(wait);
+            let mut order = [0; 9];
+            while theirs.read_exact(&mut order).is_ok() {
+                let [renewal, seed @ ..] = order;
+                let (seed, renewal) = (u64::from_ne_bytes(seed), Renewal::from_byte(renewal));
+                let status = fork(|| run(seed, renewal, &files)).and_then(wait);
                 if status.and_then(|status| theirs.write_all(&status.to_ne_bytes())).is_err() {
                     break;
                 }
@@ -68,26 +87,48 @@ impl Zygote {
         Ok(Zygote { id, socket, files })
     }
 
-    fn exchange(&mut self, seed: u64, request: &[u8]) -> io::Result<(ExitStatus, Vec<u8>)> {
+    fn exchange(
+        &mut self,
+        seed: u64,
+        renewal: Renewal,
+        request: &[u8],
+    ) -> io::Result<(ExitStatus, Vec<u8>)> {
         store(&self.files.request, request)?;
         store(&self.files.reply, &[])?;
-        self.socket.write_all(&seed.to_ne_bytes())?;
+        self.socket.write_all(&[&[renewal as u8][..], &seed.to_ne_bytes()].concat())?;
         let mut status = [0; 4];
         self.socket.read_exact(&mut status)?;
         Ok((ExitStatus::from_raw(i32::from_ne_bytes(status)), load(&self.files.reply)?))
+    }
+
+    /// The run's response, and the trial to make if it has failed.
+    fn run(
+        &mut self,
+        seed: u64,
+        renewal: Renewal,
+        request: &[u8],
+    ) -> Result<(Vec<u8>, Renewal), Box<Finding>> {
+        let (status, reply) = self.exchange(seed, renewal, request).map_err(|error| {
+            Finding::unsupported(format!("cannot start a process for the run: {error}"))
+        })?;
+        match Reply::decode(reply).filter(|_| status.success()) {
+            Some(Reply::Done(response, trial)) => Ok((response, trial)),
+            Some(Reply::Abandoned(finding)) => Err(finding),
+            None => Err(Finding::error("abort", death(status)).into()),
+        }
     }
 }
 
 impl Worker for Zygote {
     fn call(&mut self, seed: u64, request: &[u8]) -> Result<Vec<u8>, Box<Finding>> {
-        let (status, reply) = self.exchange(seed, request).map_err(|error| {
-            Finding::unsupported(format!("cannot start a process for the run: {error}"))
-        })?;
-        match Reply::decode(reply).filter(|_| status.success()) {
-            Some(Reply::Done(response)) => Ok(response),
-            Some(Reply::Abandoned(finding)) => Err(finding),
-            None => Err(Finding::error("abort", death(status)).into()),
-        }
+        let (response, renewal) = self.run(seed, Renewal::Never, request)?;
+        let parse = |response: &[u8]| serde_json::from_slice::<Outcome>(response).ok();
+        let has_failed = |it: &Outcome| it.primary().is_some_and(|it| it.level == Level::Error);
+        let suspect = (renewal != Renewal::Never).then(|| parse(&response)).flatten();
+        let Some(mut outcome) = suspect.filter(has_failed) else { return Ok(response) };
+        let trial = self.run(seed, renewal, request).ok().and_then(|(trial, _)| parse(&trial));
+        renewal::judge(&mut outcome, renewal, trial.as_ref());
+        Ok(serde_json::to_vec(&outcome).unwrap_or(response))
     }
 }
 

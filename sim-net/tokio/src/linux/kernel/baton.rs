@@ -1,32 +1,20 @@
 //! The right to run, passed between the simulation thread and one hosted thread.
 
-use std::pin::{Pin, pin};
-use std::ptr::NonNull;
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
-use std::task::{Context, Poll};
-use std::time::Duration;
 
+use futures::future::LocalBoxFuture;
+
+use super::clock::Reading;
 use crate::platform::role::outside;
 
-/// A system call that lives on the stack of a hosted thread, which waits for its end.
-pub(super) struct Call(NonNull<dyn Future<Output = ()>>);
-
-// SAFETY: only one of the two threads runs at a time, and the baton's mutex orders their accesses.
-// The future captures plain data alone; what it makes while polled is made and dropped on the
-// simulation thread, and its output is `Send`.
-unsafe impl Send for Call {}
-
-impl Call {
-    pub(super) fn poll(&mut self, context: &mut Context<'_>) -> Poll<()> {
-        // SAFETY: the future is pinned in `Baton::call`, which returns only once the baton comes
-        // back, and `Baton::resume` is called only after this `Call` has been dropped.
-        unsafe { Pin::new_unchecked(self.0.as_mut()) }.poll(context)
-    }
-}
+/// Makes the future of a system call. Only this closure crosses between the threads: the future is
+/// made, polled and dropped on the simulation thread.
+type Call<'a> = Box<dyn FnOnce() -> LocalBoxFuture<'a, ()> + Send + 'a>;
 
 /// Why a hosted thread gave the baton back.
 pub(super) enum Request {
-    Call(Call),
+    /// It borrows from the hosted thread's stack.
+    Call(Call<'static>),
     /// With the thread's result.
     Exit(usize),
 }
@@ -36,7 +24,7 @@ struct State {
     thread_runs: bool,
     request: Option<Request>,
     /// Time stands still while the thread runs, so it can read the clock without a switch.
-    elapsed: Duration,
+    clocks: Reading,
 }
 
 #[derive(Default)]
@@ -47,9 +35,13 @@ pub(crate) struct Baton {
 
 impl Baton {
     /// Lets the hosted thread run until its next request.
-    pub(super) fn resume(&self, elapsed: Duration) -> Request {
+    ///
+    /// # Safety
+    ///
+    /// The future of the thread's previous call, if it made one, has been dropped.
+    pub(super) unsafe fn resume(&self, clocks: Reading) -> Request {
         outside(|| {
-            *self.lock() = State { thread_runs: true, request: None, elapsed };
+            *self.lock() = State { thread_runs: true, request: None, clocks };
             self.passed.notify_one();
             let request = self.wait_until(false).request.take();
             request.expect("the baton comes back with a request")
@@ -61,22 +53,16 @@ impl Baton {
         outside(|| drop(self.wait_until(true)));
     }
 
-    /// Has the simulation thread run `future` to its end.
-    pub(super) fn call<T: Send>(&self, future: impl Future<Output = T>) -> T {
+    /// Has the simulation thread run `call` to its end.
+    pub(super) fn call<T: Send>(&self, call: impl AsyncFnOnce() -> T + Send) -> T {
         let mut output = None;
-        {
-            let future = pin!(async { output = Some(future.await) });
-            // SAFETY: the future is never moved through this reference; `Call::poll` pins it again.
-            let future: &mut dyn Future<Output = ()> = unsafe { future.get_unchecked_mut() };
-            // SAFETY: only the lifetime changes, and `request` outlasts every use of the `Call`.
-            let future = unsafe {
-                std::mem::transmute::<
-                    NonNull<dyn Future<Output = ()> + '_>,
-                    NonNull<dyn Future<Output = ()> + 'static>,
-                >(NonNull::from(future))
-            };
-            self.request(Request::Call(Call(future)));
-        }
+        let place = &mut output;
+        let call: Call<'_> = Box::new(|| Box::pin(async move { *place = Some(call().await) }));
+        // SAFETY: only the lifetime changes. `request` returns when `resume` is called, and by that
+        // function's contract nothing is then left that borrows from this stack.
+        self.request(Request::Call(unsafe {
+            std::mem::transmute::<Call<'_>, Call<'static>>(call)
+        }));
         output.expect("the baton comes back when the call is done")
     }
 
@@ -90,8 +76,8 @@ impl Baton {
         });
     }
 
-    pub(super) fn elapsed(&self) -> Duration {
-        outside(|| self.lock().elapsed)
+    pub(super) fn clocks(&self) -> Reading {
+        outside(|| self.lock().clocks)
     }
 
     fn lock(&self) -> MutexGuard<'_, State> {

@@ -4,14 +4,14 @@ use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::ffi::c_int;
 use std::rc::Rc;
+use std::task::{Context, Waker};
 
 use libc::{STDERR_FILENO, STDIN_FILENO, STDOUT_FILENO, pid_t};
-use sim_net::Stream;
-use sim_net::process::{Child, Command, ExitStatus, Signal};
+use sim_net::process::{Child, Command, ExitStatus, Running, Signal};
+use sim_posix::{Device, Errno, File, Result};
 
-use super::descriptor::{self, Object};
 use super::host::Host;
-use super::{Answer, clock, unsupported};
+use super::{clock, descriptor, fail, unsupported};
 
 /// Above Linux's largest process id, so that a simulated id never names a real process.
 const FIRST_ID: pid_t = 1 << 23;
@@ -40,23 +40,22 @@ pub(crate) fn process_id(id: u32) -> pid_t {
 }
 
 fn get(id: pid_t) -> Option<Rc<Child>> {
-    // A child is the only member of its process group that we know of.
+    // To wait for a group is to wait for its leader.
     CHILDREN.with_borrow(|children| children.get(&id.saturating_abs()).cloned())
-}
-
-pub(crate) fn pipe(nonblocking: bool) -> [c_int; 2] {
-    let read = descriptor::open(Object::Counter(0), nonblocking);
-    let write = descriptor::open(Object::LoosePipe { other: read }, nonblocking);
-    descriptor::get(read).expect("just opened").turn_into(Object::LoosePipe { other: write });
-    [read, write]
 }
 
 pub(crate) fn redirect(stream: c_int, to: Redirection) {
     REDIRECTIONS.with_borrow_mut(|redirections| redirections.insert(stream, to));
 }
 
-/// `env` holds what differs from the real environment.
-pub(crate) fn spawn(program: &str, args: &[String], env: &[(String, String)]) -> Answer<pid_t> {
+/// `env` is the child's whole environment. `group` is the process group to join,
+/// where 0 means a new one.
+pub(crate) fn spawn(
+    program: &str,
+    args: &[String],
+    env: &[(String, String)],
+    group: Option<pid_t>,
+) -> Result<pid_t> {
     let redirections = REDIRECTIONS.take();
     let Ok(command) = Command::find(program) else {
         return unsupported(format_args!(
@@ -65,9 +64,11 @@ pub(crate) fn spawn(program: &str, args: &[String], env: &[(String, String)]) ->
         ));
     };
     let host = Host::current();
-    let text = |text: &std::ffi::CStr| text.to_string_lossy().into_owned();
-    let parent_env = host.launch.env.iter().map(|(name, value)| (text(name), text(value)));
-    let mut command = command.args(args).envs(parent_env).envs(env.iter().cloned());
+    // What the child inherits anyway must not replace a variable of the installed command.
+    let is_new = |(name, value): &&(String, String)| {
+        host.launch.private.inherited().get(name) != Some(value)
+    };
+    let mut command = command.args(args).envs(env.iter().filter(is_new).cloned());
     if matches!(redirections.get(&STDERR_FILENO), Some(Redirection::Pipe(_))) {
         command = command.pipe_stderr();
     }
@@ -79,8 +80,14 @@ pub(crate) fn spawn(program: &str, args: &[String], env: &[(String, String)]) ->
     let streams = [child.stdin.take(), child.stdout.take(), child.stderr.take()];
     for (number, stream) in (STDIN_FILENO..).zip(streams) {
         match (redirections.get(&number), stream) {
-            (Some(Redirection::Pipe(end)), Some(stream)) => connect(*end, stream)?,
-            (Some(Redirection::File), _) => return redirection_unsupported(),
+            (Some(Redirection::Pipe(end)), Some(stream)) => {
+                descriptor::get(*end)?.hand_over(stream)?
+            }
+            (Some(Redirection::File), _) => {
+                return unsupported(
+                    "a child's stream cannot lead to a file: use `Stdio::piped` and copy the bytes",
+                );
+            }
             (_, Some(stream)) if number == STDOUT_FILENO => {
                 let discard = async { futures::io::copy(stream, &mut futures::io::sink()).await };
                 drop(host.node.spawn(discard).named("child's output"));
@@ -88,33 +95,35 @@ pub(crate) fn spawn(program: &str, args: &[String], env: &[(String, String)]) ->
             _ => {}
         }
     }
+    if let Some((group, running)) = group.zip(Running::find(child.id())) {
+        running.set_group(if group == 0 { child.id() } else { group.abs_diff(FIRST_ID) });
+    }
     let id = process_id(child.id());
     CHILDREN.with_borrow_mut(|children| children.insert(id, Rc::new(child)));
     Ok(id)
 }
 
-fn connect(child_end: c_int, stream: Stream) -> Answer<()> {
-    let Object::LoosePipe { other } = *descriptor::get(child_end)?.object.borrow() else {
-        return redirection_unsupported();
-    };
-    descriptor::get(other).map(|parent_end| parent_end.turn_into(Object::Pipe(stream.into())))
+/// A pidfd, which becomes readable when the child exits.
+pub(super) struct Exit(Rc<Child>);
+
+impl Device for Exit {
+    fn events(&self, waker: &Waker) -> c_int {
+        if self.0.poll_wait(&mut Context::from_waker(waker)).is_ready() { libc::EPOLLIN } else { 0 }
+    }
+
+    fn copy(self: Rc<Self>) -> Rc<dyn Device> {
+        self
+    }
 }
 
-fn redirection_unsupported<T>() -> Answer<T> {
-    unsupported(
-        "a child's stream cannot lead to a file, a socket or another child: use `Stdio::piped` \
-         and copy the bytes",
-    )
-}
-
-/// Opens a descriptor that becomes readable when the child exits.
-pub(crate) fn open_exit(id: pid_t) -> Answer<c_int> {
-    Ok(descriptor::open(Object::Exit(get(id).ok_or(libc::ESRCH)?), true))
+pub(crate) fn open_exit(id: pid_t) -> Result<c_int> {
+    let child = get(id).ok_or(Errno(libc::ESRCH))?;
+    Ok(descriptor::open(File::device(Exit(child)), true))
 }
 
 /// The child's status as `waitpid` encodes it, or `None` if it is running.
-pub(crate) async fn wait(id: pid_t, may_block: bool) -> Answer<Option<c_int>> {
-    let child = get(id).ok_or(libc::ECHILD)?;
+pub(crate) async fn wait(id: pid_t, may_block: bool) -> Result<Option<c_int>> {
+    let child = get(id).ok_or(Errno(libc::ECHILD))?;
     let status = match may_block {
         true => clock::wait(None, true, |context| child.poll_wait(context)).await,
         false => child.try_wait(),
@@ -128,16 +137,31 @@ pub(crate) async fn wait(id: pid_t, may_block: bool) -> Answer<Option<c_int>> {
     }))
 }
 
-pub(crate) fn kill(id: pid_t, number: c_int) -> Answer<()> {
-    let signal = Signal::from_number(number);
-    let is_caller = Host::try_current().is_some_and(|host| process_id(host.launch.id) == id);
-    if !is_simulated(id) || is_caller || (signal.is_none() && number != 0) {
-        return unsupported(format_args!(
-            "sending signal {number} to this process is not simulated: a node can send SIGHUP, \
-             SIGINT, SIGTERM and SIGKILL, to its simulated children"
-        ));
+/// `kill`: a negative `id` names a process group, and 0 the caller's own.
+pub(crate) fn kill(id: pid_t, number: c_int) -> Result<()> {
+    let (caller, plain_id) = (Running::current(), id.saturating_abs().abs_diff(FIRST_ID));
+    let targets = match id {
+        0 => Running::in_group(caller.group()),
+        _ if !is_simulated(id) => return unsupported("a node cannot signal a real process"),
+        ..0 => Running::in_group(plain_id),
+        _ => Vec::from_iter(Running::find(plain_id)),
+    };
+    // A child that has ended is there until it has been waited for.
+    if targets.is_empty() && get(id).is_none() {
+        return fail(libc::ESRCH);
     }
-    let child = get(id).ok_or(libc::ESRCH)?;
-    signal.into_iter().for_each(|signal| child.signal(signal));
-    Ok(())
+    let hits_caller = targets.iter().any(|target| target.id() == caller.id());
+    match Signal::from_number(number) {
+        _ if number == 0 => Ok(()),
+        Some(signal)
+            if !(signal == Signal::Kill && hits_caller)
+                && targets.iter().all(|target| target.signal(signal)) =>
+        {
+            Ok(())
+        }
+        _ => unsupported(format_args!(
+            "sending signal {number} to this process is not simulated: a node can send SIGHUP, \
+             SIGINT and SIGTERM to any simulated program, and SIGKILL to another"
+        )),
+    }
 }

@@ -7,12 +7,11 @@ use std::time::Duration;
 
 use sim_core::ext;
 use sim_core::time::Instant;
+use sim_net::wall_clock;
 
 use super::host::Host;
 use crate::platform::role::Role;
 
-/// 2026-01-01T00:00:00Z.
-const WALL_START: Duration = Duration::from_secs(1_767_225_600);
 /// An uptime of some days, so that programs can subtract from an `Instant`.
 const MONOTONIC_START: Duration = Duration::from_secs(1_000_000);
 /// A longer wait is how programs say "for ever".
@@ -21,6 +20,7 @@ const LONGEST_WAIT: Duration = Duration::from_secs(10 * 365 * 24 * 3600);
 thread_local! {
     /// Keeps the clock from going back to zero once the run is over.
     static LATEST: Cell<Duration> = const { Cell::new(Duration::ZERO) };
+    static WALL_START: Cell<Duration> = const { Cell::new(wall_clock::DEFAULT_START) };
     static WAIT: Cell<Wait> = const { Cell::new(Wait { deadline: None, on_peer: false }) };
 }
 
@@ -40,16 +40,33 @@ impl Wait {
 
 /// What the wall clock or the monotonic clock shows the caller.
 pub(crate) fn read(wall: bool) -> Duration {
-    let elapsed = match Role::current() {
-        Role::Hosted(baton) => baton.elapsed(),
-        _ => elapsed(),
+    let reading = match Role::current() {
+        Role::Hosted(baton) => baton.clocks(),
+        _ => Reading::now(),
     };
-    elapsed + if wall { WALL_START } else { MONOTONIC_START }
+    if wall { reading.wall } else { reading.monotonic }
 }
 
-pub(super) fn elapsed() -> Duration {
+/// What the two clocks show.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Reading {
+    wall: Duration,
+    monotonic: Duration,
+}
+
+impl Reading {
+    pub(super) fn now() -> Reading {
+        let elapsed = elapsed();
+        Reading { wall: WALL_START.get() + elapsed, monotonic: MONOTONIC_START + elapsed }
+    }
+}
+
+fn elapsed() -> Duration {
     if let Some(now) = ext::try_now() {
         LATEST.set(now.since_start());
+    }
+    if ext::is_reachable() {
+        WALL_START.set(wall_clock::start());
     }
     let ahead = Host::try_current().map(|host| host.busy_until().since_start());
     LATEST.get().max(ahead.unwrap_or_default())

@@ -8,9 +8,10 @@ use std::task::Poll;
 use std::time::Duration;
 
 use futures::task::AtomicWaker;
+use sim_posix::Result;
 
 use super::host::Host;
-use super::{Answer, clock};
+use super::{clock, fail};
 
 struct Waiter {
     host: Rc<Host>,
@@ -22,9 +23,9 @@ thread_local! {
     static WAITERS: RefCell<BTreeMap<usize, VecDeque<Rc<Waiter>>>> = RefCell::default();
 }
 
-pub(crate) async fn wait(word: &AtomicU32, expected: u32, timeout: Option<Duration>) -> Answer<()> {
+pub(crate) async fn wait(word: &AtomicU32, expected: u32, timeout: Option<Duration>) -> Result<()> {
     if word.load(Ordering::SeqCst) != expected {
-        return Err(libc::EAGAIN);
+        return fail(libc::EAGAIN);
     }
     let address = word.as_ptr().addr();
     let waiter =
@@ -42,7 +43,7 @@ pub(crate) async fn wait(word: &AtomicU32, expected: u32, timeout: Option<Durati
             all.remove(&address);
         }
     });
-    woken.ok_or(libc::ETIMEDOUT)
+    woken.map_or(fail(libc::ETIMEDOUT), Ok)
 }
 
 /// Wakes up to `count` waiters, oldest first, and returns how many there were.

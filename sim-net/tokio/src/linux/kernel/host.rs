@@ -1,18 +1,19 @@
 //! One life of one tokio program: the simulated counterpart of a process.
 
 use std::cell::{Cell, RefCell};
-use std::collections::BTreeMap;
-use std::ffi::{CString, c_int};
 use std::rc::Rc;
 use std::time::Duration;
 
 use sim_core::time::{Instant, sleep_until};
 use sim_core::{Finding, Node, ext};
 
+use super::files::{self, Disk};
+use super::signals::Handlers;
 use super::stdio::Stdio;
 use super::thread::Thread;
 use super::unsupported_finding;
 use crate::platform::isolation::watchdog;
+use crate::platform::private::Private;
 
 /// A program that takes this many turns without pausing is charged time for them, so that a yield
 /// loop cannot stop the clock.
@@ -21,14 +22,10 @@ const TURNS_PER_CHARGE: u32 = 128;
 thread_local!(static CURRENT: RefCell<Option<Rc<Host>>> = const { RefCell::new(None) });
 
 /// What a program was started with.
-#[derive(Default)]
 pub(crate) struct Launch {
-    pub(crate) id: u32,
     pub(crate) args: Vec<String>,
-    pub(crate) env: BTreeMap<CString, CString>,
-    /// The test's own environment does not show through.
-    pub(crate) env_clear: bool,
-    /// Without them, the program shares the test's own streams.
+    pub(crate) private: Private,
+    /// Without them, the program is no process, and shares the test's own streams.
     pub(crate) stdio: Option<Stdio>,
 }
 
@@ -36,8 +33,8 @@ pub(crate) struct Host {
     pub(crate) node: Node,
     pub(crate) launch: Launch,
     pub(super) threads: RefCell<Vec<Rc<Thread>>>,
-    /// The signals for which the program has asked to install a handler.
-    pub(crate) handled_signals: RefCell<Vec<c_int>>,
+    pub(crate) handlers: Handlers,
+    pub(super) disk: Disk,
     label: &'static str,
     alive: Cell<bool>,
     /// The simulation thread cannot wait in the middle of a turn. Instead the program's own clock
@@ -53,7 +50,8 @@ impl Host {
             node,
             launch,
             threads: RefCell::default(),
-            handled_signals: RefCell::default(),
+            handlers: Handlers::default(),
+            disk: Disk::new(),
             // The watchdog reads it from another thread. The process ends with the run.
             label: node.name().to_string().leak(),
             alive: true.into(),
@@ -77,6 +75,10 @@ impl Host {
     pub(crate) fn die(&self) {
         self.alive.set(false);
         self.threads.take().iter().for_each(|thread| thread.stop());
+        // A bare future that has ended may have returned a file.
+        if self.launch.stdio.is_some() || !self.node.is_up() {
+            files::close_all(self);
+        }
     }
 
     pub(crate) fn now(&self) -> Instant {
@@ -144,8 +146,8 @@ impl Host {
 
 fn switch_to(next: Option<Rc<Host>>) -> Option<Rc<Host>> {
     let previous = CURRENT.replace(next.clone());
-    for stdio in [&previous, &next].into_iter().flatten().flat_map(|host| &host.launch.stdio) {
-        stdio.exchange_buffers();
+    for host in [&previous, &next].into_iter().flatten() {
+        host.launch.private.exchange();
     }
     previous
 }
@@ -160,6 +162,9 @@ fn explain(panic: Finding) -> Finding {
             "`block_in_place` needs a multi-thread runtime: use `spawn_blocking`, or build the \
              runtime yourself on a thread that the node starts",
         );
+    }
+    if panic.message.starts_with("Cannot start a runtime from within a runtime") {
+        return panic.with_detail("start a `#[tokio::main]` function with `Tokio::from_main`");
     }
     panic
 }

@@ -9,20 +9,17 @@ use std::rc::Rc;
 use std::task::{Poll, Waker};
 
 use futures::task::AtomicWaker;
-use sim_core::Finding;
 use sim_net::Stream;
+use sim_posix::{File, Result};
 
-use super::Answer;
-use super::descriptor::{Description, Object};
+use super::fail;
 use super::host::Host;
-use super::std_streams::StdStreams;
 
 pub(crate) struct Stdio {
     pub(super) stdin: Rc<Stream>,
     /// `stdin` as a blocking descriptor.
-    pub(crate) input: Rc<Description>,
+    pub(crate) input: Rc<File>,
     outputs: [Output; 2],
-    buffers: StdStreams,
 }
 
 /// `println!` in an async task cannot wait for room in the pipe, so writes go through a backlog.
@@ -35,11 +32,7 @@ pub(crate) struct Output {
 }
 
 impl Stdio {
-    pub(crate) fn new(
-        stdin: Stream,
-        stdout: Stream,
-        stderr: Stream,
-    ) -> Result<Stdio, Box<Finding>> {
+    pub(crate) fn new(stdin: Stream, stdout: Stream, stderr: Stream) -> Stdio {
         let outputs = [stdout, stderr].map(|stream| Output {
             stream,
             backlog: RefCell::default(),
@@ -48,23 +41,13 @@ impl Stdio {
             writers: RefCell::default(),
         });
         let stdin = Rc::new(stdin);
-        let input = Description::new(Object::Pipe(stdin.clone()), false);
-        Ok(Stdio { stdin, input, outputs, buffers: StdStreams::new()? })
+        let input = File::stream(stdin.clone());
+        Stdio { stdin, input, outputs }
     }
 
     /// Descriptor 1 or 2.
     pub(crate) fn output(&self, descriptor: c_int) -> &Output {
         &self.outputs[usize::from(descriptor == libc::STDERR_FILENO)]
-    }
-
-    pub(super) fn exchange_buffers(&self) {
-        self.buffers.exchange();
-    }
-
-    /// Sends what std has buffered of an unfinished line, as it does at exit.
-    pub(crate) fn flush_line(&self) {
-        // With no reader, the line is lost.
-        let _ = self.output(libc::STDOUT_FILENO).push(&self.buffers.unfinished_line());
     }
 
     /// Moves the backlogs into the pipes, for as long as the program lives.
@@ -80,9 +63,9 @@ impl Stdio {
 }
 
 impl Output {
-    pub(crate) fn push(&self, bytes: &[u8]) -> Answer<usize> {
+    pub(crate) fn push(&self, bytes: &[u8]) -> Result<usize> {
         if self.broken.get() {
-            return Err(libc::EPIPE);
+            return fail(libc::EPIPE);
         }
         self.backlog.borrow_mut().extend(bytes);
         self.pump.wake();

@@ -7,11 +7,12 @@ use std::pin::Pin;
 use std::rc::Rc;
 use std::task::{Context, Poll, Waker};
 
+use futures::future::LocalBoxFuture;
 use futures::task::AtomicWaker;
 use sim_core::time::Instant;
 
 use super::alarm::Alarm;
-use super::baton::{Baton, Call, Request};
+use super::baton::{Baton, Request};
 use super::clock::{self, Wait};
 use super::host::Host;
 use super::unsupported_finding;
@@ -69,7 +70,7 @@ impl Start {
 
 pub(crate) struct Thread {
     baton: &'static Baton,
-    call: RefCell<Option<Call>>,
+    call: RefCell<Option<LocalBoxFuture<'static, ()>>>,
     /// What the thread returned, once it has exited.
     result: Cell<Option<usize>>,
     task: RefCell<Waker>,
@@ -85,14 +86,15 @@ impl Thread {
         let mut ran = false;
         while self.result.get().is_none() {
             if let Some(mut call) = self.call.take()
-                && call.poll(&mut Context::from_waker(&waker)).is_pending()
+                && call.as_mut().poll(&mut Context::from_waker(&waker)).is_pending()
             {
                 self.call.replace(Some(call));
                 return (ran, Wait::take());
             }
             ran = true;
-            match self.baton.resume(clock::elapsed()) {
-                Request::Call(call) => drop(self.call.replace(Some(call))),
+            // SAFETY: a call that was ready has just been dropped.
+            match unsafe { self.baton.resume(clock::Reading::now()) } {
+                Request::Call(call) => drop(self.call.replace(Some(call()))),
                 Request::Exit(result) => {
                     self.result.set(Some(result));
                     self.joiner.wake();
@@ -118,7 +120,7 @@ impl Thread {
                 break;
             }
             let (_, wait) = host.turn(|| self.advance(&host));
-            crate::platform::lanes::after_thread(&host);
+            crate::platform::lanes::after_other_code(&host);
             if self.result.get().is_some() {
                 break;
             }
