@@ -16,15 +16,16 @@ use std::process::{Command, Stdio};
 use std::{env, io};
 
 /// The Python versions that guests support.
-pub const PYTHON_VERSIONS: [&str; 4] = ["3.10", "3.11", "3.12", "3.13"];
+pub const PYTHON_VERSIONS: [&str; 6] = ["3.10", "3.11", "3.12", "3.13", "3.14", "3.15"];
 /// The Python version for tests to which it makes no difference.
 pub const PYTHON: &str = "3.11";
 /// The major versions of Node that guests support.
-pub const NODE_VERSIONS: [&str; 3] = ["20", "22", "24"];
+pub const NODE_VERSIONS: [&str; 7] = ["20", "21", "22", "23", "24", "25", "26"];
 /// The Node version for tests to which it makes no difference.
 pub const NODE: &str = "22";
 
-const NODE_RELEASES: [&str; 3] = ["20.20.2", "22.22.0", "24.13.0"];
+const NODE_RELEASES: [&str; 7] =
+    ["20.20.2", "21.7.3", "22.22.0", "23.11.1", "24.13.0", "25.9.0", "26.15.1"];
 
 /// An interpreter or compiler, with the packages that were asked for.
 #[derive(Clone, Debug)]

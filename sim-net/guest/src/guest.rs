@@ -10,7 +10,7 @@ use sim_net::process::{ExitStatus, Process, Program};
 
 use crate::Error;
 use crate::launch::{Invocation, Launch, Resolver, Target};
-use crate::real::Pool;
+use crate::real::{Pool, Scratch};
 use crate::session;
 
 /// A Python or Node program that runs as a node of the simulation.
@@ -29,14 +29,29 @@ pub struct Guest {
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Options {
     pub(crate) cold_start: bool,
+    /// Whether this is the program with which a shim tests itself, or a child of that.
+    pub(crate) is_self_test: bool,
     pub(crate) longest_stall: Option<Duration>,
     /// Whether standard error goes where standard output does.
     pub(crate) merges_output: bool,
     pub(crate) watchdog: Duration,
 }
 
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            cold_start: false,
+            is_self_test: false,
+            longest_stall: None,
+            merges_output: false,
+            watchdog: Duration::from_secs(60),
+        }
+    }
+}
+
 impl Guest {
-    /// The program that a command line starts, with our environment and working directory.
+    /// The program that a command line starts, with our working directory and the variables
+    /// that [`inherited_variables`](sim_net::process::inherited_variables) gives.
     ///
     /// The command may be an interpreter with its arguments, a script with a `#!` line (such as
     /// a virtualenv's console script or an entry of `node_modules/.bin`), a simple `sh -c` line,
@@ -53,12 +68,7 @@ impl Guest {
     pub fn from_command(command: &std::process::Command) -> Result<Self, Error> {
         let guest = Self {
             invocation: Arc::new(Invocation::from_command(command)),
-            options: Options {
-                cold_start: false,
-                longest_stall: None,
-                merges_output: false,
-                watchdog: Duration::from_secs(60),
-            },
+            options: Options::default(),
             resolver: Arc::default(),
             pool: Arc::default(),
         };
@@ -101,17 +111,17 @@ impl Guest {
     }
 
     /// What to start for `process`, whose arguments and variables are added to ours.
-    pub(crate) fn launch_for(&self, process: &Process) -> Result<Launch, Error> {
+    pub(crate) fn launch_for(&self, process: &Process, scratch: &Scratch) -> Result<Launch, Error> {
         let mut invocation = Invocation::clone(&self.invocation);
         invocation.words.extend(process.args.iter().cloned());
         if process.env_clear {
-            invocation.variables.retain(|name, _| name == "PATH");
+            invocation.variables.retain(|name, _| ["LANG", "PATH", "TZ"].contains(&&**name));
         }
         invocation.variables.extend(process.env.clone());
         if let Some(folder) = &process.current_dir {
             invocation.folder.push(folder);
         }
-        self.launch(invocation)
+        Ok(self.launch(invocation)?.map_text(|text| scratch.to_fixed(text)))
     }
 
     fn launch(&self, invocation: Invocation) -> Result<Launch, Error> {

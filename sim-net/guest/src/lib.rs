@@ -22,6 +22,7 @@ mod guest;
 mod launch;
 mod protocol;
 mod real;
+mod self_test;
 mod session;
 
 pub use error::Error;

@@ -12,7 +12,7 @@ use rustix::process::Signal;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use sim_core::time::Instant;
 
-pub(crate) const VERSION: u32 = 1;
+pub(crate) const VERSION: u32 = 2;
 /// The most bytes that one message carries.
 pub(crate) const MOST_BYTES: usize = 64 * 1024;
 
@@ -74,6 +74,9 @@ pub(crate) struct Start {
 #[derive(Debug, Deserialize)]
 #[serde(tag = "op", rename_all = "lowercase")]
 pub(crate) enum Request {
+    Hello {
+        release: String,
+    },
     Wait {
         until: Option<Time>,
         #[serde(default)]
@@ -83,10 +86,9 @@ pub(crate) enum Request {
         id: Handle,
         data: Bytes,
     },
+    Bind(Bind),
     Listen {
         id: Handle,
-        host: String,
-        port: u16,
     },
     Spawn(Spawn),
     Choose {
@@ -118,8 +120,18 @@ pub(crate) enum Request {
         id: Handle,
     },
     Kill {
-        id: Handle,
-        signal: String,
+        pid: i64,
+        signal: Option<String>,
+    },
+    Process {
+        pid: u32,
+        group: Option<u32>,
+    },
+    File {
+        operation: String,
+    },
+    Changed {
+        path: PathBuf,
     },
     Log {
         data: Bytes,
@@ -145,6 +157,27 @@ pub(crate) enum Request {
     },
 }
 
+impl Request {
+    /// Whether what native code has printed so far must go out before this is served.
+    pub(crate) fn may_affect_output(&self) -> bool {
+        match self {
+            Self::Write { id, .. } | Self::Close { id } | Self::Shutdown { id } => *id == 1,
+            Self::Wait { .. } | Self::Spawn(_) | Self::Exit { .. } => true,
+            _ => false,
+        }
+    }
+}
+
+#[derive(Debug, Deserialize)]
+pub(crate) struct Bind {
+    pub(crate) id: Handle,
+    pub(crate) host: String,
+    pub(crate) port: u16,
+    pub(crate) reuse_address: bool,
+    pub(crate) reuse_port: bool,
+    pub(crate) ipv6_only: bool,
+}
+
 #[derive(Debug, Deserialize)]
 pub(crate) struct Spawn {
     pub(crate) id: Handle,
@@ -154,6 +187,9 @@ pub(crate) struct Spawn {
     pub(crate) stdin: Stdio,
     pub(crate) stdout: Stdio,
     pub(crate) stderr: Stdio,
+    /// Whether the runtime would connect the child by socket pairs instead of pipes.
+    #[serde(default)]
+    pub(crate) socket_pairs: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
@@ -173,7 +209,14 @@ pub(crate) enum Reply {
     Local(Address),
     Pid(u32),
     Index(u64),
+    Delay(u64),
+    Caller(bool),
     Error(&'static str),
+    #[serde(untagged)]
+    Process {
+        parent: u32,
+        group: u32,
+    },
     #[serde(untagged)]
     Turn {
         now: Time,

@@ -1,14 +1,17 @@
 //! The same seed gives the same run: twice from a fork server, and once from a cold start.
 
 use std::fmt::Debug;
+use std::time::{Duration, SystemTime};
 
 use serde_json::json;
-use sim_core::Sweep;
+use sim_core::{Finding, Sweep};
 use sim_guest::Guest;
 use sim_mcp::client::Client;
-use sim_net::process::Command;
+use sim_net::process::{Command, output, scratch};
+use sim_net::wall_clock;
 use sim_tests::runtime;
 
+use crate::node;
 use crate::python_sdk::{http_client, start_http_server, work_server};
 use crate::support::{NEW_SDK, OLD_SDK, finish, guest, is_long, program, python_versions};
 
@@ -64,5 +67,68 @@ fn python_entropy_sets_and_threads() {
             assert!(status.success(), "{said}");
             sim_core::note(said);
         });
+    }
+}
+
+/// What a guest prints when it is told of the scratch folder in every way there is.
+fn surroundings(program: &Guest) -> String {
+    let run = sim_core::block_on(async {
+        wall_clock::set_start(SystemTime::UNIX_EPOCH + Duration::from_secs(2_000_000_000));
+        let folder = scratch().unwrap().display().to_string();
+        let command = Command::new(program.clone()).arg(&folder).env("FOLDER", &folder);
+        let child = command.current_dir(folder).name("guest").start();
+        assert!(child.wait().await.success(), "{}", output(child.node()));
+        output(child.node())
+    });
+    run.unwrap()
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn nothing_that_a_guest_is_handed_varies() {
+    let pythons = python_versions().iter().filter_map(|version| runtime::python(version, &[]));
+    let pythons = pythons.map(|python| guest(&python, [program("python/surroundings.py")]));
+    let nodes = node::versions(&[]).map(|node| guest(&node, [program("node/surroundings.cjs")]));
+    for program in pythons.chain(nodes) {
+        let said = surroundings(&program);
+        assert_eq!(surroundings(&program), said);
+        assert!(said.contains("2033-05-18") && said.contains("UTC C.UTF-8"), "{said}");
+        // Within one process the shims' folder is the same, so equal runs do not show it.
+        assert!(!said.contains("/sim-guest-") && !said.contains("/sim-run-"), "{said}");
+    }
+}
+
+/// The report for a guest whose output must not repeat.
+fn nondeterminism(program: &Guest) -> Finding {
+    let summary = Sweep::new().seeds(0..1).twice().run(|| async {
+        sim_core::note(finish(program).await.1);
+    });
+    let finding = summary.failures[0].finding.clone();
+    assert_eq!(finding.rule, "nondeterminism");
+    finding
+}
+
+#[test]
+fn state_in_a_real_file_is_named_with_advice_for_the_language() {
+    let (Some(python), Some(node)) =
+        (runtime::python(runtime::PYTHON, &[]), runtime::node(runtime::NODE, &[]))
+    else {
+        return;
+    };
+    let folder = tempfile::tempdir().unwrap();
+    let state = folder.path().join("state").display().to_string();
+    let in_python = "import os, sys
+for path in os.environ['TMPDIR'] + '/harmless', sys.argv[1]: open(path, 'a').write('x')
+print(os.path.getsize(path))";
+    let in_node = "for (var file of [os.tmpdir() + '/harmless', process.argv[1]])
+        fs.appendFileSync(file, 'x'); fs.statSync(file).size";
+    let programs = [
+        (guest(&python, ["-c", in_python, &state]), "in Python"),
+        (guest(&node, ["-p", in_node, &state]), "in Node"),
+    ];
+    for (program, advice) in programs {
+        let details = nondeterminism(&program).details.join("\n");
+        assert!(details.contains(&format!("guest changes the real file {state},")), "{details}");
+        assert!(details.contains(advice) && !details.contains("harmless"), "{details}");
     }
 }

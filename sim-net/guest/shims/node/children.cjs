@@ -11,7 +11,7 @@ const { asBuffer } = require('./stream.cjs');
  * @typedef {{type: string, fd?: number, ipc?: boolean, input?: Uint8Array,
  *   handle?: import('./pipe.cjs').Pipe}} Redirection
  * @typedef {{file: string, args?: string[], cwd?: string, envPairs?: string[], stdio: Redirection[],
- *   timeout?: number, maxBuffer?: number, killSignal?: number}} Options
+ *   timeout?: number, maxBuffer?: number, killSignal?: number, detached?: boolean}} Options
  */
 
 /**
@@ -38,14 +38,21 @@ function redirect({ type, fd, ipc }, descriptor, all) {
  * @param {Options} options
  * @returns {{id: number, pid: number, error?: string, pipes: (number | undefined)[]}}
  */
-function launch({ file, args = [], cwd, envPairs = [], stdio }) {
+function launch({ file, args = [], cwd, envPairs = [], stdio, detached }) {
   const id = host.freshId();
   const streams = stdio.map(redirect);
   const [stdin, stdout, stderr] = streams;
   const env = Object.fromEntries(envPairs.map((pair) => pair.split(/=(.*)/s, 2)));
   const argv = [file, ...args.slice(1)];
-  const { pid, error } = host.call({ op: 'spawn', id, argv, env, cwd: cwd || null, stdin, stdout, stderr });
+  const spawn = { op: 'spawn', id, argv, env, cwd: cwd || null, stdin, stdout, stderr, socket_pairs: true };
+  const { pid, error } = host.call(spawn);
+  if (detached && error === undefined) host.call({ op: 'process', pid, group: pid });
   return { id, pid, error, pipes: streams.map((stream) => (typeof stream === 'number' ? stream : undefined)) };
+}
+
+/** @param {number} flags */
+function isDetached(flags) {
+  return (flags & binding('process_wrap').constants.kProcessFlagDetached) !== 0;
 }
 
 class Child extends Handle {
@@ -60,17 +67,17 @@ class Child extends Handle {
 
   /** @param {import('./internals.cjs').Internal[]} values The options, which later versions pass one by one. */
   spawn(...values) {
-    const [file, args, cwd, envPairs, stdio] = values;
+    const [file, args, cwd, envPairs, stdio, flags] = values;
     /** @type {Options} */
-    const options = typeof file === 'string' ? { file, args, cwd, envPairs, stdio } : file;
+    const options = typeof file === 'string' ? { file, args, cwd, envPairs, stdio, detached: isDetached(flags) } : file;
     const { id, pid, error, pipes } = launch(options);
     if (error !== undefined) return errno(error);
     this.pid = pid;
-    signals.children.set(pid, id);
+    signals.unreaped.add(pid);
     pipes.forEach((pipe, descriptor) => pipe && options.stdio[descriptor].handle?.attachStream(pipe));
     this.attach(id, (event) => {
       if (event.event !== 'exited') return;
-      signals.children.delete(pid);
+      signals.unreaped.delete(pid);
       this.inScope(() => this.onexit?.(event.code ?? 0, event.signal ?? ''));
     });
     return 0;
@@ -141,10 +148,10 @@ class BlockingChild {
 
   /** @param {string} error */
   #abandon(error) {
-    const { id, pipes } = this.#launched;
+    const { id, pid, pipes } = this.#launched;
     this.#result.error = errno(error);
     const { killSignal } = this.#options;
-    if (this.#open.has(id)) host.notify({ op: 'kill', id, signal: killSignal ? signals.nameOf(killSignal) : 'SIGTERM' });
+    if (this.#open.has(id)) signals.kill(pid, killSignal || binding('constants').os.signals.SIGTERM);
     for (const pipe of pipes) this.#close(pipe);
   }
 

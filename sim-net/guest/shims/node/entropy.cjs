@@ -70,7 +70,8 @@ function fill(target, offset, size) {
 
 function install() {
   const crypto = binding('crypto');
-  // All of `randomBytes`, `randomInt`, `randomUUID` and `getRandomValues` come down to this job.
+  if (crypto.randomFillSync !== undefined) crypto.randomFillSync = fill;
+  // Otherwise all of `randomBytes`, `randomInt`, `randomUUID` and `getRandomValues` use this job.
   // The real one still runs, on a spare byte, to complete in the way that its mode asks for.
   // A job does not keep its buffer from the collector, so that byte must outlive them all.
   const spare = new Uint8Array(new ArrayBuffer(1));
@@ -87,4 +88,4 @@ function install() {
   }
 }
 
-module.exports = { install, random, seed };
+module.exports = { fill, install, random, seed };

@@ -17,10 +17,10 @@ const channel = require('./channel.cjs');
  *   | {event: 'signal', id?: undefined, signal: string}} HostEvent
  * @typedef {{op: string} & Record<string, unknown>} Message
  * @typedef {{now: number, events: HostEvent[], written: number, local: Address, pid: number,
- *   index: number, error?: string}} Reply The fields of every call's reply.
+ *   index: number, delay: number, parent: number, caller?: boolean, error?: string}} Reply The fields of every call's reply.
  */
 
-const VERSION = 1;
+const VERSION = 2;
 const MOST_BYTES_IN_A_MESSAGE = 1 << 16;
 /** A loop that spins on the clock ends a turn after this many readings, so that time can pass. */
 const READINGS_IN_A_TURN = 1000;

@@ -24,8 +24,10 @@ const REFERENCED_IMMEDIATES = 1;
 
 const timersBinding = binding('timers');
 const { immediateInfo } = timersBinding;
-// Once V8 has optimised a call to this, it aborts without the right receiver.
-const spinRealLoop = timersBinding.toggleImmediateRef.bind(timersBinding);
+// Once V8 has optimised a call to these, it aborts without the right receiver.
+const scheduleRealTimer = timersBinding.scheduleTimer.bind(timersBinding);
+const referenceRealImmediates = timersBinding.toggleImmediateRef.bind(timersBinding);
+const referenceRealTimer = timersBinding.toggleTimerRef.bind(timersBinding);
 const { triggerUncaughtException } = binding('errors');
 const runTicks = privateProcess._tickCallback;
 const { processImmediate, processTimers } = internal('timers').getTimerCallbacks(runTicks);
@@ -36,17 +38,37 @@ const receivers = new Map();
 const holds = new Set();
 /** @type {(() => void)[]} */
 const deferred = [];
-/** @type {(() => void)[]} */
-const realWork = [];
+/** @type {{start: () => void, at: number}[]} Work for the thread pool, and when it may start. */
+let realWork = [];
+
+/** Gives the real loop one more round, after which Node announces `beforeExit` again. */
+function spinRealLoop() {
+  scheduleRealTimer(0);
+  referenceRealTimer(true);
+}
 
 /** @param {() => void} callback Runs at the end of this turn, or else of the next. */
 function defer(callback) {
   deferred.push(callback);
 }
 
-/** @param {() => void} start Starts real work in a later turn; nothing else runs until it is done. */
-function runAlone(start) {
-  realWork.push(start);
+/**
+ * @param {() => void} start Starts real work in a later turn; nothing else runs until it is done.
+ * @param {number} delay In microseconds.
+ */
+function runAlone(start, delay) {
+  realWork.push({ start, at: host.time.now + delay });
+}
+
+function takeDueWork() {
+  const due = realWork.filter(({ at }) => at <= host.time.now);
+  realWork = realWork.filter(({ at }) => at > host.time.now);
+  return due;
+}
+
+function nextDeadline() {
+  const next = realWork.reduce((earliest, { at }) => Math.min(earliest, at), timers.nextDeadline() ?? Infinity);
+  return next === Infinity ? null : next;
 }
 
 /**
@@ -83,11 +105,11 @@ function dispatch(event) {
 }
 
 function hasWork() {
-  return immediateInfo[REFERENCED_IMMEDIATES] > 0 || deferred.length > 0 || realWork.length > 0;
+  return immediateInfo[REFERENCED_IMMEDIATES] > 0 || deferred.length > 0 || realWork.some(({ at }) => at <= host.time.now);
 }
 
 function isAlive() {
-  if (hasWork() || timers.keepAlive() || holds.size > 0) return true;
+  if (hasWork() || realWork.length > 0 || timers.keepAlive() || holds.size > 0) return true;
   for (const receiver of receivers.values()) if (receiver.keepsAlive()) return true;
   return false;
 }
@@ -105,7 +127,7 @@ function inputGoesFirst() {
 function* turn() {
   const isBusy = hasWork() || host.inbox.length > 0;
   if (!isBusy) compileCache.saveOnce();
-  host.wait(isBusy ? host.time.now : timers.nextDeadline());
+  host.wait(isBusy ? host.time.now : nextDeadline());
 
   const timersGoLast = inputGoesFirst();
   if (!timersGoLast) runTimers();
@@ -114,7 +136,7 @@ function* turn() {
     const event = host.inbox.shift();
     if (event !== undefined) step(() => dispatch(event));
   }
-  for (const start of realWork.splice(0)) {
+  for (const { start } of takeDueWork()) {
     step(start);
     yield;
   }
@@ -136,7 +158,11 @@ function* run(announceExit) {
 function install() {
   // The real loop must neither run immediates nor stay awake for them.
   timersBinding.toggleImmediateRef = () => {};
-  timersBinding.setupTimers(() => spinRealLoop(false), processTimers);
+  // Native code, such as HTTP/2's, still wakes it for immediates. 0 tells the real timer to rest.
+  timersBinding.setupTimers(
+    () => referenceRealImmediates(false),
+    () => 0,
+  );
 
   const { emit } = privateProcess;
   const loop = run(() => emit.call(process, 'beforeExit', process.exitCode ?? 0));
@@ -148,7 +174,7 @@ function install() {
     isRunning = false;
     // Node now exits by itself, with a status that only it knows (an unsettled `await` makes 13).
     if (done) channel.flush();
-    else spinRealLoop(true);
+    else spinRealLoop();
     return true;
   });
 }

@@ -6,6 +6,10 @@
 
 /** The descriptor is absent in threads, which Node also preloads this file into. */
 if (process.env.SIM_GUEST_FD !== undefined) {
+  // This comes before anything that could fail, so that the host can test a Node it does not know.
+  const hello = { op: 'hello', release: process.versions.node.split('.', 2).join('.') };
+  require('node:fs').writeSync(Number(process.env.SIM_GUEST_FD), `${JSON.stringify(hello)}\n`);
+
   const host = require('./host.cjs');
   const isTooLate = require('./internals.cjs').isLoaded('net');
 
@@ -24,6 +28,8 @@ if (process.env.SIM_GUEST_FD !== undefined) {
   require('./pool.cjs').install();
   require('./signals.cjs').install();
   require('./stdio.cjs').install();
+  // This builds on the two that serve the thread pool and the standard streams.
+  require('./files.cjs').install();
   require('./tcp.cjs').install();
   require('./threads.cjs').install();
   require('./timers.cjs').install();

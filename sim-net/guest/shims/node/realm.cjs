@@ -4,7 +4,7 @@
 
 const { wallClock } = require('./clocks.cjs');
 const { random } = require('./entropy.cjs');
-const { binding, define, intercept, interceptNew } = require('./internals.cjs');
+const { binding, define, intercept, interceptNew, internal } = require('./internals.cjs');
 
 /** @typedef {import('./internals.cjs').Internal} Internal */
 
@@ -24,6 +24,17 @@ const TAMERS = {
     define(RealDate, 'now', wallClock);
     define(RealDate.prototype, 'constructor', VirtualDate);
     define(realm, 'Date', VirtualDate);
+  },
+
+  Temporal({ Temporal }) {
+    if (Temporal === undefined) return;
+    const instant = () => Temporal.Instant.fromEpochMilliseconds(wallClock());
+    const zoned = (zone = Temporal.Now.timeZoneId()) => instant().toZonedDateTimeISO(zone);
+    define(Temporal.Now, 'instant', instant);
+    define(Temporal.Now, 'zonedDateTimeISO', zoned);
+    for (const part of ['DateTime', 'Date', 'Time']) {
+      define(Temporal.Now, `plain${part}ISO`, (/** @type {unknown} */ zone) => zoned(zone)[`toPlain${part}`]());
+    }
   },
 
   Intl(realm) {
@@ -75,7 +86,18 @@ function tameContext(sandbox) {
   }
 }
 
+/** Node has its own copy of the real `Date.now`, which goes into the first 48 bits. */
+function tameTimeInUuids() {
+  const source = internal('crypto/random');
+  if (source.randomUUIDv7 === undefined) return;
+  intercept(source, 'randomUUIDv7', (original, values) => {
+    const time = wallClock().toString(16).padStart(12, '0');
+    return `${time.slice(0, 8)}-${time.slice(8)}${original(...values).slice(13)}`;
+  });
+}
+
 function install() {
+  tameTimeInUuids();
   intercept(binding('contextify'), 'makeContext', (original, values) => {
     const made = original(...values);
     tameContext(typeof values[0] === 'object' ? values[0] : made);

@@ -4,7 +4,6 @@
 const { AsyncResource } = require('node:async_hooks');
 const host = require('./host.cjs');
 const { binding, errno, privateProcess } = require('./internals.cjs');
-const { PARENT_PID } = require('./machine.cjs');
 
 /** Node, or the system, lets these pass when the program has no handler. */
 const HARMLESS = new Set(['SIGCHLD', 'SIGCONT', 'SIGPIPE', 'SIGURG', 'SIGUSR1', 'SIGWINCH', 'SIGXFSZ']);
@@ -12,8 +11,8 @@ const HARMLESS = new Set(['SIGCHLD', 'SIGCONT', 'SIGPIPE', 'SIGURG', 'SIGUSR1', 
 /** @type {Record<string, number>} */
 const NUMBERS = binding('constants').os.signals;
 
-/** @type {Map<number, number>} The handle of each running child, by process id. */
-const children = new Map();
+/** @type {Set<number>} The children whose end Node has not seen. The system keeps their ids. */
+const unreaped = new Set();
 /** @type {Map<Watcher, string>} */
 const watchers = new Map();
 
@@ -59,20 +58,17 @@ function deliver(signal) {
 }
 
 /**
- * As the system call. A guest can see itself, its parent and its children, each a group of its own.
- * @param {number} target
+ * As the system call.
+ * @param {number} pid
  * @param {number} number
  */
-function kill(target, number) {
-  const pid = Math.abs(target) || process.pid;
-  const id = children.get(pid);
-  if (id === undefined && pid !== process.pid && pid !== PARENT_PID) return errno('ESRCH');
-  if (number === 0) return 0;
-  const signal = nameOf(number);
+function kill(pid, number) {
+  const signal = number === 0 ? null : nameOf(number);
   if (signal === undefined) return errno('EINVAL');
-  if (id !== undefined) host.notify({ op: 'kill', id, signal });
-  else if (pid !== process.pid) return errno('EPERM');
-  else if (watchersOf(signal).length > 0) host.inbox.push({ event: 'signal', signal });
+  const { caller, error } = host.call({ op: 'kill', pid, signal });
+  if (error !== undefined && !unreaped.has(pid)) return errno(error);
+  if (!caller || signal === null) return 0;
+  if (watchersOf(signal).length > 0) host.inbox.push({ event: 'signal', signal });
   else deliver(signal);
   return 0;
 }
@@ -82,4 +78,4 @@ function install() {
   privateProcess._kill = kill;
 }
 
-module.exports = { children, deliver, install, kill, nameOf };
+module.exports = { deliver, install, kill, unreaped };

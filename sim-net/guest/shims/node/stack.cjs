@@ -61,4 +61,9 @@ function isInLoaderHook() {
   return fileOf(frame).endsWith('/customization_hooks') || frame.getMethodName() === 'load';
 }
 
-module.exports = { capture, fileOf, isInLoaderHook, isProgram, places };
+/** Whether the caller is Node's loader, fetching the source of a module. */
+function isReadingModule() {
+  return capture().some((frame) => fileOf(frame) === 'node:internal/modules/esm/load');
+}
+
+module.exports = { capture, fileOf, isInLoaderHook, isProgram, isReadingModule, places };

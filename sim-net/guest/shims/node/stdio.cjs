@@ -4,7 +4,7 @@
 const host = require('./host.cjs');
 const loop = require('./loop.cjs');
 const { completion } = require('./handle.cjs');
-const { binding, errno, intercept, internal } = require('./internals.cjs');
+const { binding, errno, intercept, interceptNew, internal } = require('./internals.cjs');
 const { asBuffer } = require('./stream.cjs');
 
 /** @typedef {import('./internals.cjs').Internal} Internal */
@@ -181,6 +181,32 @@ function installFileHandles() {
   });
 }
 
+/** From Node 26, `readFile` and `writeFile` on a path start with a job that opens it natively. */
+function installJobs() {
+  if (fs.ReadFileJob === undefined) return;
+  /** @param {() => unknown[]} results */
+  const job = (results) => {
+    /** @type {Internal} */
+    const made = { run: () => loop.defer(() => made.ondone(...results())) };
+    return made;
+  };
+  interceptNew(fs, 'ReadFileJob', (original, values) => {
+    if (aliases.get(values[0]) !== 0) return original(...values);
+    // As for any file of unknown size, Node reads from the descriptor that the job hands back.
+    const descriptor = fs.open('/dev/null', 0, 0);
+    aliases.set(descriptor, 0);
+    return job(() => [null, undefined, descriptor, 0]);
+  });
+  interceptNew(fs, 'WriteFileJob', (original, values) => {
+    const id = aliases.get(values[0]);
+    if (!id) return original(...values);
+    return job(() => {
+      const error = host.writeAll(id, asBuffer(values[3]));
+      return [error === undefined ? null : failure(error, 'write')];
+    });
+  });
+}
+
 function install() {
   NAMES.forEach((name, descriptor) => {
     for (const alias of [descriptor, `/dev/${name}`, `/dev/fd/${descriptor}`]) aliases.set(alias, descriptor);
@@ -195,6 +221,7 @@ function install() {
   );
   installDescriptors();
   installFileHandles();
+  installJobs();
 }
 
-module.exports = { install };
+module.exports = { answer, install };

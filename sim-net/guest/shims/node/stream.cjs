@@ -13,7 +13,7 @@ const { binding, errno } = require('./internals.cjs');
  */
 
 // Node reads the outcome of each read and write from this shared array.
-const { streamBaseState, kArrayBufferOffset, kBytesWritten, kLastWriteWasAsync, kReadBytesOrError } =
+const { streamBaseState, kArrayBufferOffset, kBytesWritten, kLastWriteErr, kLastWriteWasAsync, kReadBytesOrError } =
   binding('stream_wrap');
 
 /**
@@ -132,19 +132,23 @@ class Stream extends Handle {
   }
 
   /**
-   * @param {object} request
+   * @param {object | null} given Node's request. From Node 26, we make one if the write has to wait.
    * @param {Uint8Array} view
    */
-  writeBuffer(request, view) {
+  writeBuffer(given, view) {
     if (this.id === undefined) return errno('EPIPE');
     const bytes = asBuffer(view);
     const { written, error } = this.#writeNow(this.id, bytes);
     const isPending = error === undefined && (written < bytes.length || this.#writes.length > 0);
-    if (isPending) this.#writes.push({ rest: bytes.subarray(written), complete: completion(request) });
     this.bytesWritten += bytes.length;
     streamBaseState[kBytesWritten] = bytes.length;
     streamBaseState[kLastWriteWasAsync] = Number(isPending);
-    return error === undefined ? 0 : errno(error);
+    if (!isPending) return error === undefined ? 0 : errno(error);
+    const request = given ?? { writeStatus: null };
+    this.#writes.push({ rest: bytes.subarray(written), complete: completion(request) });
+    if (given !== null) return 0;
+    streamBaseState[kLastWriteErr] = 0;
+    return request;
   }
 
   /**

@@ -36,6 +36,8 @@ class Tcp extends Stream {
   #peer;
   /** @type {((status: number) => void) | undefined} */
   #finishConnect;
+  /** @type {string | undefined} */
+  #bindError;
   #isListening = false;
   #isForTls = false;
 
@@ -49,21 +51,27 @@ class Tcp extends Stream {
   }
 
   /**
-   * As in libuv, an address in use is reported by `listen`.
+   * As in libuv, an address in use is reported by `listen` or `connect`.
    * @param {string} address
    * @param {number} port
    */
-  bind(address, port) {
-    this.#local = [address, port || 0];
+  bind(address, port, flags = 0) {
+    const id = host.freshId();
+    const { UV_TCP_IPV6ONLY, UV_TCP_REUSEPORT } = binding('tcp_wrap').constants;
+    const options = { reuse_address: true, reuse_port: !!(flags & UV_TCP_REUSEPORT), ipv6_only: !!(flags & UV_TCP_IPV6ONLY) };
+    const { local, error } = host.call({ op: 'bind', id, host: address, port: port || 0, ...options });
+    if (error === 'EADDRINUSE') this.#bindError = error;
+    else if (error !== undefined) return errno(error);
+    else this.attach(id, () => {});
+    this.#local = local;
     return 0;
   }
 
   listen() {
-    const id = host.freshId();
-    const [address, port] = this.#local ?? ['0.0.0.0', 0];
-    const { local, error } = host.call({ op: 'listen', id, host: address, port });
+    if (this.id === undefined && this.#bindError === undefined) this.bind('0.0.0.0', 0);
+    const id = this.id ?? 0;
+    const error = this.#bindError ?? host.call({ op: 'listen', id }).error;
     if (error !== undefined) return errno(error);
-    this.#local = local;
     this.#isListening = true;
     this.attach(id, (event) => this.#onListenerEvent(event));
     host.notify({ op: 'accept', id, as: host.freshId() });
@@ -89,7 +97,8 @@ class Tcp extends Stream {
    * @param {number} port
    */
   connect(request, address, port) {
-    const id = host.freshId();
+    if (this.#bindError !== undefined) return errno(this.#bindError);
+    const id = this.id ?? host.freshId();
     const complete = completion(request);
     this.#finishConnect = (status) => complete(status, this, request, status === 0, status === 0);
     this.attach(id, (event) => this.#onConnectEvent(event, id));
@@ -139,7 +148,7 @@ class Tcp extends Stream {
 
   /** @param {object} target */
   getsockname(target) {
-    return describe(target, this.#local);
+    return this.#bindError === undefined ? describe(target, this.#local) : errno(this.#bindError);
   }
 
   /** @param {object} target */

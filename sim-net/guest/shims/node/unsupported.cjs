@@ -4,8 +4,6 @@
 const host = require('./host.cjs');
 const { binding, define, intercept, interceptNew } = require('./internals.cjs');
 
-const REAL_DEVICES = new Set(['/dev/random', '/dev/urandom', '/dev/tty']);
-
 function install() {
   interceptNew(binding('udp_wrap'), 'UDP', () => host.unsupported('a UDP socket'));
   for (const watcher of [binding('fs_event_wrap').FSEvent, binding('fs').StatWatcher]) {
@@ -13,7 +11,7 @@ function install() {
   }
   for (const name of ['open', 'openFileHandle']) {
     intercept(binding('fs'), name, (original, values) =>
-      REAL_DEVICES.has(values[0]) ? host.unsupported(`opening ${values[0]}`) : original(...values),
+      values[0] === '/dev/tty' ? host.unsupported(`opening ${values[0]}`) : original(...values),
     );
   }
   define(binding('inspector'), 'open', () => host.unsupported("opening the inspector's port"));

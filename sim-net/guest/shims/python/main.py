@@ -12,7 +12,7 @@ def refuse(reason: str) -> None:
     import json
 
     what = "Python " + sys.version.split()[0] + " cannot be a guest (" + reason + ")"
-    notice = {"op": "unsupported", "what": what, "advice": "use CPython 3.10 to 3.13"}
+    notice = {"op": "unsupported", "what": what, "advice": "use CPython 3.10 to 3.15"}
     os.write(3, json.dumps(notice).encode() + b"\n")
     os._exit(1)
 
@@ -21,8 +21,8 @@ def main() -> None:
     """Puts the simulation beneath the standard library, then runs the program."""
     if sys.hexversion < 0x030A0000 or sys.implementation.name != "cpython":
         refuse("it is too old, or not CPython")
-    if getattr(sys.flags, "safe_path", False):
-        sys.path.insert(0, os.path.dirname(__file__))
+    # Python's own entry would be this folder's real path, which is random and shows in tracebacks.
+    sys.path[: 0 if getattr(sys.flags, "safe_path", False) else 1] = [os.path.dirname(__file__)]
     # The shim's folder is ours, and every start after the first gains from its bytecode.
     wish, sys.dont_write_bytecode = sys.dont_write_bytecode, False
     try:

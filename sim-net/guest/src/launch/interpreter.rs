@@ -4,13 +4,8 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use super::launchers::count_options;
-use super::{Invocation, text};
+use super::{Invocation, node_options, text};
 use crate::Error;
-
-const NODE_OPTIONS_WITH_VALUES: &str = "-C -r --conditions --disable-warning --env-file \
-    --experimental-loader --import --input-type --loader --require --test-concurrency \
-    --test-name-pattern --test-reporter --test-reporter-destination --test-skip-pattern \
-    --test-timeout --title --unhandled-rejections";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Language {
@@ -34,7 +29,7 @@ pub(crate) struct Launch {
     pub(crate) language: Language,
     pub(crate) variables: BTreeMap<String, String>,
     pub(crate) folder: PathBuf,
-    interpreter: PathBuf,
+    pub(crate) interpreter: PathBuf,
     /// The interpreter's own options.
     options: Vec<String>,
     /// The script, or an option that stands for it, and the program's arguments.
@@ -49,7 +44,7 @@ impl Launch {
     ) -> Result<Self, Error> {
         let (options, arguments) = match language {
             Language::Python => split_python(invocation.arguments()),
-            Language::Node => split_node(invocation.arguments()),
+            Language::Node => split_node(invocation.arguments(), &interpreter),
         };
         let runs_tests = options.iter().any(|option| option == "--test");
         if !runs_tests && arguments.first().is_none_or(|first| first == "-") {
@@ -102,6 +97,29 @@ impl Launch {
         words
     }
 
+    /// The same with `change` applied to what the program is told: its words and variables.
+    pub(crate) fn map_text(mut self, change: impl Fn(&str) -> String) -> Self {
+        let words = self.options.iter_mut().chain(&mut self.arguments);
+        for text in words.chain(self.variables.values_mut()) {
+            *text = change(text);
+        }
+        self
+    }
+
+    /// Whether `path` is in a word or a variable, or holds the folder or the interpreter.
+    pub(crate) fn mentions(&self, path: &str) -> bool {
+        let mut texts = self.options.iter().chain(&self.arguments).chain(self.variables.values());
+        texts.any(|text| text.contains(path))
+            || self.folder.starts_with(path)
+            || self.interpreter.starts_with(path)
+    }
+
+    /// The command that runs another script with this interpreter, in the same environment.
+    pub(crate) fn with_script(&self, script: &Path) -> Invocation {
+        let words = vec![text(&self.interpreter), text(script)];
+        Invocation { words, variables: self.variables.clone(), folder: self.folder.clone() }
+    }
+
     /// A name for its node, which is the same on every machine.
     pub(crate) fn name(&self) -> String {
         match self.arguments.as_slice() {
@@ -126,11 +144,15 @@ impl Launch {
 }
 
 /// Divides Node's arguments into its options, and the program with its arguments.
-fn split_node(words: &[String]) -> (Vec<String>, Vec<String>) {
-    let options = count_options(words, NODE_OPTIONS_WITH_VALUES);
+fn split_node(words: &[String], node: &Path) -> (Vec<String>, Vec<String>) {
     let is_code = |word: &String| {
         ["-e", "-p", "-pe", "--eval", "--print"].contains(&word.split('=').next().unwrap_or(word))
     };
+    let mut options = count_options(words, "");
+    // Only the last of the leading options can have the next word as its value.
+    if words[..options].last().is_some_and(|last| !last.contains('=') && !is_code(last)) {
+        options = count_options(words, &node_options::with_values(node));
+    }
     let (options, program) =
         words.split_at(words[..options].iter().position(is_code).unwrap_or(options));
     (options.to_vec(), program.to_vec())

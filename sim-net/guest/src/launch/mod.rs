@@ -2,6 +2,7 @@
 
 mod interpreter;
 mod launchers;
+mod node_options;
 mod node_packages;
 mod probe;
 mod script;
@@ -13,6 +14,8 @@ use std::ffi::OsStr;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+
+use sim_net::process::inherited_variables;
 
 pub(crate) use interpreter::{Language, Launch};
 
@@ -69,8 +72,7 @@ impl Resolver {
 
 impl Invocation {
     pub(crate) fn from_command(command: &Command) -> Self {
-        let mut variables: BTreeMap<_, _> =
-            env::vars_os().map(|(name, value)| (text(&name), text(&value))).collect();
+        let mut variables = inherited_variables();
         for (name, value) in command.get_envs() {
             match value {
                 Some(value) => variables.insert(text(name), text(value)),
@@ -81,6 +83,14 @@ impl Invocation {
         folder.extend(command.get_current_dir());
         let words = [command.get_program()].into_iter().chain(command.get_args());
         Self { words: words.map(text).collect(), variables, folder }
+    }
+
+    /// The same with `change` applied to its words, the values of its variables and its folder.
+    pub(crate) fn map_text(mut self, change: impl Fn(&str) -> String) -> Self {
+        for text in self.words.iter_mut().chain(self.variables.values_mut()) {
+            *text = change(text);
+        }
+        Self { folder: change(&text(&self.folder)).into(), ..self }
     }
 
     /// The real command for these words.
@@ -100,7 +110,7 @@ impl Invocation {
     }
 
     /// Links are not followed: a virtualenv's `python` finds its packages by where the link is.
-    fn executable(&self) -> Result<PathBuf, Error> {
+    pub(crate) fn executable(&self) -> Result<PathBuf, Error> {
         let command = self.words.first().ok_or(Error::Empty)?;
         let folders = if command.contains('/') { vec![self.folder.clone()] } else { self.path() };
         let found = folders.iter().map(|folder| folder.join(command)).find(|it| is_executable(it));

@@ -25,6 +25,8 @@ pub(super) fn through_npx(invocation: &Invocation, probes: &Probes) -> Result<In
     }
     launcher.push("--".into());
     let installed = probes.environment(invocation, &launcher, probe::NODE)?;
+    let path = installed.path();
+    let installed = with_path(installed, path.into_iter());
     let unversioned = wanted.rfind('@').filter(|at| *at > 0).map_or(&**wanted, |at| &wanted[..at]);
     let entry = find_entry(&installed, unversioned).map_or(unversioned.into(), |it| text(&it));
     Ok(installed.with_words(&[&entry], arguments))
@@ -59,10 +61,16 @@ pub(super) fn through_tsx(invocation: &Invocation, command: &Path) -> Result<Inv
 
 fn with_local_scripts(invocation: &Invocation) -> Invocation {
     let local = invocation.folder.ancestors().map(|folder| folder.join("node_modules/.bin"));
-    let path: Vec<_> = local.chain(invocation.path()).map(|folder| text(&folder)).collect();
-    let mut extended = invocation.clone();
-    extended.variables.insert("PATH".into(), path.join(":"));
-    extended
+    with_path(invocation.clone(), local.chain(invocation.path()))
+}
+
+/// Leaves out the `node_modules/.bin` that do not exist: they only say where we were started.
+fn with_path(mut invocation: Invocation, folders: impl Iterator<Item = PathBuf>) -> Invocation {
+    let folders =
+        folders.filter(|folder| !folder.ends_with("node_modules/.bin") || folder.exists());
+    let path: Vec<_> = folders.map(|folder| text(&folder)).collect();
+    invocation.variables.insert("PATH".into(), path.join(":"));
+    invocation
 }
 
 /// The entry of a `node_modules/.bin` on the `PATH` that is called `name`, or that package's.

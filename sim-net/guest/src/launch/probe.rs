@@ -22,6 +22,10 @@ pub(super) const NODE: [&str; 3] = [
     "console.log(JSON.stringify([process.env,process.cwd()]));process.stdin.resume()",
 ];
 
+/// What launchers and their shells add to say from where they were started.
+const INCIDENTAL: [&str; 7] =
+    ["_", "INIT_CWD", "OLDPWD", "PWD", "SHLVL", "npm_config_local_prefix", "npm_package_json"];
+
 #[derive(Default)]
 pub(super) struct Probes(Mutex<BTreeMap<Invocation, Probe>>);
 
@@ -61,11 +65,14 @@ impl Probe {
         let output = BufReader::new(process.stdout.take().expect("it is piped"));
         let answer =
             output.lines().map_while(Result::ok).find_map(|it| serde_json::from_str(&it).ok());
-        let Some((variables, folder)) = answer else {
+        let Some((mut variables, folder)): Option<(BTreeMap<String, String>, _)> = answer else {
             let status = process.wait()?;
             let said = String::from_utf8_lossy(&log.take()).trim().to_owned();
             return Err(io::Error::other(format!("{status}\n{said}")));
         };
+        variables.retain(|name, _| {
+            !INCIDENTAL.contains(&name.as_str()) || asking.variables.contains_key(name)
+        });
         Ok(Self { environment: Invocation { words: Vec::new(), variables, folder }, process })
     }
 }

@@ -91,8 +91,13 @@ fn read_variable<'a>(letters: &mut Peekable<Chars<'_>>, scope: &'a Invocation) -
     let braced = letters.next_if_eq(&'{').is_some();
     let name: String = std::iter::from_fn(|| letters.next_if(|next| is_in_name(*next))).collect();
     let is_named = name.starts_with(|first: char| !first.is_ascii_digit());
-    (is_named && (!braced || letters.next() == Some('}')))
-        .then(|| scope.variables.get(&name).map_or("", String::as_str))
+    if !is_named || (braced && letters.next() != Some('}')) {
+        return None;
+    }
+    match name.as_str() {
+        "PWD" => scope.folder.to_str(),
+        _ => Some(scope.variables.get(&name).map_or("", String::as_str)),
+    }
 }
 
 fn is_in_name(letter: char) -> bool {

@@ -1,5 +1,6 @@
 //! A Python process that has done its imports, and forks a copy of itself for each run.
 
+use std::fs::File;
 use std::io::{self, BufRead, BufReader, IoSlice, Read};
 use std::mem::MaybeUninit;
 use std::net::Shutdown;
@@ -13,7 +14,8 @@ use std::time::Duration;
 use rustix::net::{SendAncillaryBuffer, SendAncillaryMessage, SendFlags, sendmsg};
 use rustix::process::Pid;
 
-use super::{Log, process};
+use super::Scratch;
+use super::process::{self, Outputs};
 use crate::launch::Launch;
 
 pub(super) struct ForkServer {
@@ -33,19 +35,29 @@ impl ForkServer {
     pub(super) fn start(launch: &Launch, watchdog: Duration) -> io::Result<Self> {
         let (control, theirs) = UnixStream::pair()?;
         control.set_read_timeout(Some(watchdog))?;
-        let process = process::spawn(launch, theirs, &Log::new()?, true)?;
+        let outputs = Outputs::new()?;
+        let process = process::spawn(launch, theirs, &outputs, None)?;
         let mut server = Self { control, process, watchdog };
         let mut answer = [0];
         server.control.read_exact(&mut answer)?;
-        if answer == *b"y" { Ok(server) } else { Err(io::ErrorKind::Unsupported.into()) }
+        // What native code has printed so far would be missing from the output of every fork.
+        let can_fork = answer == *b"y" && outputs.stdout.length() == 0;
+        if can_fork { Ok(server) } else { Err(io::ErrorKind::Unsupported.into()) }
     }
 
-    pub(super) fn fork(self: Arc<Self>, channel: &UnixStream, log: &Log) -> io::Result<Fork> {
+    pub(super) fn fork(
+        self: Arc<Self>,
+        channel: &UnixStream,
+        outputs: &Outputs,
+        scratch: &Scratch,
+    ) -> io::Result<Fork> {
         let (status, theirs) = UnixStream::pair()?;
         status.set_read_timeout(Some(self.watchdog))?;
-        let log = log.writer()?;
-        let descriptors = [channel.as_fd(), log.as_fd(), theirs.as_fd()];
-        let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(3))];
+        let (stdout, stderr) = (outputs.stdout.writer()?, outputs.stderr.writer()?);
+        let folder = File::open(scratch.parent())?;
+        let descriptors =
+            [stdout.as_fd(), stderr.as_fd(), channel.as_fd(), folder.as_fd(), theirs.as_fd()];
+        let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(5))];
         let mut attached = SendAncillaryBuffer::new(&mut space);
         attached.push(SendAncillaryMessage::ScmRights(&descriptors));
         // One byte is sent whole, so threads need no lock.

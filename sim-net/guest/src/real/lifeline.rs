@@ -31,7 +31,9 @@ impl Lifeline {
         for (name, source) in SHIMS {
             let path = folder.path().join(name);
             fs::create_dir_all(path.parent().expect("it is inside the folder"))?;
-            fs::write(path, source)?;
+            // Node puts this name in stack traces, in place of the path with its random part.
+            let label = name.ends_with(".cjs").then(|| format!("//# sourceURL=sim-guest:{name}\n"));
+            fs::write(path, [*source, &label.unwrap_or_default()].concat())?;
         }
         // The leader keeps the group's number from being reused for as long as the cleaner lives.
         let mut leader = shell("read -r _").stdout(Stdio::null()).spawn()?;

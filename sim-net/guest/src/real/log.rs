@@ -24,7 +24,17 @@ impl Log {
         self.file.metadata().map_or(0, |file| file.len())
     }
 
-    /// What was written since the last call.
+    /// The next piece of what was written, with nothing left out. It is empty at the end.
+    pub(crate) fn next_piece(&mut self) -> Vec<u8> {
+        let mut piece = vec![0; self.length().saturating_sub(self.taken).min(MOST_BYTES) as usize];
+        let length =
+            if piece.is_empty() { Ok(0) } else { self.file.read_at(&mut piece, self.taken) };
+        piece.truncate(length.unwrap_or(0));
+        self.taken += piece.len() as u64;
+        piece
+    }
+
+    /// The end of what was written since the last call.
     pub(crate) fn take(&mut self) -> Vec<u8> {
         let end = self.length();
         let length = end.saturating_sub(self.taken).min(MOST_BYTES);

@@ -1,5 +1,6 @@
 //! Real processes. Nothing here knows about the simulation.
 
+mod folders;
 mod fork_server;
 mod lifeline;
 mod log;
@@ -7,6 +8,7 @@ mod outside;
 mod pool;
 mod process;
 
+pub(crate) use folders::{Scratch, with_folders};
 pub(crate) use lifeline::lifeline;
 pub(crate) use log::Log;
 pub(crate) use outside::{Output, Outside};

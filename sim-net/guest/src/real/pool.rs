@@ -4,9 +4,9 @@ use std::os::unix::net::UnixStream;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::Duration;
 
-use super::Log;
+use super::Scratch;
 use super::fork_server::{Fork, ForkServer};
-use super::process::{self, Life, RealProcess};
+use super::process::{self, Life, Outputs, RealProcess};
 use crate::guest::Options;
 use crate::launch::{Language, Launch};
 
@@ -20,12 +20,20 @@ type Slot = Arc<OnceLock<Option<Arc<ForkServer>>>>;
 pub(crate) struct Pool(Mutex<VecDeque<(Launch, Slot)>>);
 
 impl Pool {
-    pub(crate) fn start(&self, launch: &Launch, options: Options) -> io::Result<RealProcess> {
-        let forks = launch.language == Language::Python && !options.cold_start;
-        RealProcess::new(options.watchdog, |channel, log| {
-            match forks.then(|| self.fork(launch, options.watchdog, &channel, log)).flatten() {
+    pub(crate) fn start(
+        &self,
+        launch: &Launch,
+        options: Options,
+        scratch: &Scratch,
+    ) -> io::Result<RealProcess> {
+        // A fork server has no scratch folder, so it could not read what its command line names.
+        let needs_scratch = launch.mentions(scratch.fixed()) || launch.mentions(scratch.real());
+        let forks = launch.language == Language::Python && !options.cold_start && !needs_scratch;
+        RealProcess::new(options.watchdog, |channel, outputs| {
+            let fork = || self.fork(launch, options.watchdog, &channel, outputs, scratch);
+            match forks.then(fork).flatten() {
                 Some(fork) => Ok(Life::Forked(fork)),
-                None => process::spawn(launch, channel, log, false).map(Life::Cold),
+                None => process::spawn(launch, channel, outputs, Some(scratch)).map(Life::Cold),
             }
         })
     }
@@ -35,11 +43,12 @@ impl Pool {
         launch: &Launch,
         watchdog: Duration,
         channel: &UnixStream,
-        log: &Log,
+        outputs: &Outputs,
+        scratch: &Scratch,
     ) -> Option<Fork> {
         let slot = self.slot(launch);
         let server = slot.get_or_init(|| ForkServer::start(launch, watchdog).ok().map(Arc::new));
-        let fork = server.clone()?.fork(channel, log);
+        let fork = server.clone()?.fork(channel, outputs, scratch);
         if fork.is_err() {
             // A file that it had read has changed. The next start makes a new server.
             self.slots().retain(|(_, known)| !Arc::ptr_eq(known, &slot));

@@ -3,7 +3,7 @@
 use std::io::{self, BufRead, BufReader, ErrorKind, Read, Write};
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
-use std::process::{Child, Command, ExitStatus};
+use std::process::{Child, ExitStatus};
 use std::time::Duration;
 use std::{mem, thread};
 
@@ -11,23 +11,35 @@ use rustix::process::{Pid, Signal, kill_process};
 use serde::Serialize;
 
 use super::fork_server::Fork;
-use super::{Log, lifeline};
+use super::{Log, Scratch, folders, lifeline};
 use crate::launch::Launch;
 use crate::protocol::Request;
 
 /// A message carries 64 KiB of data at most; the rest is room for a child's environment.
 const LONGEST_LINE: u64 = 4 * 1024 * 1024;
 /// Moves the channel from descriptor 0 to 3, which safe Rust cannot do between fork and exec.
-const MOVE_CHANNEL: &str = r#"exec "$@" 3<&0 </dev/null"#;
+const MOVE_CHANNEL: &str = "exec 3<&0 </dev/null; ";
 /// A stuck process gets this many pauses to print its stacks.
 const MOST_PAUSES: u32 = 50;
 const PAUSE: Duration = Duration::from_millis(100);
 
 pub(crate) struct RealProcess {
     channel: BufReader<UnixStream>,
-    pub(crate) log: Log,
+    pub(crate) outputs: Outputs,
     life: Life,
     status: Option<ExitStatus>,
+}
+
+/// What the process writes to its real descriptors: native code, or the interpreter itself.
+pub(crate) struct Outputs {
+    pub(crate) stdout: Log,
+    pub(crate) stderr: Log,
+}
+
+impl Outputs {
+    pub(super) fn new() -> io::Result<Self> {
+        Ok(Self { stdout: Log::new()?, stderr: Log::new()? })
+    }
 }
 
 pub(super) enum Life {
@@ -42,34 +54,32 @@ pub(crate) enum Broken {
     Garbled(String),
 }
 
-/// Starts the interpreter with `channel` as its descriptor 3.
+/// Starts the interpreter with `channel` as its descriptor 3. With no `scratch` it serves forks.
 pub(super) fn spawn(
     launch: &Launch,
     channel: UnixStream,
-    log: &Log,
-    forks: bool,
+    outputs: &Outputs,
+    scratch: Option<&Scratch>,
 ) -> io::Result<Child> {
-    let lifeline = lifeline()?;
-    let mut command = Command::new("/bin/sh");
-    command.args(["-c", MOVE_CHANNEL, "sim-guest"]).args(launch.words(lifeline.shims()));
-    command.env_clear().envs(&launch.variables).current_dir(&launch.folder);
-    command.env("SIM_GUEST_FD", "3").envs(forks.then_some(("SIM_GUEST_FORK", "1")));
-    command.stdin(OwnedFd::from(channel)).stdout(log.writer()?).stderr(log.writer()?);
-    lifeline.spawn(&mut command)
+    let mut command = folders::with_folders(MOVE_CHANNEL, scratch, &launch.variables)?;
+    command.args(launch.words(folders::shims(launch.language)?)).current_dir(&launch.folder);
+    command.env("SIM_GUEST_FD", "3").envs(scratch.is_none().then_some(("SIM_GUEST_FORK", "1")));
+    command.stdin(OwnedFd::from(channel));
+    lifeline()?.spawn(command.stdout(outputs.stdout.writer()?).stderr(outputs.stderr.writer()?))
 }
 
 impl RealProcess {
-    /// Has `start` make the process, from its end of the channel and its log.
+    /// Has `start` make the process, from its end of the channel and its outputs.
     pub(super) fn new(
         watchdog: Duration,
-        start: impl FnOnce(UnixStream, &Log) -> io::Result<Life>,
+        start: impl FnOnce(UnixStream, &Outputs) -> io::Result<Life>,
     ) -> io::Result<Self> {
         let (ours, theirs) = UnixStream::pair()?;
         ours.set_read_timeout(Some(watchdog))?;
         ours.set_write_timeout(Some(watchdog))?;
-        let log = Log::new()?;
-        let life = start(theirs, &log)?;
-        Ok(Self { channel: BufReader::with_capacity(1 << 17, ours), log, life, status: None })
+        let outputs = Outputs::new()?;
+        let life = start(theirs, &outputs)?;
+        Ok(Self { channel: BufReader::with_capacity(1 << 17, ours), outputs, life, status: None })
     }
 
     /// How many descriptors it has open, where the system lists them.
@@ -103,12 +113,12 @@ impl RealProcess {
             Life::Cold(child) => Pid::from_child(child),
             Life::Forked(fork) => fork.pid,
         };
-        let before = self.log.length();
+        let before = self.outputs.stderr.length();
         let _ = kill_process(pid, Signal::USR2);
         let mut length = before;
         for _ in 0..MOST_PAUSES {
             thread::sleep(PAUSE);
-            let previous = mem::replace(&mut length, self.log.length());
+            let previous = mem::replace(&mut length, self.outputs.stderr.length());
             if length == previous && length > before {
                 break;
             }

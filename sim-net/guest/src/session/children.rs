@@ -3,25 +3,35 @@
 use std::rc::Rc;
 
 use sim_net::Stream;
-use sim_net::process::{Command, ExitStatus, Signal};
+use sim_net::process::{Command, ExitStatus};
 
 use super::handles::{Handles, Interest, Resource};
 use super::outside;
 use crate::guest::Options;
 use crate::launch::{Invocation, Target};
-use crate::protocol::{Event, Handle, Reply, Spawn, Stdio, signal_name};
+use crate::protocol::{Event, Reply, Spawn, Stdio, signal_name};
+use crate::real::Scratch;
 use crate::{Error, Guest};
 
-pub(super) fn spawn(parent: &Guest, handles: &mut Handles, spawn: Spawn) -> Result<Reply, String> {
-    let Spawn { id, argv, env, cwd, stdin, stdout, stderr } = spawn;
+pub(super) fn spawn(
+    parent: &Guest,
+    scratch: &Scratch,
+    handles: &mut Handles,
+    spawn: Spawn,
+) -> Result<Reply, String> {
+    let Spawn { id, argv, env, cwd, stdin, stdout, stderr, socket_pairs } = spawn;
     let folder = parent.folder().join(cwd.unwrap_or_default());
     let invocation = Invocation { words: argv, variables: env, folder };
+    let invocation = invocation.map_text(|text| scratch.to_real(text));
     let options = Options { merges_output: stderr == Stdio::Stdout, ..parent.options };
     let Some(mut command) = command_for(parent, invocation, options)? else {
         return Ok(Reply::Error("ENOENT"));
     };
     if matches!(stderr, Stdio::Pipe(_)) {
         command = command.pipe_stderr();
+    }
+    if socket_pairs {
+        command = command.socket_pairs();
     }
     // Standard error is not shared, so that each finding shows the log of the node that it blames.
     let inherit = |wish, own| handles.stream(own).filter(|_| wish == Stdio::Inherit);
@@ -37,8 +47,6 @@ pub(super) fn spawn(parent: &Guest, handles: &mut Handles, spawn: Spawn) -> Resu
             (_, None) => {}
         }
     }
-    let child = Rc::new(child);
-    handles.insert(id, Resource::Child(Rc::clone(&child)));
     let pid = child.id();
     handles.expect(id, Interest::Input, async move {
         let (code, signal) = match child.wait().await {
@@ -48,18 +56,6 @@ pub(super) fn spawn(parent: &Guest, handles: &mut Handles, spawn: Spawn) -> Resu
         (Event::Exited { id, code, signal }, None)
     });
     Ok(Reply::Pid(pid))
-}
-
-pub(super) fn kill(handles: &Handles, id: Handle, name: &str) -> Result<(), String> {
-    let simulated = [Signal::Hangup, Signal::Interrupt, Signal::Kill, Signal::Terminate];
-    let signal = simulated.into_iter().find(|signal| signal_name(signal.number()) == name);
-    let signal = signal.ok_or_else(|| {
-        format!("it sends {name} to a child; use SIGHUP, SIGINT, SIGKILL or SIGTERM")
-    })?;
-    if let Some(Resource::Child(child)) = handles.get(id) {
-        child.signal(signal);
-    }
-    Ok(())
 }
 
 /// A program on the simulated `PATH`, a guest, or else the real thing. `None` if there is none.

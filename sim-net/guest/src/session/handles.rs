@@ -8,8 +8,7 @@ use std::task::{Context, Poll};
 
 use futures::future::LocalBoxFuture;
 use futures::{AsyncReadExt, FutureExt};
-use sim_net::process::Child;
-use sim_net::{Stream, TcpListener};
+use sim_net::{Stream, TcpListener, TcpSocket};
 
 use crate::protocol::{Bytes, Event, Handle, MOST_BYTES, Reply, errno_name};
 
@@ -18,8 +17,9 @@ pub(super) enum Resource {
     Stream(Rc<Stream>),
     /// The writing end of a pipe.
     Sink(Rc<Stream>),
+    /// Bound, and neither listening nor connected.
+    Socket(Rc<TcpSocket>),
     Listener(Rc<TcpListener>),
-    Child(Rc<Child>),
 }
 
 /// A handle waits for one thing of each kind at most.
@@ -50,7 +50,7 @@ impl Handles {
     pub(super) fn stream(&self, id: Handle) -> Option<Rc<Stream>> {
         match self.get(id)? {
             Resource::Stream(stream) | Resource::Sink(stream) => Some(Rc::clone(stream)),
-            Resource::Listener(_) | Resource::Child(_) => None,
+            Resource::Socket(_) | Resource::Listener(_) => None,
         }
     }
 

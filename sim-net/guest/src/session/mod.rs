@@ -6,36 +6,44 @@ mod handles;
 mod network;
 mod outside;
 mod pace;
+mod processes;
+mod repeat;
 mod timers;
 
 use std::cell::RefCell;
 use std::future::{pending, poll_fn};
+use std::ops::RangeInclusive;
 use std::os::unix::process::ExitStatusExt;
 use std::pin::Pin;
 use std::rc::Rc;
 use std::task::Poll;
+use std::time::Duration;
 
+use futures::AsyncWriteExt;
 use sim_core::choice::Kind;
 use sim_core::{Finding, Node, Rng, ext, time, yield_now};
-use sim_net::Stream;
 use sim_net::process::{ExitStatus, Process, Signals, scratch};
+use sim_net::{Stream, wall_clock};
 
 use self::clues::Clues;
 use self::handles::{Handles, Resource};
 use self::pace::Pace;
 use self::timers::Timers;
-use crate::Guest;
+use crate::launch::Launch;
 use crate::protocol::{self, Event, Reply, Request, Start, Time};
-use crate::real::{Broken, RealProcess};
-
-/// The wall clock when a run begins, in microseconds: the first moment of 2026.
-const EPOCH: u64 = 1_767_225_600_000_000;
+use crate::real::{Broken, RealProcess, Scratch};
+use crate::{Guest, self_test};
 
 /// Something else than the longest-waiting thread, or source of events, goes first.
 static ORDER: Kind = Kind::timing("overtake");
+/// An asynchronous file operation takes a while, so that whatever else is going on overtakes it.
+static SLOW_FILE: Kind = Kind::timing("slow-file");
+const FILE_DELAYS: RangeInclusive<Duration> = Duration::from_millis(1)..=Duration::from_millis(20);
 
 struct Session {
     guest: Guest,
+    launch: Launch,
+    scratch: Scratch,
     real: Rc<RefCell<RealProcess>>,
     handles: Handles,
     timers: Timers,
@@ -66,21 +74,22 @@ fn status_of(real: std::process::ExitStatus) -> ExitStatus {
 
 impl Session {
     fn start(guest: Guest, process: Process) -> Result<Self, String> {
-        let launch = guest.launch_for(&process).map_err(|error| error.to_string())?;
         let failed = |error| format!("its process did not start: {error}");
-        let scratch = scratch().map_err(failed)?.to_string_lossy().into_owned();
-        let mut real = guest.pool.start(&launch, guest.options).map_err(failed)?;
+        let scratch = Scratch::new(scratch().map_err(failed)?);
+        let launch = guest.launch_for(&process, &scratch).map_err(|error| error.to_string())?;
+        let mut real = guest.pool.start(&launch, guest.options, &scratch).map_err(failed)?;
+        repeat::advise(launch.language);
         let node = Node::current();
         let mut seed = [0; 32];
         Rng::new("guest").fill(&mut seed);
         real.send(&Start {
             version: protocol::VERSION,
             now: Time::now(),
-            epoch: EPOCH,
+            epoch: wall_clock::start().as_micros().try_into().unwrap_or(u64::MAX),
             seed: seed.iter().map(|byte| format!("{byte:02x}")).collect(),
             pid: process.id,
             host: node.name().to_string(),
-            env: [("TMPDIR", scratch)].into(),
+            env: [("TMPDIR", scratch.fixed().to_owned())].into(),
         });
         let real = Rc::new(RefCell::new(real));
         let counted = Rc::downgrade(&real);
@@ -99,14 +108,17 @@ impl Session {
         handles.insert(2, Resource::Sink(Rc::clone(stderr)));
         handles.insert(1, Resource::Sink(stdout));
         signals.catch();
-        let clues = Clues::new(launch.folder, guest.options.longest_stall.is_some());
+        let clues = Clues::new(launch.folder.clone(), guest.options.longest_stall.is_some());
         let (timers, pace) = (Timers::new(Rc::clone(&clues)), Pace::default());
-        Ok(Self { guest, real, handles, timers, clues, pace, log, signals })
+        Ok(Self { guest, launch, scratch, real, handles, timers, clues, pace, log, signals })
     }
 
     async fn serve(mut self) -> Result<ExitStatus, String> {
         let ended = loop {
             let request = self.real.borrow_mut().receive();
+            if request.as_ref().map_or(true, Request::may_affect_output) {
+                self.forward_native_output().await;
+            }
             let reply = match request {
                 Ok(Request::Wait { until, stacks }) => {
                     self.clues.waits_in(stacks);
@@ -134,10 +146,16 @@ impl Session {
         let handles = &mut self.handles;
         match request {
             Request::Write { id, data } => return Ok(Some(handles.write(id, &data.0))),
-            Request::Listen { id, host, port } => {
-                return Ok(Some(network::listen(handles, id, &host, port)));
+            Request::Bind(bind) => return Ok(Some(network::bind(handles, bind))),
+            Request::Listen { id } => return Ok(Some(network::listen(handles, id))),
+            Request::Spawn(spawn) => {
+                return children::spawn(&self.guest, &self.scratch, handles, spawn).map(Some);
             }
-            Request::Spawn(spawn) => return children::spawn(&self.guest, handles, spawn).map(Some),
+            Request::Kill { pid, signal } => {
+                return processes::kill(pid, signal.as_deref()).map(Some);
+            }
+            Request::Process { pid, group } => return Ok(Some(processes::describe(pid, group))),
+            Request::File { operation } => return Ok(Some(Reply::Delay(file_delay(&operation)))),
             Request::Choose { among } => return Ok(Some(Reply::Index(choose(&among)))),
             Request::Read { id } => handles.read(id),
             Request::Accept { id, r#as } => network::accept(handles, id, r#as),
@@ -149,7 +167,8 @@ impl Session {
                 handles.stream(id).iter().for_each(|it| it.reset());
                 handles.close(id);
             }
-            Request::Kill { id, signal } => children::kill(handles, id, &signal)?,
+            Request::Hello { release } => self_test::check(&self.guest, &self.launch, &release)?,
+            Request::Changed { path } => repeat::file_changed(&path, &self.scratch),
             Request::Log { data } => self.write_log(&data.0),
             Request::Timer { id, at, stack } => self.timers.set(id, at.instant(), &stack),
             Request::Fired { id } => self.timers.fired(id),
@@ -216,9 +235,19 @@ impl Session {
         }
     }
 
-    /// Keeps what native code, or the interpreter itself, wrote to the real descriptors.
+    /// Passes on what native code wrote to the real standard output. Like that write, it blocks.
+    async fn forward_native_output(&self) {
+        loop {
+            let piece = self.real.borrow_mut().outputs.stdout.next_piece();
+            let Some(stdout) = self.handles.stream(1).filter(|_| !piece.is_empty()) else { return };
+            // A reader that has gone does not want the text.
+            let _ = (&*stdout).write_all(&piece).await;
+        }
+    }
+
+    /// Logs what native code, or the interpreter itself, wrote to the real standard error.
     fn copy_real_output(&self) {
-        let text = self.real.borrow_mut().log.take();
+        let text = self.real.borrow_mut().outputs.stderr.take();
         self.write_log(&text);
     }
 
@@ -228,6 +257,12 @@ impl Session {
             let _ = self.log.try_write(text);
         }
     }
+}
+
+/// In microseconds.
+fn file_delay(operation: &str) -> u64 {
+    let target = || format!("{}: {operation}", Node::current().name());
+    SLOW_FILE.duration(FILE_DELAYS, target).map_or(0, |delay| delay.as_micros() as u64)
 }
 
 fn choose(among: &[String]) -> u64 {

@@ -5,18 +5,35 @@ use std::io::{self, ErrorKind};
 use std::net::{IpAddr, SocketAddr};
 use std::rc::Rc;
 
-use sim_net::{TcpListener, TcpStream, lookup_host};
+use sim_net::{BindOptions, TcpSocket, TcpStream, lookup_host};
 
 use super::handles::{Handles, Interest, Resource};
 use super::outside;
-use crate::protocol::{Event, Handle, Reply, errno_name};
+use crate::protocol::{Bind, Event, Handle, Reply, errno_name};
 
-pub(super) fn listen(handles: &mut Handles, id: Handle, host: &str, port: u16) -> Reply {
+pub(super) fn bind(handles: &mut Handles, bind: Bind) -> Reply {
+    let Bind { id, host, port, reuse_address, reuse_port, ipv6_only } = bind;
+    let mut options = BindOptions::default();
+    options.reuse_address = reuse_address;
+    options.reuse_port = reuse_port;
+    options.ipv6_only = ipv6_only;
     let bound = match host.parse() {
-        Ok(address) => TcpListener::bind(SocketAddr::new(address, port)),
-        Err(_) => TcpListener::bind(format_args!("{host}:{port}")),
+        Ok(address) => TcpSocket::bind(SocketAddr::new(address, port), options),
+        Err(_) => TcpSocket::bind(format_args!("{host}:{port}"), options),
     };
     match bound {
+        Ok(socket) => {
+            let local = socket.local_addr().into();
+            handles.insert(id, Resource::Socket(Rc::new(socket)));
+            Reply::Local(local)
+        }
+        Err(error) => Reply::Error(errno_name(&error)),
+    }
+}
+
+pub(super) fn listen(handles: &mut Handles, id: Handle) -> Reply {
+    let Some(Resource::Socket(socket)) = handles.get(id) else { return Reply::Error("EINVAL") };
+    match socket.listen() {
         Ok(listener) => {
             let local = listener.local_addr().into();
             handles.insert(id, Resource::Listener(Rc::new(listener)));
@@ -37,8 +54,12 @@ pub(super) fn accept(handles: &mut Handles, id: Handle, r#as: Handle) {
 }
 
 pub(super) fn connect(handles: &mut Handles, id: Handle, host: String, port: u16) {
+    let bound = match handles.get(id) {
+        Some(Resource::Socket(socket)) => Some(Rc::clone(socket)),
+        _ => None,
+    };
     handles.expect(id, Interest::Room, async move {
-        match dial(&host, port).await {
+        match dial(bound.as_deref(), &host, port).await {
             Ok(stream) => {
                 let (local, peer) = (stream.local_addr().into(), stream.peer_addr().into());
                 (Event::Connected { id, local, peer }, Some((id, stream.into())))
@@ -64,9 +85,13 @@ async fn addresses(host: &str) -> io::Result<Vec<IpAddr>> {
     }
 }
 
-async fn dial(host: &str, port: u16) -> io::Result<TcpStream> {
+async fn dial(bound: Option<&TcpSocket>, host: &str, port: u16) -> io::Result<TcpStream> {
     let address = *addresses(host).await?.first().ok_or(ErrorKind::NotFound)?;
-    let stream = TcpStream::start_connect(SocketAddr::new(address, port))?;
+    let address = SocketAddr::new(address, port);
+    let stream = match bound {
+        Some(socket) => socket.start_connect(address)?,
+        None => TcpStream::start_connect(address)?,
+    };
     poll_fn(|context| stream.poll_connected(context)).await?;
     Ok(stream)
 }

@@ -13,7 +13,7 @@ use super::{give_up, status_of};
 use crate::guest::Options;
 use crate::launch::Invocation;
 use crate::protocol::MOST_BYTES;
-use crate::real::{Output, Outside};
+use crate::real::{Output, Outside, Scratch, with_folders};
 
 #[derive(Default)]
 struct Reported(RefCell<BTreeSet<String>>);
@@ -52,8 +52,12 @@ async fn relay(
     options: Options,
     process: Process,
 ) -> io::Result<ExitStatus> {
-    let mut command = invocation.command().map_err(io::Error::other)?;
-    let real = Outside::start(command.env("TMPDIR", scratch()?), options.watchdog)?;
+    let scratch = Scratch::new(scratch()?);
+    // It gets the folder's real path, which its own children can use whatever they inherit.
+    let mut command = with_folders("", Some(&scratch), &invocation.variables)?;
+    command.arg(invocation.executable().map_err(io::Error::other)?).args(invocation.arguments());
+    command.env("TMPDIR", scratch.real()).current_dir(&invocation.folder);
+    let real = Outside::start(&mut command, options.watchdog)?;
     let real = Rc::new(RefCell::new(Some(real)));
     let (node, doomed) = (Node::current(), Rc::clone(&real));
     ext::on_crash(move |crashed| drop(doomed.borrow_mut().take_if(|_| crashed == node)));
@@ -65,8 +69,8 @@ async fn relay(
     loop {
         let stderr = if options.merges_output { &process.stdout } else { &process.stderr };
         // A parent that has closed its end does not want the text.
-        let _ = (&process.stdout).write_all(&output.stdout).await;
-        let _ = { stderr }.write_all(&output.stderr).await;
+        let _ = (&process.stdout).write_all(&scratch.bytes_to_fixed(&output.stdout)).await;
+        let _ = { stderr }.write_all(&scratch.bytes_to_fixed(&output.stderr)).await;
         if let Some(status) = output.status {
             return Ok(status_of(status));
         }

@@ -15,13 +15,15 @@ use sim_tests::runtime::{NODE, NODE_VERSIONS, Runtime, node};
 
 use crate::support::{is_long, program};
 
-/// Every supported version of Node that can be had, with `packages`.
-fn versions(packages: &[&str]) -> impl Iterator<Item = Runtime> {
-    NODE_VERSIONS.into_iter().filter_map(|version| node(version, packages))
+/// Every supported version of Node in the long run, and otherwise the oldest and the newest.
+pub(crate) fn versions(packages: &[&str]) -> impl Iterator<Item = Runtime> {
+    let [oldest, .., newest] = NODE_VERSIONS;
+    let tried = if is_long() { NODE_VERSIONS.to_vec() } else { vec![oldest, newest] };
+    tried.into_iter().filter_map(|version| node(version, packages))
 }
 
 /// As [`versions`] in the long run, and otherwise one of them.
-fn versions_when_long(packages: &[&str]) -> impl Iterator<Item = Runtime> {
+pub(crate) fn versions_when_long(packages: &[&str]) -> impl Iterator<Item = Runtime> {
     let tried = if is_long() { &NODE_VERSIONS[..] } else { &[NODE] };
     tried.iter().filter_map(|version| node(version, packages))
 }

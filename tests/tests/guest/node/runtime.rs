@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use futures::{AsyncReadExt, AsyncWriteExt};
-use sim_core::{Level, block_on, time};
+use sim_core::{Level, Sweep, block_on, time};
 use sim_net::process::{Command, ExitStatus};
 use sim_net::{TcpStream, listening};
 use sim_tests::runtime::{NODE, Runtime, node};
@@ -32,6 +32,22 @@ fn sockets_and_names_are_simulated() {
 #[test]
 fn the_thread_pool_works_in_order() {
     passes("pool.test.mjs", versions(&[]));
+}
+
+#[test]
+fn a_seed_reorders_file_operations() {
+    for runtime in versions(&[]) {
+        let sweep = |mode| {
+            let program = guest(&runtime, &["node", "two-reads.mjs", mode]);
+            Sweep::new().seeds(0..6).shrink_runs(4).run(|| async {
+                succeed(program.clone()).await;
+            })
+        };
+        let departures = &sweep("together").failures[0].departures;
+        assert!(departures[0].to_string().starts_with("slow-file"), "{departures:?}");
+        assert!(departures[0].to_string().ends_with(" child.cjs"), "{departures:?}");
+        assert_eq!(sweep("in-turn").failed, 0);
+    }
 }
 
 #[test]
@@ -64,6 +80,14 @@ fn the_test_runner_isolates_several_files_and_reports_a_failure() {
         // It throws when it is given no role.
         let (status, output) = run("child.cjs");
         assert!(status == ExitStatus::Code(1) && output.contains("# fail 1\n"), "{output}");
+    }
+}
+
+#[test]
+fn nodes_own_options_may_have_values() {
+    for runtime in versions_when_long(&[]) {
+        let words = ["node", "--dns-result-order", "ipv4first", "--no-warnings", "entropy.mjs"];
+        assert!(block_on(finish(guest(&runtime, &words))).unwrap().0.success());
     }
 }
 
@@ -112,7 +136,7 @@ fn what_cannot_be_simulated_is_reported() {
         ("dns.resolveMx('nowhere.invalid', () => {})", "a DNS query for MX records"),
         ("dns.reverse('127.0.0.1', () => {})", "a reverse DNS look-up"),
         ("fs.watch(os.tmpdir())", "for changes"),
-        ("fs.openSync('/dev/urandom')", "opening /dev/urandom"),
+        ("process.kill(process.ppid)", "the test that started it"),
         ("child_process.fork('child.cjs')", "an IPC channel"),
         ("child_process.spawn('node', { stdio: [0, 2, 2] })", "redirected"),
         ("process.dlopen({}, 'absent.node')", "the native addon absent.node"),

@@ -6,6 +6,7 @@ import importlib
 # that it imports bind locks, clocks and system calls when they load.
 _PARTS = (
     "hashing",
+    "machine",
     "threads",
     "clock",
     "entropy",
@@ -13,8 +14,10 @@ _PARTS = (
     "polling",
     "sockets",
     "signals",
+    "processes",
     "children",
     "loops",
+    "scratch",
     "triggers",
 )
 

@@ -2,7 +2,9 @@
 
 import _posixsubprocess
 import asyncio.unix_events
+import inspect
 import os
+import resource
 import shutil
 import subprocess
 import threading
@@ -12,11 +14,13 @@ from contextlib import suppress
 from signal import Signals
 from typing import Any, NoReturn
 
-from . import files, host, scheduler, signals, streams
+from . import files, host, processes, scheduler, streams
 from .patching import replace, replace_function
 from .streams import Handle, Stream, by_descriptor
 
 _STREAM_NAMES = ("stdin", "stdout", "stderr")
+# The parameters of `Popen._execute_child` after the command and the executable.
+_CHILD_OPTIONS = list(inspect.signature(vars(subprocess.Popen)["_execute_child"]).parameters)[3:]
 
 
 class Child(Handle):
@@ -38,7 +42,7 @@ class Child(Handle):
         if given in by_descriptor and by_descriptor[given].id == position:
             self.plan[name] = "inherit"
             return -1
-        pipe = Stream()
+        pipe = Stream(kind="pipe" if position else "sink")
         self.plan[name] = pipe.id
         if position == 0:
             self._input = pipe
@@ -83,8 +87,19 @@ def _get_handles(popen: Any, *wishes: Any) -> tuple[int, ...]:
     return -1, stdin, stdout, -1, stderr, -1
 
 
+def _group_for(options: dict[str, Any]) -> int | None:
+    """The group that a child is to join: 0 for its own, and `None` for ours."""
+    if options["start_new_session"] or options["preexec_fn"] in (os.setsid, os.setpgrp):
+        return 0
+    group: int = options.get("process_group", -1)
+    return group if group >= 0 else None
+
+
 def _execute_child(popen: Any, command: Any, executable: Any, *rest: Any) -> None:
-    cwd, env, shell = rest[3], rest[4], rest[7]
+    given = dict(zip(_CHILD_OPTIONS, rest, strict=False))
+    cwd, env, shell = given["cwd"], given["env"], given["shell"]
+    if set(given["pass_fds"]) - {0, 1, 2}:
+        host.unsupported("it passes a descriptor to a child", "use the child's standard streams")
     words = [command] if isinstance(command, (str, bytes, os.PathLike)) else list(command)
     if shell:
         words = ["/bin/sh", "-c", *words]
@@ -101,15 +116,20 @@ def _execute_child(popen: Any, command: Any, executable: Any, *rest: Any) -> Non
     )
     if "error" in reply:
         error = streams.error_named(reply["error"])
-        error.filename = argv[0]
+        error.filename = argv[0] if os.path.isdir(cwd or ".") else cwd
         raise error
     popen.pid, popen._child_created = reply["pid"], True
     _children[popen.pid] = child
+    processes.adopt(popen.pid, _group_for(given))
     child.start_copying()
 
 
-def _waitpid(pid: int, options: int) -> tuple[int, int]:
-    candidates = [known for known in _children if pid in (known, -1, 0)]
+def _wait_for_child(pid: int, options: int) -> tuple[int, int] | None:
+    """The id and status of an ended child, which is then forgotten unless `options` keep it."""
+    group = os.getpgrp() if pid == 0 else -pid
+    candidates = [
+        known for known in _children if pid in (known, -1) or processes.unreaped[known] == group
+    ]
     if not candidates:
         raise streams.error_named("ECHILD")
 
@@ -124,11 +144,30 @@ def _waitpid(pid: int, options: int) -> tuple[int, int]:
     else:
         scheduler.block(lambda: ended() or not any(known in _children for known in candidates))
     for known, status in ended():
-        _children.pop(known).close()
+        if not options & os.WNOWAIT:
+            _children.pop(known).close()
+            del processes.unreaped[known]
         return known, status
     if options & os.WNOHANG:
-        return 0, 0
+        return None
     raise streams.error_named("ECHILD")
+
+
+def _waitpid(pid: int, options: int) -> tuple[int, int]:
+    return _wait_for_child(pid, options) or (0, 0)
+
+
+def _wait4(pid: int, options: int) -> tuple[int, int, resource.struct_rusage]:
+    return *_waitpid(pid, options), resource.getrusage(resource.RUSAGE_CHILDREN)
+
+
+def _waitid(kind: int, number: int, options: int) -> object:
+    ended = _wait_for_child({os.P_PID: number, os.P_PGID: -number}.get(kind, -1), options)
+    if ended is None:
+        return None
+    code = os.waitstatus_to_exitcode(ended[1])
+    how = os.CLD_KILLED if code < 0 else os.CLD_EXITED
+    return os.waitid_result((ended[0], os.getuid(), Signals.SIGCHLD, abs(code), how))
 
 
 def _poll(popen: Any, _deadstate: int | None = None) -> int | None:
@@ -143,22 +182,6 @@ def _poll(popen: Any, _deadstate: int | None = None) -> int | None:
             popen._waitpid_lock.release()
     code: int | None = popen.returncode
     return code
-
-
-def _known(pid: int) -> int:
-    """Simulated process ids never reach the real system. Each process leads its own group."""
-    own = host.start().pid
-    if pid not in (0, own, *_children):
-        raise streams.error_named("ESRCH")
-    return pid or own
-
-
-def _kill(pid: int, number: int) -> None:
-    child = _children.get(_known(abs(pid)))
-    if number and child is None:
-        signals.send_to_self(number)
-    elif number and child is not None:
-        host.notify("kill", id=child.id, signal=Signals(number).name)
 
 
 def _start_transport(
@@ -181,7 +204,7 @@ def _refusing(name: str) -> Callable[..., NoReturn]:
 
 
 def install() -> None:
-    """Replaces the starting, awaiting and signalling of processes."""
+    """Replaces the starting and awaiting of processes."""
     replace(subprocess.Popen, "_get_handles", _get_handles)
     replace(subprocess.Popen, "_execute_child", _execute_child)
     replace(subprocess.Popen, "_internal_poll", _poll)
@@ -190,16 +213,15 @@ def install() -> None:
     replacements: dict[str, Callable[..., object]] = {
         "waitpid": _waitpid,
         "wait": lambda: _waitpid(-1, 0),
-        "kill": _kill,
-        "killpg": _kill,
-        "getpgid": _known,
-        "getpgrp": lambda: _known(0),
+        "wait3": lambda options: _wait4(-1, options),
+        "wait4": _wait4,
+        "waitid": _waitid,
         "system": _system,
     }
     for name, function in replacements.items():
         replace_function(os, name, function)
-    for name in ("fork", "forkpty", "posix_spawn", "posix_spawnp", "execv", "execve", "waitid"):
+    for name in ("fork", "forkpty", "posix_spawn", "posix_spawnp", "execv", "execve"):
         replace_function(os, name, _refusing(f"os.{name}"))
     replace_function(_posixsubprocess, "fork_exec", _refusing("multiprocessing"))
-    # Without it, asyncio waits for a child with `waitpid`.
+    # Without it, asyncio waits for a child with `waitpid` or `waitid`.
     vars(os).pop("pidfd_open", None)

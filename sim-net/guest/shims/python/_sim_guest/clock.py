@@ -71,6 +71,10 @@ def _now(cls: type[datetime.datetime], tz: datetime.tzinfo | None = None) -> dat
     return cls.fromtimestamp(_wall(), tz)
 
 
+def _today(cls: type[datetime.date]) -> datetime.date:
+    return cls.fromtimestamp(_wall())
+
+
 def _utcnow(cls: type[datetime.datetime]) -> datetime.datetime:
     return _now(cls, datetime.timezone.utc).replace(tzinfo=None)
 
@@ -102,5 +106,6 @@ def install() -> None:
     replace_function(time, "sleep", _sleep)
     replace(threading, "_time", time.monotonic)
     replace(queue, "time", time.monotonic)
+    replace_in_builtin_type(datetime.date, "today", classmethod(_today))
     replace_in_builtin_type(datetime.datetime, "now", classmethod(_now))
     replace_in_builtin_type(datetime.datetime, "utcnow", classmethod(_utcnow))

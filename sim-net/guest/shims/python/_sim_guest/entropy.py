@@ -1,15 +1,13 @@
-"""Seeded entropy, and the other things by which processes tell themselves apart."""
+"""Seeded entropy."""
 
 import multiprocessing
 import os
 import random
-import sys
 import uuid
 from collections.abc import Callable
-from types import FrameType
 from typing import Any
 
-from . import host
+from . import host, stacks
 from .patching import replace, replace_function
 
 _source = random.Random(0)
@@ -18,12 +16,7 @@ _seed = random.Random.seed
 
 def _is_loading_library() -> bool:
     """Libraries make private keys as they load. Were those seeded, no import could be shared."""
-    frame: FrameType | None = sys._getframe(1)
-    while frame is not None and frame.f_code.co_name != "<module>":
-        frame = frame.f_back
-    if frame is None or frame.f_globals.get("__name__") == "__main__":
-        return False
-    return "-packages/" in frame.f_code.co_filename
+    return "-packages/" in (stacks.file_being_imported() or "")
 
 
 def _urandom(size: int, flags: int = 0) -> bytes:
@@ -54,8 +47,6 @@ def install() -> None:
     """Replaces the sources of `random`, `secrets` and `uuid`."""
     replace_function(os, "urandom", _urandom)
     replace_function(os, "getrandom", _urandom)
-    replace_function(os, "getpid", lambda: host.start().pid)
-    replace_function(os, "getppid", lambda: 1)
     replace(random, "_urandom", _urandom)
     replace(random.Random, "seed", _seed_from_source)
     shared = vars(random)["_inst"]

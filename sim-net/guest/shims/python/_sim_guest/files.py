@@ -6,7 +6,9 @@ import importlib
 import io
 import os
 import stat
+import struct
 import sys
+import termios
 from collections.abc import Callable
 from os import close, dup, dup2, fstat, get_blocking, read, set_blocking, write
 from os import open as open_descriptor
@@ -15,12 +17,15 @@ from typing import Any
 
 from . import host, streams
 from .patching import replace, replace_function
-from .streams import Stream, by_descriptor
+from .streams import RandomDevice, Stream, by_descriptor
 
 _pyio = importlib.import_module("_pyio")
 _open = builtins.open
 _fcntl = fcntl.fcntl
+_ioctl = fcntl.ioctl
 _DEVICES = {"/dev/stdin": 0, "/dev/stdout": 1, "/dev/stderr": 2}
+_DEVICES.update({f"/dev/fd/{descriptor}": descriptor for descriptor in range(3)})
+_RANDOM_DEVICES = ("/dev/random", "/dev/urandom")
 _PIPE_STATUS = os.stat_result((stat.S_IFIFO | 0o600, 0, 0, 1, 0, 0, 0, 0, 0, 0))
 
 
@@ -29,6 +34,19 @@ def descriptor_for(stream: Stream) -> int:
     descriptor = open_descriptor(os.devnull, os.O_RDWR)
     streams.attach(descriptor, stream)
     return descriptor
+
+
+def _open_device(path: Any) -> int | None:
+    """A new descriptor for the simulated device at `path`, if it is one."""
+    name = os.fsdecode(path) if isinstance(path, (str, bytes, os.PathLike)) else None
+    if name in _RANDOM_DEVICES:
+        return descriptor_for(RandomDevice())
+    return os.dup(_DEVICES[name]) if name in _DEVICES else None
+
+
+def _open_path(path: Any, *arguments: Any, **options: Any) -> int:
+    device = _open_device(path)
+    return open_descriptor(path, *arguments, **options) if device is None else device
 
 
 def _read(descriptor: int, size: int) -> bytes:
@@ -77,6 +95,17 @@ def _control(file: Any, command: int, argument: Any = 0) -> object:
         _set_blocking(descriptor, not argument & os.O_NONBLOCK)
         return 0
     return _fcntl(descriptor, command, argument)
+
+
+def _control_device(file: Any, request: int, argument: Any = 0, *rest: Any) -> object:
+    stream = by_descriptor.get(file if isinstance(file, int) else file.fileno())
+    if stream is None or request != termios.FIONREAD:
+        return _ioctl(file, request, argument, *rest)
+    count = struct.pack("i", stream.available())
+    if isinstance(argument, (bytes, str)):
+        return count
+    memoryview(argument).cast("B")[: len(count)] = count
+    return 0
 
 
 def _set_blocking(descriptor: int, blocking: bool) -> None:
@@ -160,8 +189,8 @@ def _open_any(
     closefd: bool = True,
     opener: Any = None,
 ) -> Any:
-    if isinstance(file, str) and file in _DEVICES:
-        file = os.dup(_DEVICES[file])
+    if (device := _open_device(file)) is not None:
+        file = device
     if not _is_pipe(file):
         return _open(file, mode, buffering, encoding, errors, newline, closefd, opener)
     pipe = Pipe(file, reads="r" in mode, owns=closefd)
@@ -177,7 +206,7 @@ def _open_any(
 
 
 def _replace_standard_stream(descriptor: int, name: str) -> None:
-    streams.attach(descriptor, Stream(descriptor))
+    streams.attach(descriptor, Stream(descriptor, "sink" if descriptor else "pipe"))
     real: io.TextIOWrapper = getattr(sys, name)
     mode = "w" if descriptor else "r"
     unbuffered = real.write_through and descriptor > 0
@@ -193,6 +222,7 @@ def _replace_standard_stream(descriptor: int, name: str) -> None:
 def install() -> None:
     """Replaces the calls that take a descriptor, and `sys.stdin`, `stdout` and `stderr`."""
     replacements: dict[str, Callable[..., object]] = {
+        "open": _open_path,
         "read": _read,
         "write": _write,
         "writev": lambda descriptor, buffers: _write(descriptor, b"".join(buffers)),
@@ -206,6 +236,7 @@ def install() -> None:
     for name, function in replacements.items():
         replace_function(os, name, function)
     replace_function(fcntl, "fcntl", _control)
+    replace_function(fcntl, "ioctl", _control_device)
     replace_function(builtins, "open", _open_any)
     replace(io, "open", builtins.open)
     replace_function(os, "sendfile", _sendfile)

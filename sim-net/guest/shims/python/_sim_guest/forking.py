@@ -9,7 +9,10 @@ from select import POLLIN, poll
 from signal import SIGKILL
 from stat import S_ISDIR
 
-_REQUEST = struct.Struct("3i")
+# Where a fork puts the descriptors of a request: standard output and error, the channel, and the
+# parent of the scratch folder. The request's last descriptor is for the fork's status.
+_TARGETS = (1, 2, 3, 4)
+_REQUEST = struct.Struct("5i")
 # Descriptors are handed out lowest first, so a program with any open has one below this.
 _DESCRIPTORS_CHECKED = 64
 
@@ -61,18 +64,18 @@ def serve(channel: int) -> None:
                 watched.unregister(ready)
                 _reap(ready, forks.pop(ready))
                 continue
-            own_channel, log, status = _next_request(control, forks)
+            *given, status = _next_request(control, forks)
             is_current = all(_state(*look) == state for look, state in _seen.items())
             pid = fork() if is_current else -1
             if pid == 0:
                 control.detach()
-                for source, target in ((own_channel, channel), (log, 1), (log, 2)):
+                for source, target in zip(given, _TARGETS, strict=True):
                     dup2(source, target)
-                for descriptor in (own_channel, log, status, *forks):
+                for descriptor in (*given, status, *forks):
                     close(descriptor)
                 return
-            close(own_channel)
-            close(log)
+            for descriptor in given:
+                close(descriptor)
             _tell(status, max(pid, 0))
             if is_current:
                 forks[status] = pid
@@ -88,7 +91,7 @@ def _next_request(control: _socket.socket, forks: dict[int, int]) -> tuple[int, 
             return _REQUEST.unpack(attached[0][2])
     for status, pid in forks.items():
         _reap(status, pid)
-    _exit(0)
+    _exit(1)
 
 
 def _reap(status: int, pid: int) -> None:

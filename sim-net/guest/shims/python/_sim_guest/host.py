@@ -3,6 +3,7 @@
 import gc
 import json
 import os
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from os import _exit, read, write
@@ -56,6 +57,7 @@ def start() -> Start:
         os.set_inheritable(CHANNEL, False)
         said = _receive()
         _start = Start(said["now"], said["epoch"], said["seed"], said["pid"], said["host"])
+        notify("hello", release=f"{sys.hexversion >> 24}.{sys.hexversion >> 16 & 0xFF}")
         os.environ.update(said["env"])
         for callback in on_start:
             callback(_start)
@@ -94,7 +96,7 @@ def _flush() -> None:
         while pending:
             pending = pending[write(CHANNEL, pending) :]
     except OSError:
-        _exit(0)
+        _exit(1)
 
 
 def _receive() -> Message:
@@ -104,7 +106,7 @@ def _receive() -> Message:
         except OSError:
             chunk = b""
         if not chunk:
-            _exit(0)
+            _exit(1)
         _inbox.extend(chunk)
     message: Message = _decode(_inbox.decode())
     _inbox.clear()

@@ -53,10 +53,12 @@ def _run_forever_in_view(loop: asyncio.BaseEventLoop) -> None:
 def _stock_loop_as(name: str) -> ModuleType:
     module = ModuleType(name)
     module.__spec__ = importlib.util.spec_from_loader(name, None)
+    policies = vars(asyncio.unix_events)
     vars(module).update(
         Loop=asyncio.SelectorEventLoop,
         new_event_loop=asyncio.SelectorEventLoop,
-        EventLoopPolicy=vars(asyncio.unix_events).get("DefaultEventLoopPolicy"),
+        EventLoopPolicy=policies.get("DefaultEventLoopPolicy")
+        or policies.get("_DefaultEventLoopPolicy"),
         install=lambda: None,
         run=asyncio.run,
     )

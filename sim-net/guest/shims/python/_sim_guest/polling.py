@@ -10,6 +10,7 @@ from . import host, scheduler, streams
 from .patching import replace, replace_function
 
 _ONE_SHOT = getattr(select, "EPOLLONESHOT", 0)
+_EDGE_TRIGGERED = getattr(select, "EPOLLET", 0)
 
 
 def _number(file: Any) -> int:
@@ -62,7 +63,9 @@ class Epoll(Poll):
 
     def register(self, fd: Any, eventmask: int = POLLIN | POLLPRI | POLLOUT) -> None:
         """Starts watching a descriptor."""
-        super().register(fd, eventmask & (POLLIN | POLLOUT | _ONE_SHOT))
+        if eventmask & _EDGE_TRIGGERED:
+            host.unsupported("it uses edge-triggered `epoll`", "use asyncio or `selectors`")
+        super().register(fd, eventmask)
 
     def poll(self, timeout: float | None = None, maxevents: int = -1) -> list[tuple[int, int]]:
         """Waits for at most `timeout` seconds."""
@@ -77,6 +80,12 @@ class Epoll(Poll):
     def close(self) -> None:
         """Forgets every descriptor."""
         self._wanted.clear()
+
+    def __enter__(self) -> "Epoll":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
 
 
 def _select(

@@ -1,6 +1,7 @@
 """Runs the program as the interpreter would, from its arguments to its exit status."""
 
 import atexit
+import ctypes
 import gc
 import io
 import os
@@ -21,6 +22,7 @@ _early_files: list[weakref.ref[Any]] = []
 
 def run(arguments: list[str]) -> NoReturn:
     """Runs `SCRIPT ...`, `-m MODULE ...` or `-c CODE ...`."""
+    del sys.orig_argv[-len(arguments) - 1]  # The shim's own script.
     replace_function(os, "_exit", lambda code: host.leave("exit", code=code & 0xFF))
     # Once a run is joined, the collector no longer lists what was made before.
     host.before_start.append(lambda: _early_files.extend(map(weakref.ref, _buffered_files())))
@@ -42,6 +44,7 @@ def run(arguments: list[str]) -> NoReturn:
     for file in (*opened, sys.stdout, sys.stderr):
         with suppress(AttributeError, OSError, ValueError):
             file.flush()
+    ctypes.CDLL(None).fflush(None)  # What native code has printed through the C library.
     host.leave("exit", **status)
 
 

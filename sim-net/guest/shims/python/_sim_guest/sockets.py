@@ -11,16 +11,21 @@ import socket
 import ssl
 import struct
 from collections.abc import Callable, Iterable
+from contextlib import suppress
+from functools import partial
 from select import POLLIN
-from typing import Any, NoReturn
+from typing import Any, NoReturn, TypeVar
 
 from . import files, host, scheduler, streams
 from .patching import replace, replace_function
 from .streams import Address, Handle, Stream, by_descriptor
 
+T = TypeVar("T")
+
 _Real = _socket.socket
 _getaddrinfo = _socket.getaddrinfo
 _LINGER = struct.Struct("ii")
+_TIME = struct.Struct("ll")
 
 
 def _refuse(what: str) -> NoReturn:
@@ -45,10 +50,24 @@ def _shaped(self: socket.socket, address: Address) -> tuple[Any, ...]:
     return (*address, 0, 0) if self.family == socket.AF_INET6 else address
 
 
+def _is_set(self: socket.socket, level: int, option: int) -> bool:
+    return bool(_Real.getsockopt(self, level, option))
+
+
 def _bind(self: socket.socket, address: Any) -> None:
+    if self.fileno() in by_descriptor:
+        raise streams.error_named("EINVAL")
     stream = _fresh_stream(self)
-    name = _host_text(address[0]) or ("::" if self.family == socket.AF_INET6 else "0.0.0.0")
-    reply = host.call("listen", id=stream.id, host=name, port=address[1])
+    is_ipv6 = self.family == socket.AF_INET6
+    reply = host.call(
+        "bind",
+        id=stream.id,
+        host=_host_text(address[0]) or ("::" if is_ipv6 else "0.0.0.0"),
+        port=address[1],
+        reuse_address=_is_set(self, socket.SOL_SOCKET, socket.SO_REUSEADDR),
+        reuse_port=_is_set(self, socket.SOL_SOCKET, socket.SO_REUSEPORT),
+        ipv6_only=is_ipv6 and _is_set(self, socket.IPPROTO_IPV6, socket.IPV6_V6ONLY),
+    )
     if "error" in reply:
         streams.attach(self.fileno(), None)
         raise streams.error_named(reply["error"])
@@ -58,19 +77,28 @@ def _bind(self: socket.socket, address: Any) -> None:
 def _listen(self: socket.socket, backlog: int = 0) -> None:
     if self.fileno() not in by_descriptor:
         _bind(self, ("", 0))
-    by_descriptor[self.fileno()].listen()
+    stream = by_descriptor[self.fileno()]
+    if stream.backlog is None:
+        reply = host.call("listen", id=stream.id)
+        if "error" in reply:
+            raise streams.error_named(reply["error"])
+        stream.listen()
 
 
 def _connect(self: socket.socket, address: Any) -> None:
-    stream = _fresh_stream(self)
+    stream = by_descriptor.get(self.fileno()) or _fresh_stream(self)
+    if stream.is_connecting:
+        raise streams.error_named("EALREADY")
+    if stream.peer is not None or stream.backlog is not None:
+        raise streams.error_named("EISCONN")
     name = _addresses(_host_text(address[0]) or "localhost")[0]
     host.notify("connect", id=stream.id, host=name, port=address[1])
-    stream.full = True
+    stream.error, stream.full, stream.is_connecting = None, True, True
     if self.gettimeout() == 0:
         raise streams.error_named("EINPROGRESS")
     streams.wait(stream.writable, self.gettimeout())
     if stream.error:
-        raise streams.error_named(stream.error)
+        raise streams.error_named(stream.take_error())
 
 
 def _connect_ex(self: socket.socket, address: Any) -> int:
@@ -96,17 +124,46 @@ def _accept(self: socket.socket, stream: Stream) -> tuple[int, tuple[Any, ...]]:
     return descriptor, _shaped(self, connection.peer)
 
 
-def _timeout(self: socket.socket, flags: int) -> float | None:
-    return 0 if flags & socket.MSG_DONTWAIT else self.gettimeout()
+def _transfer(self: socket.socket, option: int, flags: int, call: Callable[..., T]) -> T:
+    """Has `call` read or write, with the timeout from the flags, Python or socket `option`."""
+    if flags & socket.MSG_OOB:
+        _refuse("out-of-band data")
+    timeout = 0 if flags & socket.MSG_DONTWAIT else self.gettimeout()
+    if timeout is not None:
+        return call(timeout)
+    limit = _TIME.unpack(_Real.getsockopt(self, socket.SOL_SOCKET, option, _TIME.size))
+    try:
+        return call(limit[0] + limit[1] / 1e6 or None)
+    except TimeoutError as error:
+        raise error if error.errno else streams.error_named("EAGAIN") from None
+
+
+def _read(self: socket.socket, stream: Stream, size: int, flags: int) -> bytes:
+    if stream.peer is None and not stream.is_connecting and not stream.error:
+        raise streams.error_named("ENOTCONN")
+    peek = bool(flags & socket.MSG_PEEK)
+    return _transfer(
+        self, socket.SO_RCVTIMEO, flags, lambda wait: stream.read(size, wait, peek=peek)
+    )
 
 
 def _recv(self: socket.socket, size: int, flags: int = 0) -> bytes:
     stream = by_descriptor.get(self.fileno())
-    if stream is not None:
-        return stream.read(size, _timeout(self, flags), peek=bool(flags & socket.MSG_PEEK))
-    if self.family == socket.AF_UNIX and _timeout(self, flags) != 0:
-        streams.wait(lambda: streams.readiness(self.fileno(), POLLIN), self.gettimeout())
-    return _Real.recv(self, size, flags)
+    blocks = not flags & socket.MSG_DONTWAIT and self.gettimeout() != 0
+    if stream is None:
+        if self.family == socket.AF_UNIX and blocks:
+            streams.wait(lambda: streams.readiness(self.fileno(), POLLIN), self.gettimeout())
+        elif self.type != socket.SOCK_STREAM and blocks:
+            _refuse("UDP")
+        return _Real.recv(self, size, flags)
+    data = piece = _read(self, stream, size, flags) if size else b""
+    # With a timeout, Python makes the real socket non-blocking, and then this flag does nothing.
+    if flags & socket.MSG_WAITALL and blocks and self.gettimeout() is None:
+        if flags & socket.MSG_PEEK:
+            _refuse("MSG_WAITALL with MSG_PEEK")
+        while piece and len(data) < size:
+            data += (piece := _read(self, stream, size - len(data), flags))
+    return data
 
 
 def _recv_into(self: socket.socket, buffer: Any, nbytes: int = 0, flags: int = 0) -> int:
@@ -116,8 +173,25 @@ def _recv_into(self: socket.socket, buffer: Any, nbytes: int = 0, flags: int = 0
     return len(data)
 
 
+def _recvmsg(self: socket.socket, _: Stream, size: int, _room: int = 0, flags: int = 0) -> object:
+    return _recv(self, size, flags), [], 0, None
+
+
 def _send(self: socket.socket, stream: Stream, data: Any, flags: int = 0) -> int:
-    return stream.write(memoryview(data), _timeout(self, flags))
+    view = memoryview(data).cast("B")
+    sent = _transfer(self, socket.SO_SNDTIMEO, flags, lambda wait: stream.write(view, wait))
+    # One message to the host is smaller than the buffer, and a blocking call sends everything.
+    blocks = not flags & socket.MSG_DONTWAIT and self.gettimeout() is None
+    with suppress(OSError):
+        while sent < len(view) and (blocks or stream.writable()):
+            rest = view[sent:]
+            sent += _transfer(self, socket.SO_SNDTIMEO, flags, partial(stream.write, rest))
+    return sent
+
+
+def _sendto(self: socket.socket, data: Any, *rest: Any) -> int:
+    """On a connection the address, which comes last, is ignored."""
+    return self.send(data, *rest[:-1]) if self.type == socket.SOCK_STREAM else _refuse("UDP")
 
 
 def _sendall(self: socket.socket, stream: Stream, data: Any, flags: int = 0) -> None:
@@ -131,7 +205,10 @@ def _sendmsg(self: socket.socket, stream: Stream, buffers: Iterable[Any], *_: ob
 
 
 def _shutdown(self: socket.socket, stream: Stream, how: int) -> None:
+    if stream.peer is None and stream.backlog is None:
+        raise streams.error_named("ENOTCONN")
     if how != socket.SHUT_RD:
+        stream.is_shut_down = True
         host.notify("shutdown", id=stream.id)
     if how != socket.SHUT_WR:
         stream.ended = True
@@ -149,7 +226,9 @@ def _getpeername(self: socket.socket, stream: Stream) -> tuple[Any, ...]:
 
 def _getsockopt(self: socket.socket, stream: Stream, level: int, option: int, *size: int) -> object:
     if (level, option) == (socket.SOL_SOCKET, socket.SO_ERROR):
-        return streams.error_named(stream.error).errno if stream.error else 0
+        return streams.error_named(stream.take_error()).errno if stream.error else 0
+    if (level, option) == (socket.SOL_SOCKET, socket.SO_ACCEPTCONN):
+        return int(stream.backlog is not None)
     return _Real.getsockopt(self, level, option, *size)
 
 
@@ -228,12 +307,16 @@ def install() -> None:
         "connect_ex": _connect_ex,
         "recv": _recv,
         "recv_into": _recv_into,
-        "sendto": lambda *_: _refuse("UDP"),
+        "recvfrom": lambda *arguments: (_recv(*arguments), None),
+        "recvfrom_into": lambda *arguments: (_recv_into(*arguments), None),
+        "sendto": _sendto,
         "_real_close": _close,
         "__del__": _close,
     }
     once_simulated: dict[str, Callable[..., object]] = {
         "_accept": _accept,
+        "recvmsg": _recvmsg,
+        "recvmsg_into": lambda *_: _refuse("`recvmsg_into`"),
         "send": _send,
         "sendall": _sendall,
         "sendmsg": _sendmsg,

@@ -21,6 +21,16 @@ def is_runtime(file: str) -> bool:
     return standard or file.startswith((_SHIM, "<frozen"))
 
 
+def file_being_imported() -> str | None:
+    """The file of the module whose top level led to this call, unless that is the program's."""
+    frame: FrameType | None = sys._getframe(1)
+    while frame is not None and frame.f_code.co_name != "<module>":
+        frame = frame.f_back
+    if frame is None or frame.f_globals.get("__name__") == "__main__":
+        return None
+    return frame.f_code.co_filename
+
+
 def of_frame(frame: FrameType | None) -> list[str]:
     """The calls that led to `frame`, back to the start of its task or thread."""
     frames = []

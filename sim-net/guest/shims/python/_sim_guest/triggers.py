@@ -1,8 +1,9 @@
-"""Watches what the program does to files before it has joined a run.
+"""Watches what the program does to files. The host is told of each file that it changes.
 
-Until then its state is the same in every run, so a fork server can copy it. A change to the
-outside world joins the run. A look at it is only noted, so that the server can tell when a cold
-start would see something else. Time, entropy, threads and simulated I/O join by themselves.
+Until the program has joined a run, its state is the same in every run, so a fork server can copy
+it. A change to the outside world joins the run. A look at it is only noted, so that the server can
+tell when a cold start would see something else. Time, entropy, threads and simulated I/O join by
+themselves.
 """
 
 import _socket
@@ -15,24 +16,32 @@ from . import forking, host
 from .patching import replace, replace_function
 
 _WRITES = os.O_WRONLY | os.O_RDWR | os.O_CREAT
-_LISTING_EVENTS = {"os.listdir", "os.scandir"}
+_LOOKING_EVENTS = {"open", "os.listdir", "os.scandir"}
+_EVENTS_WITH_TARGETS = {"os.link", "os.rename", "os.symlink"}
 _CHANGING_EVENTS = {
     *("os.chmod", "os.link", "os.mkdir", "os.remove", "os.rename", "os.rmdir", "os.symlink"),
     *("os.truncate", "os.utime", "socket.__new__", "sqlite3.connect"),
 }
 
+# The paths that the host has been told about.
+_changed: set[object] = {":memory:", ""}
+
 
 def _audit(event: str, arguments: tuple[Any, ...]) -> None:
-    if not host.is_waiting():
-        return
-    if event != "open" and event not in _LISTING_EVENTS and event not in _CHANGING_EVENTS:
+    changes = event in _CHANGING_EVENTS or (event == "open" and arguments[2] & _WRITES)
+    if not changes and not (host.is_waiting() and event in _LOOKING_EVENTS):
         return
     if sys._getframe(1).f_code.co_filename.startswith("<frozen importlib"):
         return  # Code does not change during a sweep, and its cached bytecode does not matter.
-    if event in _CHANGING_EVENTS or (event == "open" and arguments[2] & _WRITES):
+    if not changes:
+        forking.depend_on(arguments[0] or ".", listed=event != "open")
+        return
+    if host.is_waiting():
         host.start()
-    else:
-        forking.depend_on(arguments[0] or ".", listed=event in _LISTING_EVENTS)
+    path = arguments[1 if event in _EVENTS_WITH_TARGETS else 0]
+    if isinstance(path, (str, bytes, os.PathLike)) and os.fspath(path) not in _changed:
+        _changed.add(os.fspath(path))
+        host.notify("changed", path=os.fsencode(os.path.abspath(path)).decode(errors="replace"))
 
 
 def _noting_path(function: Callable[..., object]) -> Callable[..., object]:

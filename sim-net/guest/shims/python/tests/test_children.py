@@ -33,7 +33,8 @@ class Children(unittest.TestCase):
             self.assertRaises(subprocess.TimeoutExpired, child.wait, 20)
             child.terminate()
             self.assertEqual(child.wait(), -signal.SIGTERM)
-        with start("signal.signal(15, lambda *_: None); print(flush=1); signal.pause()") as child:
+        pause = "signal.signal(15, lambda *_: None); print(flush=1); signal.pause()"
+        with start(pause, start_new_session=True) as child:
             child.stdout.readline()
             os.killpg(os.getpgid(child.pid), signal.SIGTERM)
             self.assertEqual(child.wait(), 0)
