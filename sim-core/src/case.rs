@@ -1,5 +1,7 @@
 //! What is asked of one run.
 
+use std::time::SystemTime;
+
 use serde::{Deserialize, Serialize};
 
 use crate::choice::Departure;
@@ -18,11 +20,22 @@ pub(crate) struct Request {
     /// List the run's choice points and timers.
     pub(crate) census: bool,
     pub(crate) step_limit: u64,
+    /// Where the wall clock starts, if the sweep or a saved case says so.
+    #[serde(default)]
+    pub(crate) date: Option<SystemTime>,
 }
 
 impl Request {
     pub(crate) fn calm(seed: u64, input: Input, step_limit: u64) -> Self {
-        Request { seed, input, plan: Plan::default(), record: false, census: false, step_limit }
+        Request {
+            seed,
+            input,
+            plan: Plan::default(),
+            record: false,
+            census: false,
+            step_limit,
+            date: None,
+        }
     }
 }
 

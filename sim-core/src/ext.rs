@@ -152,6 +152,11 @@ pub fn seed() -> u64 {
     world::seed()
 }
 
+/// Where the run's wall clock starts, if [`Sweep::date`](crate::Sweep::date) or a saved case says.
+pub fn date() -> Option<std::time::SystemTime> {
+    world::try_with(|world| world.date).flatten()
+}
+
 /// Says that a hosted program has set a timer, so that stalls and delays are aimed around it.
 /// `site` says where, for the trace.
 pub fn timer_set(deadline: Instant, site: impl FnOnce() -> String) {

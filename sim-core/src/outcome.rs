@@ -77,10 +77,30 @@ impl Outcome {
         let events = self.trace.iter_mut().flat_map(Event::texts_mut);
         for text in findings.chain(events).chain(self.payloads.values_mut()).chain(&mut self.hints)
         {
-            for secret in secrets {
-                if text.contains(secret) {
-                    *text = text.replace(secret, "[redacted]");
-                }
+            secrets.iter().for_each(|secret| redact(text, secret));
+        }
+    }
+}
+
+/// Hides `secret`, and also a long part of it at either end of a quoted excerpt.
+fn redact(text: &mut String, secret: &str) {
+    const MARK: &str = "[redacted]";
+    const SHORTEST_PART: usize = 8;
+    if text.contains(secret) {
+        *text = text.replace(secret, MARK);
+    }
+    let last = secret.len().saturating_sub(SHORTEST_PART);
+    let (head, tail) = (secret.floor_char_boundary(SHORTEST_PART), secret.ceil_char_boundary(last));
+    if last == 0 || !(text.contains(&secret[..head]) || text.contains(&secret[tail..])) {
+        return;
+    }
+    for (start, end) in secret.char_indices().map(|(at, _)| secret.split_at(at)) {
+        for cut in ["\"", "...", "\u{2026}"] {
+            if start.len() >= SHORTEST_PART {
+                *text = text.replace(&format!("{start}{cut}"), &format!("{MARK}{cut}"));
+            }
+            if end.len() >= SHORTEST_PART {
+                *text = text.replace(&format!("{cut}{end}"), &format!("{cut}{MARK}"));
             }
         }
     }

@@ -24,6 +24,9 @@ pub(crate) struct SavedCase {
     /// For the reader: rule, party and method.
     #[serde(default)]
     pub(crate) finding: String,
+    /// Where the wall clock started, in RFC 3339, unless that was the default.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) date: Option<String>,
     /// The input as JSON.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) input: Option<String>,

@@ -23,13 +23,14 @@ mod options;
 mod own_client;
 mod parts;
 mod preset;
+mod secrets;
 mod setup;
 mod surveyed;
 mod time;
 mod validate;
 
 use std::num::NonZeroU64;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use sim_core::{Expectation, Summary, Sweep};
 
@@ -45,6 +46,7 @@ pub use faults::{Link, LinkAction, LinkChange, SeededFaults};
 pub use launch::{Launcher, NoPrograms, Start};
 pub use options::{ClientOptions, ProxyOptions, ServerOptions};
 pub use parts::{Part, Program};
+pub use secrets::Secrets;
 pub use setup::set_up;
 #[doc(hidden)]
 pub use {time::optional_duration, validate::suggestion};
@@ -75,7 +77,9 @@ pub struct Scenario {
     pub scripted: Vec<ScriptedFault>,
     /// A shell command that prepares each run's scratch folder.
     pub setup: Option<String>,
-    /// Texts to keep out of all output.
+    /// Where the programs' wall clock starts, in place of the first moment of 2026.
+    pub date: Option<SystemTime>,
+    /// Texts to keep out of all output, besides those that [`Secrets`] finds by itself.
     pub secrets: Vec<String>,
     /// How many seeds to run, in place of the [`budget`]'s.
     pub seeds: Option<NonZeroU64>,
@@ -149,6 +153,21 @@ impl Scenario {
     pub fn run(&self, sweep: Sweep, launcher: &impl Launcher) -> Result<Report, Error> {
         let assembly = &Assembly::new(self, launcher)?;
         self.validate()?;
+        let sweep = if let Some(date) = self.date { sweep.date(date) } else { sweep };
+        let mut report = match self.run_assembled(assembly, sweep.clone()) {
+            Err(Error::Flood(finding)) => {
+                sweep.with_finding(*finding).seeds(0..0).run(|| async {}).into()
+            }
+            report => report?,
+        };
+        assembly.secrets.redact_summary(&mut report.summary);
+        for reason in report.tools.iter_mut().filter_map(|tool| tool.reason.as_mut()) {
+            *reason = assembly.secrets.redact(reason);
+        }
+        Ok(report)
+    }
+
+    fn run_assembled(&self, assembly: &Assembly<'_>, sweep: Sweep) -> Result<Report, Error> {
         // Two runs at once would fight over the same real ports.
         let has_real_port = self.programs().any(|(_, it)| it.live && it.url.is_some());
         let is_surveyed = matches!(self.calls, Calls::Surveyed(_));

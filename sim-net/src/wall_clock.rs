@@ -25,7 +25,7 @@ pub const DEFAULT_START: Duration = Duration::from_secs(1_767_225_600);
 struct Start(Cell<Option<Duration>>);
 
 /// Sets what the wall clock showed when the current run began. Call it before any program starts.
-/// A time before 1970 counts as 1970.
+/// It overrides [`Sweep::date`](sim_core::Sweep::date). A time before 1970 counts as 1970.
 pub fn set_start(start: SystemTime) {
     let since_epoch = start.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
     ext::local::<Start>().0.set(Some(since_epoch));
@@ -33,7 +33,8 @@ pub fn set_start(start: SystemTime) {
 
 /// What the wall clock showed when the current run began, since the Unix epoch.
 pub fn start() -> Duration {
-    ext::local::<Start>().0.get().unwrap_or(DEFAULT_START)
+    let of_sweep = || Some(ext::date()?.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default());
+    ext::local::<Start>().0.get().or_else(of_sweep).unwrap_or(DEFAULT_START)
 }
 
 /// What the wall clock shows now.

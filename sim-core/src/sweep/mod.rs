@@ -86,6 +86,7 @@ pub struct Sweep {
     replay_only: bool,
     replay_command: Option<String>,
     fingerprint: Option<u64>,
+    date: Option<std::time::SystemTime>,
     isolation: Option<Arc<dyn Isolation>>,
     observer: Option<Arc<dyn Fn(Progress) + Send + Sync>>,
     announcer: Option<Announcer>,
@@ -153,6 +154,7 @@ impl Sweep {
             replay_only: false,
             replay_command: None,
             fingerprint: None,
+            date: None,
             isolation: None,
             observer: None,
             announcer: None,
@@ -251,6 +253,12 @@ impl Sweep {
     /// Whether the sweep is to replay its saved cases and run no seed.
     pub fn is_replay_only(&self) -> bool {
         self.replay_only && self.single_seed.is_none()
+    }
+
+    /// Starts the wall clock of hosted programs at `date`. A case that is saved keeps the date, for
+    /// sweeps that set none.
+    pub fn date(self, date: std::time::SystemTime) -> Self {
+        Sweep { date: Some(date), ..self }
     }
 
     /// Identifies what is swept by `definition`, such as the text of a scenario file.

@@ -51,6 +51,8 @@ impl<'a> Runner<'a> {
     }
 
     pub(super) fn run(&mut self, request: &Request) -> Outcome {
+        let dated = self.sweep.date.map(|date| Request { date: Some(date), ..request.clone() });
+        let request = dated.as_ref().unwrap_or(request);
         let Some(worker) = &mut self.worker else { return self.subject.execute(request) };
         let garbled = |error| Box::new(Finding::unsupported(format!("a worker failed: {error}")));
         let answer = serde_json::to_vec(request)

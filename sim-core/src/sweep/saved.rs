@@ -5,6 +5,7 @@ use super::runner::Runner;
 use super::{Failure, investigate};
 use crate::case::{Input, Plan, Request};
 use crate::regression::{Drawn, SavedCase};
+use crate::time::{format_date, parse_date};
 use crate::{Finding, Outcome};
 
 /// A saved case that still fails.
@@ -77,8 +78,9 @@ fn replay_case(runner: &mut Runner<'_>, case: &SavedCase) -> Result<Option<Repla
     }
     let scripted = || Plan::scripted(case.departures.clone());
     let plan = if case.unshrunk { runner.request(case.seed).plan } else { scripted() };
+    let date = case.date.as_deref().map(parse_date).transpose()?;
     let calm = Request::calm(case.seed, input, runner.sweep.step_limit);
-    let request = Request { plan, record: true, ..calm };
+    let request = Request { plan, record: true, date, ..calm };
     let mut taken = Vec::new();
     for _ in 0..runner.sweep.attempts.unwrap_or(1) {
         let outcome = runner.run(&request);
@@ -116,6 +118,7 @@ pub(super) fn save(runner: &Runner<'_>, request: &Request, failure: &mut Failure
     let mut case = SavedCase {
         seed: request.seed,
         finding: names.into_iter().map_while(|name| name.cloned()).collect::<Vec<_>>().join(":"),
+        date: runner.sweep.date.or(request.date).map(format_date),
         unshrunk: request.plan.draws.is_some(),
         ..SavedCase::default()
     };

@@ -12,12 +12,14 @@
 //! .unwrap();
 //! ```
 
+mod date;
 mod instant;
 mod interval;
 mod sleep;
 mod timeout;
 pub(crate) mod timers;
 
+pub use date::{format_date, parse_date};
 pub use instant::Instant;
 pub use interval::{Interval, interval, interval_at};
 pub use sleep::{Sleep, sleep, sleep_until};

@@ -6,6 +6,7 @@ mod role;
 mod test;
 mod tools;
 mod upstream;
+mod variables;
 
 use std::path::Path;
 use std::process::ExitCode;
@@ -14,6 +15,7 @@ use std::time::Duration;
 use sim_core::time::parse_duration;
 use sim_core::{Summary, Sweep};
 use sim_mcp::harness::Role;
+use sim_mcp::scenario::{Program, Secrets};
 
 use crate::error::Error;
 use crate::flags::{Flags, Job};
@@ -54,6 +56,11 @@ pub(crate) struct Arguments {
     /// variable (repeatable)
     #[arg(long, value_name = "NAME: VALUE")]
     header: Vec<String>,
+
+    /// Give the program this variable, and keep its value out of all output. {env:NAME} in it, in
+    /// the command or in --url becomes that variable of ours (repeatable)
+    #[arg(long, value_name = "NAME=VALUE")]
+    env: Vec<String>,
 
     /// How long a program may take to listen, or to answer over stdio [default: 60s]
     #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
@@ -105,6 +112,21 @@ fn stall(text: &str) -> Result<Duration, String> {
     allowed.contains(&stall).then_some(stall).ok_or("expected 1ms to 1h".into())
 }
 
+impl Arguments {
+    /// The program to check, and the values of our variables that went into it.
+    fn program(&self) -> Result<(Program, Vec<String>), Error> {
+        let mut used = Vec::new();
+        let env = variables::parse(&self.env, &mut used)?;
+        let mut expand =
+            |text: &String| variables::expand_word(text, &mut used).map_err(Error::input);
+        let words: Vec<_> = self.command.iter().map(&mut expand).collect::<Result<_, _>>()?;
+        let mut program = Program::new(words);
+        program.url = self.url.as_ref().map(expand).transpose()?;
+        (program.env, program.live) = (env, self.live);
+        Ok((program, used))
+    }
+}
+
 pub(crate) fn run(arguments: &Arguments) -> Result<ExitCode, Error> {
     let headers = Headers::new(&arguments.header)?;
     let status = match arguments.kind {
@@ -114,7 +136,9 @@ pub(crate) fn run(arguments: &Arguments) -> Result<ExitCode, Error> {
         Kind::Test => {
             let (test, name) = (Test::new(arguments)?, name::of_test(&arguments.command));
             let (title, name) = (format!("check test: {name}"), format!("test-{name}"));
-            sweep(arguments, &headers, [&title, &name], test.sweep(), |sweep| test.check(sweep))
+            sweep(arguments, &headers, &test.secrets, [&title, &name], test.sweep(), |sweep| {
+                test.check(sweep)
+            })
         }
     };
     status.map_err(|error| Error { message: headers.redact(&error.message), ..error })
@@ -125,28 +149,34 @@ fn check_role(role: Role, arguments: &Arguments, headers: &Headers) -> Result<Ex
         (RoleCheck::new(role, arguments, headers)?, name::of(&arguments.command));
     let title = format!("check {role}: {program}");
     let name = format!("{role}-{}-{program}", check.transport);
-    sweep(arguments, headers, [&title, &name], check.scenario.sweep(), |sweep| check.run(sweep))
+    let secrets = Secrets::of(&check.scenario);
+    sweep(arguments, headers, &secrets, [&title, &name], check.scenario.sweep(), |sweep| {
+        check.run(sweep)
+    })
 }
 
 /// Hands `check` the sweep that the flags ask for. `name` is that of its regression file.
 fn sweep(
     arguments: &Arguments,
     headers: &Headers,
+    secrets: &Secrets,
     [title, name]: [&str; 2],
     defaults: Sweep,
     check: impl FnOnce(Sweep) -> Result<Summary, Error>,
 ) -> Result<ExitCode, Error> {
+    let words = headers.redact_command(std::env::args_os()).into_iter();
     let job = Job {
         title,
         name,
         folder: Some(Path::new(".sim-mcp")),
-        words: headers.redact_command(std::env::args_os()),
+        words: words.map(|word| variables::redact_word(word, secrets)).collect(),
+        date: arguments.flags.date,
         defaults,
     };
     arguments.flags.sweep(job, |sweep| {
-        let mut summary = check(sweep)?;
+        let mut summary = check(sweep).map_err(|error| error.without(secrets))?;
         summary.notices.extend(untried(&summary));
-        summary.notices.iter_mut().for_each(|notice| *notice = headers.redact(notice));
+        secrets.redact_summary(&mut summary);
         Ok(summary)
     })
 }

@@ -40,6 +40,10 @@ impl Error {
         Error { message: format!("{place}: {}", self.message), ..self }
     }
 
+    pub(crate) fn without(self, secrets: &scenario::Secrets) -> Error {
+        Error { message: secrets.redact(&self.message), ..self }
+    }
+
     /// Prints the message. Its later lines are indented, so that none can pass for one of ours.
     pub(crate) fn report(&self) -> ExitCode {
         let red = AnsiColor::Red.on_default().bold();

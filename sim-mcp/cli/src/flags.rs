@@ -3,7 +3,9 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+use std::time::SystemTime;
 
+use sim_core::time::{format_date, parse_date};
 use sim_core::{Expectation, Summary, Sweep};
 use sim_mcp::Revision;
 use sim_mcp::scenario::Scenario;
@@ -19,6 +21,10 @@ use crate::{file, replay, rules};
 pub(crate) struct Flags {
     #[command(flatten)]
     seeds: Seeds,
+
+    /// Start the programs' wall clock at this date, or now [default: 2026-01-01T00:00:00Z]
+    #[arg(long, value_name = "RFC3339|now", value_parser = parse_date)]
+    pub(crate) date: Option<SystemTime>,
 
     /// Speak this revision of the protocol, such as 2025-11-25
     #[arg(long, value_name = "REVISION", help_heading = "Judging")]
@@ -113,6 +119,8 @@ pub(crate) struct Job<'a> {
     pub(crate) folder: Option<&'a Path>,
     /// Our command line, without any secret.
     pub(crate) words: Vec<OsString>,
+    /// Where the wall clock starts, which a replay must spell out even if it was `now`.
+    pub(crate) date: Option<SystemTime>,
     /// The sweep before flags and variables have changed it.
     pub(crate) defaults: Sweep,
 }
@@ -121,6 +129,7 @@ impl Flags {
     /// Adds what the flags say of the revision, the rules and the known bugs.
     pub(crate) fn amend(&self, scenario: &mut Scenario) {
         scenario.revision = self.protocol.or(scenario.revision);
+        scenario.date = self.date.or(scenario.date);
         scenario.allow.extend(self.allow.iter().cloned());
         scenario.deny.extend(self.deny.iter().cloned());
         scenario.expect.extend(self.expect.iter().cloned());
@@ -137,12 +146,16 @@ impl Flags {
         inputs.files.extend(cases.clone());
         self.output.protect(&inputs.files, self.trace.as_deref())?;
 
+        let words = match job.date {
+            Some(date) => replay::with_date(job.words, &format_date(date)),
+            None => job.words,
+        };
         let interruption = Interruption::catch()?;
         let mut sweep = job.defaults.jobs(cores()).interrupt(interruption.flag());
         if !inputs.scenarios.is_empty() {
             sweep = sweep.definition(inputs.scenarios.as_bytes());
         }
-        let sweep = self.configure(sweep.replay_command(replay::command(job.words)), cases)?;
+        let sweep = self.configure(sweep.replay_command(replay::command(words)), cases)?;
 
         let reporter = Reporter::start();
         let deliver = |summary: &Summary| {

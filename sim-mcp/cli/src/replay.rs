@@ -40,6 +40,16 @@ pub(crate) fn replayed_words(words: impl IntoIterator<Item = OsString>) -> Vec<O
     kept
 }
 
+/// Our command line with `--date date` as its last flag, in place of any other date.
+pub(crate) fn with_date(mut words: Vec<OsString>, date: &str) -> Vec<OsString> {
+    let command = words.split_off(words.iter().position(|it| it == "--").unwrap_or(words.len()));
+    if let Some(flag) = words.iter().position(|word| word == "--date") {
+        words.drain(flag..words.len().min(flag + 2));
+    }
+    words.retain(|word| !word.to_string_lossy().starts_with("--date="));
+    [words, vec!["--date".into(), date.into()], command].concat()
+}
+
 /// `word` as a POSIX shell reads it, in printable characters.
 pub(crate) fn quote(word: impl AsRef<OsStr>) -> String {
     let word = word.as_ref();

@@ -3,6 +3,8 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
+use sim_mcp::scenario::Secrets;
+
 use crate::error::Error;
 use crate::file;
 use crate::flags::{Flags, Job};
@@ -35,7 +37,13 @@ pub(crate) fn run(Arguments { scenario: path, flags }: &Arguments) -> Result<Exi
     // The suffix lets the cases lie beside their scenario.
     let name = format!("{title}.cases");
     let words = std::env::args_os().collect();
-    let job =
-        Job { words, title: &title, name: &name, folder: None, defaults: file.scenario.sweep() };
-    flags.sweep(job, |sweep| file.run(sweep))
+    let job = Job {
+        words,
+        title: &title,
+        name: &name,
+        folder: None,
+        date: file.scenario.date,
+        defaults: file.scenario.sweep(),
+    };
+    flags.sweep(job, |sweep| file.run(sweep).map_err(|it| it.without(&Secrets::of(&file.scenario))))
 }

@@ -5,10 +5,11 @@ mod source;
 
 use std::num::NonZeroU64;
 use std::path::Path;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use serde::Deserialize;
 use serde::de::{self, DeserializeOwned, Deserializer, IgnoredAny};
+use sim_core::time::parse_date;
 use sim_core::{Expectation, Summary, Sweep};
 use sim_mcp::fault::ScriptedFault;
 use sim_mcp::scenario::{self, Link, Part, Program, Scenario, SeededFaults, optional_duration};
@@ -37,6 +38,7 @@ struct Settings {
     #[serde(default, deserialize_with = "optional_duration")]
     ready_timeout: Option<Duration>,
     setup: Option<String>,
+    date: Option<Date>,
     #[serde(default)]
     allow: Vec<Allowed>,
     #[serde(default)]
@@ -98,6 +100,7 @@ impl<'a> ScenarioFile<'a> {
         (scenario.faults, scenario.links) = (settings.faults, settings.links);
         (scenario.scripted, scenario.setup) = (settings.scripted, settings.setup);
         (scenario.seeds, scenario.patience) = (settings.seeds, settings.patience);
+        scenario.date = settings.date.map(|date| date.0);
         scenario.ready_timeout = settings.ready_timeout;
         scenario.allow = settings.allow.into_iter().map(|rule| rule.0).collect();
         scenario.deny = settings.deny.into_iter().map(|rule| rule.0).collect();
@@ -152,6 +155,7 @@ macro_rules! written {
     };
 }
 
+written!(Date(SystemTime), parse_date, "a date in quotes, or \"now\"");
 written!(Allowed(String), rules::adjustable, "the id of a rule");
 written!(Denied(String), rules::deniable, "the id of a rule, or \"warnings\"");
 written!(Expected(Expectation), rules::expectation, "\"RULE[:PARTY[:METHOD]]\"");

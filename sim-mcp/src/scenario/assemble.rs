@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use sim_net::process::Command;
 
 use super::error::place_of;
-use super::{Calls, Error, Launcher, Part, Program, Scenario, Start, budget, set_up};
+use super::{Calls, Error, Launcher, Part, Program, Scenario, Secrets, Start, budget, set_up};
 use crate::check::Checker;
 use crate::client::Builder;
 use crate::harness::{Harness, Role, Service, Upstream};
@@ -15,6 +15,7 @@ use crate::workload::{Action, Workload};
 pub(super) struct Assembly<'a> {
     pub scenario: &'a Scenario,
     pub checker: Checker,
+    pub secrets: Secrets,
     starts: BTreeMap<Role, Start>,
 }
 
@@ -33,7 +34,12 @@ impl<'a> Assembly<'a> {
             Ok((role, start.map_err(|error| error.at(format!("{place}.command")))?))
         };
         let starts = scenario.programs().map(prepare).collect::<Result<_, Error>>()?;
-        Ok(Assembly { scenario, checker: scenario.checker(), starts })
+        Ok(Assembly {
+            scenario,
+            checker: scenario.checker(),
+            secrets: Secrets::of(scenario),
+            starts,
+        })
     }
 
     /// Our client's options.
@@ -52,7 +58,11 @@ impl<'a> Assembly<'a> {
     /// The nodes and faults for a run of `workload`. Call it within that run.
     pub(super) fn harness(&self, workload: &Workload) -> Harness {
         let scenario = self.scenario;
-        scenario.secrets.iter().for_each(sim_core::ext::secret);
+        self.secrets.hide_in_run();
+        // A survey's run belongs to no sweep.
+        if let Some(date) = scenario.date {
+            sim_net::wall_clock::set_start(date);
+        }
         if let Some(command) = &scenario.setup {
             set_up(command);
         }

@@ -40,6 +40,9 @@ pub(super) fn run<T>(
         output.set(Some(body(assembly.harness(&Workload::default())).await));
     });
     let (output, mut findings) = (output.take(), outcome.findings);
+    if let Some(flood) = findings.iter().find(|it| it.rule == "no-flood" && output.is_none()) {
+        return Err(Error::Flood(Box::new(flood.clone())));
+    }
     let Some(fatal) = findings.iter().position(|it| it.level == Level::Unsupported) else {
         return Ok(CalmRun { output, findings });
     };

@@ -32,6 +32,11 @@ pub enum Error {
         /// What it is.
         problem: String,
     },
+    /// A program wrote without end in the calm run. [`Scenario::run`](super::Scenario::run) reports
+    /// that as a finding, and never returns this.
+    #[doc(hidden)]
+    #[error("{0}")]
+    Flood(Box<sim_core::Finding>),
     /// The survey failed.
     #[error("{cause}")]
     #[non_exhaustive]
@@ -62,7 +67,7 @@ impl Error {
     pub fn place(&self) -> Option<&str> {
         match self {
             Error::Invalid { place, .. } | Error::Unsupported { place, .. } => place.as_deref(),
-            Error::Survey { .. } => None,
+            Error::Flood(_) | Error::Survey { .. } => None,
         }
     }
 

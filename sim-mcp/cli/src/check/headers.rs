@@ -6,10 +6,10 @@ use std::ffi::OsString;
 use http::{HeaderName, HeaderValue};
 use sim_mcp::scenario::{Part, Scenario};
 
+use super::variables::{VARIABLE, expand, reference};
 use crate::error::Error;
 
 const FLAG: &str = "--header";
-const VARIABLE: &str = "{env:";
 /// Anything shorter is no secret, and hiding it would garble other text.
 const SHORTEST_SECRET: usize = 4;
 
@@ -28,7 +28,7 @@ impl Headers {
             let parts = split(text).ok_or_else(|| Error::input("expected 'NAME: VALUE'").at(FLAG));
             let (name, value) = parts?;
             let refuse = |problem| Error::input(problem).at(format!("{FLAG} {name}"));
-            let value = all.expand(value).map_err(refuse)?;
+            let value = expand(value, &mut all.secrets).map_err(refuse)?;
             if HeaderValue::from_str(&value).is_err() {
                 return Err(refuse("the value has a line break or a control character".into()));
             }
@@ -42,19 +42,6 @@ impl Headers {
         all.secrets.retain(|secret| secret.len() >= SHORTEST_SECRET);
         all.secrets.sort_by_key(|secret| Reverse(secret.len()));
         Ok(all)
-    }
-
-    fn expand(&mut self, mut rest: &str) -> Result<String, String> {
-        let mut value = String::new();
-        while let Some((before, after)) = rest.split_once(VARIABLE) {
-            let (name, after) = after.split_once('}').ok_or("{env:NAME} lacks its brace")?;
-            let secret = std::env::var(name).ok().filter(|it| !it.is_empty());
-            let secret = secret.ok_or_else(|| format!("the variable {name} is not set"))?;
-            value.extend([before, &secret]);
-            self.secrets.push(secret);
-            rest = after;
-        }
-        Ok(value + rest)
     }
 
     /// Has our client send the headers, and keeps their values out of what the runs report.
@@ -101,7 +88,5 @@ fn split(header: &str) -> Option<(&str, &str)> {
 
 fn by_variable(header: &str) -> String {
     let spelled_out = split(header).filter(|(_, value)| !value.contains(VARIABLE));
-    spelled_out.map_or(header.into(), |(name, _)| {
-        format!("{name}: {VARIABLE}{}}}", name.to_uppercase().replace('-', "_"))
-    })
+    spelled_out.map_or(header.into(), |(name, _)| format!("{name}: {}", reference(name)))
 }

@@ -1,10 +1,14 @@
 //! Checks a server, a client or a proxy: makes a scenario of the flags, and words its errors and
 //! its advice in terms of them.
 
+use std::time::UNIX_EPOCH;
+
+use sim_core::time::format_date;
 use sim_core::{Summary, Sweep};
 use sim_mcp::harness::Role;
 use sim_mcp::scenario::{self, Program, Scenario};
 use sim_mcp::{client, survey};
+use sim_net::wall_clock;
 
 use super::headers::Headers;
 use super::{Arguments, tools};
@@ -28,13 +32,13 @@ impl<'a> RoleCheck<'a> {
         arguments: &'a Arguments,
         headers: &Headers,
     ) -> Result<Self, Error> {
-        let mut program = Program::new(&arguments.command);
-        (program.url, program.live) = (arguments.url.clone(), arguments.live);
+        let (program, secrets) = arguments.program()?;
         if let Some(problem) = conflict(role, arguments, &program) {
             return Err(Error::input(problem));
         }
         let mut scenario = Scenario::check(role, program.clone(), arguments.tools.tools());
         arguments.upstream.add_to(&mut scenario, &program)?;
+        scenario.secrets.extend(secrets);
         headers.add_to(&mut scenario);
         arguments.flags.amend(&mut scenario);
         (scenario.ready_timeout, scenario.setup) =
@@ -84,7 +88,12 @@ impl<'a> RoleCheck<'a> {
                 "; is the path of --url right?".into()
             }
             (client::Error::Status { status: 401 | 403, .. }, _) => {
-                "; credentials go in --header".into()
+                let date = self.scenario.date.unwrap_or(UNIX_EPOCH + wall_clock::DEFAULT_START);
+                format!(
+                    "; credentials go in --header. The program's clock starts at {}, so a token \
+                     that was just made needs --date now",
+                    format_date(date)
+                )
             }
             (_, Some(port)) if self.arguments.url.is_none() => {
                 format!("; it listens on port {port}, so add --url http://localhost:{port}/mcp")

@@ -2,13 +2,13 @@
 
 use std::cell::RefCell;
 use std::ops::RangeInclusive;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use sim_core::time::{Instant, timeout};
 use sim_core::{Expectation, Finding, Level, Summary, Sweep};
 use sim_guest::Guest;
 use sim_mcp::check::Checker;
-use sim_mcp::scenario::{Program, Scenario, budget, set_up};
+use sim_mcp::scenario::{Part, Program, Scenario, Secrets, budget, set_up};
 use sim_net::process::{self, Command, ExitStatus};
 use sim_net::{Fault, Faults};
 
@@ -33,6 +33,8 @@ pub(super) struct Test {
     expected: Vec<Expectation>,
     setup: Option<String>,
     longest_stall: Duration,
+    date: Option<SystemTime>,
+    pub(super) secrets: Secrets,
 }
 
 struct Ending {
@@ -44,11 +46,13 @@ struct Ending {
 
 impl Test {
     pub(super) fn new(arguments: &Arguments) -> Result<Test, Error> {
-        let program = Program::new(&arguments.command);
+        let (program, secrets) = arguments.program()?;
         if let Some(flag) = unused_flag(arguments, &program) {
             return Err(Error::input(format!("{flag} is not for `check test`")));
         }
-        let guest = Guest::new(program.command).map_err(|error| match error {
+        let mut command = std::process::Command::new(&program.command[0]);
+        command.args(&program.command[1..]).envs(&program.env);
+        let guest = Guest::from_command(&command).map_err(|error| match error {
             sim_guest::Error::NotAGuest { .. } => Error::unsupported(format!(
                 "{error}; only a Python or Node test can be stalled, but the server, client or \
                  proxy that it tests can be checked with --live"
@@ -60,6 +64,8 @@ impl Test {
         let mut judging = Scenario::default();
         judging.allow.extend(calls.map(String::from));
         arguments.flags.amend(&mut judging);
+        let mut given = Scenario::default();
+        (given.client, given.secrets) = (Part::Program(program), secrets);
         let longest_stall = arguments.stall.unwrap_or(LONGEST_STALL);
         Ok(Test {
             guest: guest.allow_stalls(longest_stall),
@@ -67,6 +73,8 @@ impl Test {
             expected: judging.expect,
             setup: arguments.setup.clone(),
             longest_stall,
+            date: judging.date,
+            secrets: Secrets::of(&given),
         })
     }
 
@@ -75,6 +83,7 @@ impl Test {
     }
 
     pub(super) fn check(&self, sweep: Sweep) -> Result<Summary, Error> {
+        let sweep = if let Some(date) = self.date { sweep.date(date) } else { sweep };
         let calm = self.calm_run()?;
         if !calm.status.is_some_and(ExitStatus::success) {
             let mut summary = sweep.stop_early().run(|| self.judge(LONGEST_CALM_RUN));
@@ -121,6 +130,10 @@ impl Test {
     }
 
     async fn run(&self, limit: Duration) -> Ending {
+        self.secrets.hide_in_run();
+        if let Some(date) = self.date {
+            sim_net::wall_clock::set_start(date);
+        }
         if let Some(command) = &self.setup {
             set_up(command);
         }

@@ -4,6 +4,8 @@ mod mistakes;
 mod official;
 mod planted;
 mod proof;
+mod repeat;
+mod surroundings;
 
 use std::ffi::OsStr;
 use std::fs;

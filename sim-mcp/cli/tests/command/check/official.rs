@@ -15,7 +15,7 @@ use sim_tests::runtime;
 use super::check;
 use crate::support::{Folder, size};
 
-const SERVERS: [&str; 3] =
+pub(super) const SERVERS: [&str; 3] =
     ["mcp-server-git==2026.10.19", "mcp-server-time==2026.10.19", "mcp-server-fetch==2026.10.24"];
 
 /// The server's command, in a folder where git knows nothing of the user.

@@ -1,0 +1,84 @@
+//! Published servers give one digest, however and from wherever the sweep is run.
+
+use sim_tests::runtime::{self, Runtime};
+
+use crate::support::{Folder, Ran, size};
+
+const NODE: [&str; 6] = [
+    "@modelcontextprotocol/server-customer-segmentation@2.0.3",
+    "@modelcontextprotocol/server-everything@2026.8.31",
+    "@modelcontextprotocol/server-filesystem@2026.8.31",
+    "@modelcontextprotocol/server-memory@2026.8.31",
+    "@modelcontextprotocol/server-sequential-thinking@2026.8.31",
+    "time-mcp@1.0.6",
+];
+const PYTHON: [&str; 5] = [
+    "mcp==1.30.0",
+    "mcp-server-calculator==0.2.1",
+    "mcp-server-sqlite==2025.4.25",
+    "mcp-shell-server==1.1.14",
+    "mcp-text-editor==1.0.2",
+];
+const REPOSITORY: &str = "export GIT_AUTHOR_DATE='2025-01-01T00:00Z' GIT_COMMITTER_DATE='2025-01-01T00:00Z'
+    git init -q -b main && git -c user.name=a -c user.email=a@example.com commit -q --allow-empty -m First";
+
+/// Checks `command` twice on one job, on two jobs, and from another folder in another time zone.
+fn assert_one_digest(runtime: &Runtime, flags: &[&str], command: &str) {
+    let digest = |folder: &Folder, jobs: u8, zone: &str| {
+        let line =
+            format!("check server --json --regressions off --jobs {jobs} --seeds {}", size(2, 30));
+        let mut check = folder.command(&line);
+        check.args(flags).arg("--").args(command.split(' '));
+        let summary = Ran::of(check.env("PATH", runtime.path()).env("TZ", zone)).json();
+        let failures = summary["failures"].as_array().unwrap();
+        assert!(failures.iter().all(|it| it["level"] != "unsupported"), "{command}: {summary}");
+        summary["sweep"]["digest"].as_str().unwrap().to_owned()
+    };
+    let (here, there) = (Folder::with(""), Folder::with(""));
+    let first = digest(&here, 1, "UTC");
+    assert_eq!(digest(&there, 2, "Asia/Tokyo"), first, "{command}, elsewhere on two jobs");
+    if size(false, true) {
+        assert_eq!(digest(&here, 1, "UTC"), first, "{command}, again");
+    }
+    println!("{command}: {first}");
+}
+
+#[test]
+fn the_reference_server_may_tell_its_environment() {
+    let Some(node) = runtime::node(runtime::NODE, &NODE) else { return };
+    assert_one_digest(&node, size(&["--tool", "get-env"][..], &[]), "mcp-server-everything");
+}
+
+#[test]
+fn other_node_servers() {
+    let Some(node) = size(false, true).then(|| runtime::node(runtime::NODE, &NODE)).flatten()
+    else {
+        return;
+    };
+    for command in [
+        "mcp-customer-segmentation-server --stdio",
+        "mcp-server-filesystem {scratch}",
+        "env MEMORY_FILE_PATH={scratch}/memory.json mcp-server-memory",
+        "mcp-server-sequential-thinking",
+        "time-mcp",
+    ] {
+        assert_one_digest(&node, &[], command);
+    }
+}
+
+#[test]
+fn python_servers() {
+    let install = |packages| size(false, true).then(|| runtime::python(runtime::PYTHON, packages));
+    let (Some(Some(official)), Some(Some(others))) =
+        (install(&super::official::SERVERS[..]), install(&PYTHON))
+    else {
+        return;
+    };
+    assert_one_digest(&official, &[], "mcp-server-time");
+    let git = ["--setup", REPOSITORY, "--tool", r#"git_log={"repo_path":"/proc/self/fd/4/tmp"}"#];
+    assert_one_digest(&official, &git, "mcp-server-git --repository {scratch}");
+    assert_one_digest(&others, &[], "mcp-server-calculator");
+    assert_one_digest(&others, &[], "mcp-server-sqlite --db-path {scratch}/data.db");
+    assert_one_digest(&others, &[], "mcp-text-editor");
+    assert_one_digest(&others, &[], "env ALLOW_COMMANDS=pwd mcp-shell-server");
+}

@@ -1,0 +1,169 @@
+//! The values that no output may show.
+
+use std::cmp::Reverse;
+
+use percent_encoding::percent_decode_str;
+use serde_json::Value;
+use sim_core::Summary;
+
+use super::{Part, Program, Scenario};
+
+/// Anything shorter is no secret, and hiding it would garble other text.
+const SHORTEST: usize = 4;
+/// A variable holds a secret if its name has one of these, or a word that ends with one of the rest.
+const IN_NAMES: [&str; 4] = ["CREDENTIAL", "PASSW", "SECRET", "APIKEY"];
+const WORD_ENDINGS: [&str; 6] = ["AUTH", "AUTHORIZATION", "COOKIE", "KEY", "PASS", "TOKEN"];
+
+/// The texts that a scenario keeps out of all output, also when a program repeats them.
+///
+/// They are [`Scenario::secrets`], the values that a program is given by its `env` or by
+/// `env NAME=VALUE`, the query values and passwords of its URLs, and the values of our own
+/// variables whose names suggest a secret.
+///
+/// ```
+/// use sim_mcp::scenario::{Part, Program, Scenario, Secrets};
+///
+/// let mut scenario = Scenario::default();
+/// scenario.server = Part::Program(Program::new(["env", "ACCOUNT=acme", "node", "index.js"]));
+/// assert_eq!(Secrets::of(&scenario).redact("hello, acme"), "hello, [redacted]");
+/// ```
+#[derive(Clone, Default)]
+pub struct Secrets {
+    /// The longest first, since one may hold another.
+    texts: Vec<String>,
+}
+
+impl Secrets {
+    /// Collects the secrets of `scenario`.
+    pub fn of(scenario: &Scenario) -> Secrets {
+        let mut values = scenario.secrets.clone();
+        for (_, program) in scenario.programs() {
+            values.extend(given_to(program).into_iter().map(String::from));
+        }
+        if let Part::Ours(client) = &scenario.client {
+            let private = client.headers.iter().filter(|(name, _)| is_secret_name(name));
+            values.extend(private.flat_map(|(_, it)| it.rsplit(' ').next()).map(String::from));
+        }
+        // Only a program inherits our variables.
+        if scenario.programs().next().is_some() {
+            for (name, value) in sim_net::process::inherited_variables() {
+                values.extend(password_in(&value).map(String::from));
+                values.extend(Some(value).filter(|it| is_secret_name(&name) && !is_setting(it)));
+            }
+        }
+        values.retain(|value| value.len() >= SHORTEST);
+        let mut texts: Vec<_> = values.into_iter().flat_map(spellings).collect();
+        texts.sort_by_key(|text| (Reverse(text.len()), text.clone()));
+        texts.dedup();
+        Secrets { texts }
+    }
+
+    /// Keeps them out of the current run's findings and trace.
+    pub fn hide_in_run(&self) {
+        self.texts.iter().for_each(sim_core::ext::secret);
+    }
+
+    /// `text` with `[redacted]` in place of each.
+    pub fn redact(&self, text: &str) -> String {
+        self.redact_longer(text, 0)
+    }
+
+    /// Like [`redact`](Self::redact), but leaves the secrets of fewer than `shortest` bytes.
+    #[doc(hidden)]
+    pub fn redact_longer(&self, text: &str, shortest: usize) -> String {
+        let long = self.texts.iter().filter(|secret| secret.len() >= shortest);
+        long.fold(text.into(), |text, secret| text.replace(secret, "[redacted]"))
+    }
+
+    /// Redacts what was added to `summary` outside its runs.
+    pub fn redact_summary(&self, summary: &mut Summary) {
+        let failures = summary.failures.iter_mut().chain(&mut summary.warnings);
+        let findings = failures.map(|failure| &mut failure.finding);
+        let found = findings.flat_map(|it| it.details.iter_mut().chain([&mut it.message]));
+        for text in summary.notices.iter_mut().chain(&mut summary.untested).chain(found) {
+            *text = self.redact(text);
+        }
+        let tools = summary.extra.get_mut("tools").and_then(Value::as_array_mut);
+        for reason in tools.into_iter().flatten().filter_map(|tool| tool.get_mut("reason")) {
+            *reason = self.redact(reason.as_str().unwrap_or_default()).into();
+        }
+    }
+}
+
+impl std::fmt::Debug for Secrets {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.debug_struct("Secrets").finish_non_exhaustive()
+    }
+}
+
+fn given_to(program: &Program) -> Vec<&str> {
+    let (first, rest) = program.command.split_first().unzip();
+    let is_env = first.is_some_and(|word| word.rsplit('/').next() == Some("env"));
+    let assigned = rest.filter(|_| is_env).into_iter().flatten().map_while(|it| it.split_once('='));
+    let mut values: Vec<_> = assigned.map(|(_, value)| value).collect();
+    values.extend(program.env.values().map(String::as_str));
+    let texts = program.command.iter().chain(program.env.values()).chain(&program.url);
+    for word in texts.flat_map(|text| text.split_whitespace()) {
+        values.extend(word.split_once('=').filter(|it| is_secret_name(it.0)).map(|it| it.1));
+        let is_url = word.contains("://") || word.contains(Program::URL);
+        let query = word.split_once('?').filter(|_| is_url).map_or("", |(_, query)| query);
+        values.extend(query.split('&').filter_map(|pair| Some(pair.split_once('=')?.1)));
+        values.extend(password_in(word));
+    }
+    // What we fill in ourselves is no secret.
+    let placeholders = [Program::URL, Program::SERVER, Program::SCRATCH];
+    values.retain(|value| placeholders.iter().all(|it| !value.contains(it)));
+    values
+}
+
+fn password_in(url: &str) -> Option<&str> {
+    let authority = url.split_once("://")?.1.split('/').next()?;
+    Some(authority.rsplit_once('@')?.0.split_once(':')?.1)
+}
+
+fn is_secret_name(name: &str) -> bool {
+    let name = name.to_uppercase();
+    let mut words = name.split(['_', '-']);
+    IN_NAMES.iter().any(|part| name.contains(part))
+        || words.any(|word| WORD_ENDINGS.iter().any(|ending| word.ends_with(ending)))
+}
+
+/// Whether `value` is a switch or a small number, as in `USE_AUTH=false`.
+fn is_setting(value: &str) -> bool {
+    ["true", "false", "none"].contains(&&*value.to_lowercase()) || value.parse::<u16>().is_ok()
+}
+
+/// `value` as it may be shown: decoded from a URL, in JSON within JSON, and in a quoted excerpt.
+fn spellings(value: String) -> Vec<String> {
+    let in_json = |text: &str| {
+        let quoted = Value::from(text).to_string();
+        quoted[1..quoted.len() - 1].to_owned()
+    };
+    let decoded = percent_decode_str(&value).decode_utf8_lossy().into_owned();
+    let mut texts = vec![in_json(&in_json(&value)), in_json(&value), decoded, value];
+    texts.extend(Vec::from_iter(texts.iter().map(|text| text.escape_debug().to_string())));
+    texts.retain(|text| text.len() >= SHORTEST);
+    texts
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_some_names_suggest_a_secret() {
+        for name in ["GITHUB_TOKEN", "OPENAI_API_KEY", "PGPASSWORD", "--api-key", "Authorization"] {
+            assert!(is_secret_name(name), "{name}");
+        }
+        for name in ["PATH", "GIT_AUTHOR_NAME", "MAX_TOKENS", "KEYBOARD", "--port"] {
+            assert!(!is_secret_name(name), "{name}");
+        }
+    }
+
+    #[test]
+    fn a_command_gives_values_in_several_ways() {
+        let line = "env A=one B={url} x C=plain --api-key=two db://me:three@h/?q=four {url}?k=five";
+        let program = Program::new(line.split(' '));
+        assert_eq!(given_to(&program), ["one", "two", "four", "three", "five"]);
+    }
+}
