@@ -45,7 +45,7 @@ pub use error::Error;
 pub use faults::{Link, LinkAction, LinkChange, SeededFaults};
 pub use launch::{Launcher, NoPrograms, Start};
 pub use options::{ClientOptions, ProxyOptions, ServerOptions};
-pub use parts::{Part, Program};
+pub use parts::{Host, Part, Program};
 pub use secrets::Secrets;
 pub use setup::set_up;
 #[doc(hidden)]
@@ -169,7 +169,7 @@ impl Scenario {
 
     fn run_assembled(&self, assembly: &Assembly<'_>, sweep: Sweep) -> Result<Report, Error> {
         // Two runs at once would fight over the same real ports.
-        let has_real_port = self.programs().any(|(_, it)| it.live && it.url.is_some());
+        let has_real_port = self.programs().any(|(_, it)| it.is_live() && it.url.is_some());
         let is_surveyed = matches!(self.calls, Calls::Surveyed(_));
         let sweep =
             if has_real_port || (is_surveyed && self.is_live()) { sweep.jobs(1) } else { sweep };
@@ -196,7 +196,7 @@ impl Scenario {
 
     /// Whether a program runs in real time.
     pub fn is_live(&self) -> bool {
-        self.programs().any(|(_, program)| program.live)
+        self.programs().any(|(_, program)| program.is_live())
     }
 
     /// The role whose program is nearest to the client, or else the server.

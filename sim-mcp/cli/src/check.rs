@@ -12,10 +12,11 @@ use std::path::Path;
 use std::process::ExitCode;
 use std::time::Duration;
 
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use sim_core::time::parse_duration;
 use sim_core::{Summary, Sweep};
 use sim_mcp::harness::Role;
-use sim_mcp::scenario::{Program, Secrets};
+use sim_mcp::scenario::{Host, Program, Secrets};
 
 use crate::error::Error;
 use crate::flags::{Flags, Job};
@@ -30,10 +31,11 @@ Examples:
   sim-mcp check server --url http://localhost:3001/mcp --tool search -- node dist/index.js
   sim-mcp check client -- python client.py {url}
   sim-mcp check proxy --url http://localhost:8000/mcp -- node gateway.js --stdio {server}
-  sim-mcp check proxy --live --url http://localhost:8080/mcp -- ./gateway --backend {url}
+  sim-mcp check proxy --url http://localhost:8080/mcp -- ./gateway --backend {url}
   sim-mcp check test -- pytest tests/test_client.py::test_deadline
 
-The program is not sandboxed: its files and the effects of its tools are real.";
+On the syscall host a program's files and network are private to each run. On the others, its files
+and the effects of its tools are real.";
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
@@ -70,8 +72,13 @@ pub(crate) struct Arguments {
     #[arg(long, value_name = "COMMAND")]
     setup: Option<String>,
 
-    /// Run any executable, in real time and on real sockets. Only the faults then replay
-    #[arg(long)]
+    /// What runs the program: the shim for Python and Node, the syscall host for any executable, or
+    /// live, in real time [default: the shim if it can, and otherwise syscall]
+    #[arg(long, value_parser = host())]
+    host: Option<Host>,
+
+    /// Short for --host live: real time and real sockets. Only the faults then replay
+    #[arg(long, conflicts_with = "host")]
     live: bool,
 
     /// For a test: how long it may be stalled, in all [default: 1s]
@@ -100,6 +107,19 @@ enum Kind {
     Test,
 }
 
+impl Arguments {
+    fn host(&self) -> Option<Host> {
+        self.host.or(self.live.then_some(Host::Live))
+    }
+}
+
+fn host() -> impl TypedValueParser<Value = Host> {
+    const HOSTS: [Host; 3] = [Host::Shim, Host::Syscall, Host::Live];
+    let named =
+        |name: String| HOSTS.into_iter().find(|host| host.name() == name).ok_or("no such host");
+    PossibleValuesParser::new(HOSTS.map(Host::name)).try_map(named)
+}
+
 fn http_url(text: &str) -> Result<String, String> {
     let url = url::Url::parse(text).ok().filter(|url| url.scheme() == "http");
     url.map(String::from)
@@ -122,7 +142,7 @@ impl Arguments {
         let words: Vec<_> = self.command.iter().map(&mut expand).collect::<Result<_, _>>()?;
         let mut program = Program::new(words);
         program.url = self.url.as_ref().map(expand).transpose()?;
-        (program.env, program.live) = (env, self.live);
+        (program.env, program.host) = (env, self.host());
         Ok((program, used))
     }
 }

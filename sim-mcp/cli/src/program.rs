@@ -1,5 +1,6 @@
-//! The launcher: a user's command line as a Python or Node guest, or as any binary run live.
+//! The launcher: a user's command line as a node, on one of the hosts.
 
+mod hosts;
 pub(crate) mod live;
 
 use std::collections::BTreeMap;
@@ -10,8 +11,11 @@ use std::sync::{Arc, Mutex, PoisonError};
 use sim_core::Finding;
 use sim_guest::Guest;
 use sim_mcp::harness::Upstream;
-use sim_mcp::scenario::{Error, Launcher, Program, Start};
+use sim_mcp::scenario::{Error, Host, Program, Start};
 use sim_net::process::{self, Command, Process};
+use sim_syscall::Binary;
+
+pub(crate) use hosts::Hosts;
 
 const URL: &str = Program::URL;
 const SERVER: &str = Program::SERVER;
@@ -50,59 +54,89 @@ impl Line {
         self
     }
 
-    fn guest(&self) -> Result<Guest, sim_guest::Error> {
-        let (executable, arguments) = self.words.split_first().ok_or(sim_guest::Error::Empty)?;
+    fn command(&self) -> Result<std::process::Command, Error> {
+        let (executable, arguments) =
+            self.words.split_first().ok_or(Error::invalid("the command is empty"))?;
         let mut command = std::process::Command::new(executable);
         command.args(arguments).envs(&self.variables);
         if let Some(folder) = &self.folder {
             command.current_dir(folder);
         }
-        Guest::from_command(&command)
+        Ok(command)
     }
 }
 
-/// Chooses the host for each program of a scenario.
-pub(crate) struct Hosts {
-    /// Tells the user how to run a program in real time, as "add --live".
-    pub(crate) how_live: &'static str,
+/// A program on a host that runs on virtual time.
+#[derive(Clone)]
+enum Simulated {
+    Guest(Guest),
+    Binary(Binary),
 }
 
-impl Launcher for Hosts {
-    fn prepare(&self, program: &Program) -> Result<Start, Error> {
-        let Program { command, env, folder, .. } = program.clone();
-        let line = Line { words: command, variables: env, folder };
-        if program.live {
-            let launch = live::Launch::new(&line, program.url.as_deref())?;
-            return Ok(Arc::new(move |upstream| launch.command(&line, upstream)));
-        }
-        let guest = line.guest().map_err(|error| match error {
-            sim_guest::Error::NotAGuest { .. } => {
-                Error::unsupported(format!("{error}; to run it in real time, {}", self.how_live))
+impl Simulated {
+    /// `line` on `host`, or else on the first host that can run it.
+    fn new(line: &Line, host: Option<Host>) -> Result<Simulated, Error> {
+        if host != Some(Host::Syscall) {
+            match Guest::from_command(&line.command()?) {
+                Ok(guest) => return Ok(Simulated::Guest(guest)),
+                Err(sim_guest::Error::NotAGuest { .. }) if host.is_none() => {}
+                Err(error @ sim_guest::Error::NotAGuest { .. }) => {
+                    return Err(Error::unsupported(error));
+                }
+                Err(error) => return Err(Error::invalid(error)),
             }
+        }
+        let line = line.clone().filled(SCRATCH, Binary::SCRATCH);
+        Binary::from_command(&line.command()?).map(Simulated::Binary).map_err(|error| match error {
+            sim_syscall::Error::Unavailable { .. } => Error::unsupported(error),
             _ => Error::invalid(error),
-        })?;
-        let guests = Guests(Mutex::new(BTreeMap::from([(line.clone(), guest)])));
-        Ok(Arc::new(move |upstream| guests.command(&line, upstream)))
+        })
+    }
+
+    fn host(&self) -> Host {
+        match self {
+            Simulated::Guest(_) => Host::Shim,
+            Simulated::Binary(_) => Host::Syscall,
+        }
     }
 }
 
-/// A guest for each way in which the placeholders have been filled, since only a run knows that.
-struct Guests(Mutex<BTreeMap<Line, Guest>>);
+/// Gets ready to start `program`, and says on which host.
+fn prepare(program: &Program, host: Option<Host>) -> Result<(Host, Start), Error> {
+    let Program { command, env, folder, .. } = program.clone();
+    let line = Line { words: command, variables: env, folder };
+    if program.is_live() {
+        let launch = live::Launch::new(&line, program.url.as_deref())?;
+        return Ok((Host::Live, Arc::new(move |upstream| launch.command(&line, upstream))));
+    }
+    let first = Simulated::new(&line, host)?;
+    let host = first.host();
+    let prepared = Prepared { host, known: Mutex::new(BTreeMap::from([(line.clone(), first)])) };
+    Ok((host, Arc::new(move |upstream| prepared.command(&line, upstream))))
+}
 
-impl Guests {
+/// A program for each way in which the placeholders have been filled, since only a run knows that.
+struct Prepared {
+    host: Host,
+    known: Mutex<BTreeMap<Line, Simulated>>,
+}
+
+impl Prepared {
     /// The command that starts `line` within a run, with its placeholders naming `upstream`.
     fn command(&self, line: &Line, upstream: Option<&Upstream>) -> Command {
         let line = upstream.map_or(line.clone(), |it| line.aimed_at(&it.to_string()));
-        let guest = if line.mentions(SCRATCH) {
+        let new = |line: &Line| Simulated::new(line, Some(self.host));
+        let program = if self.host == Host::Shim && line.mentions(SCRATCH) {
             // No other run has this line, so there is nothing to keep.
-            line.in_scratch().and_then(|line| line.guest().map_err(io::Error::other))
+            line.in_scratch().map_err(Error::unsupported).and_then(|line| new(&line))
         } else {
-            let mut guests = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-            let guest = guests.get(&line).cloned().map_or_else(|| line.guest(), Ok);
-            guest.map(|it| guests.entry(line).or_insert(it).clone()).map_err(io::Error::other)
+            let mut known = self.known.lock().unwrap_or_else(PoisonError::into_inner);
+            let program = known.get(&line).cloned().map_or_else(|| new(&line), Ok);
+            program.map(|it| known.entry(line).or_insert(it).clone())
         };
-        match guest {
-            Ok(guest) => Command::new(guest),
+        match program {
+            Ok(Simulated::Guest(guest)) => Command::new(guest),
+            Ok(Simulated::Binary(binary)) => Command::new(binary),
             Err(error) => Command::new(move |_: Process| refuse(error.to_string())),
         }
     }

@@ -109,16 +109,17 @@ impl<'a> ScenarioFile<'a> {
     }
 
     pub(crate) fn run(&self, sweep: Sweep) -> Result<Summary, Error> {
-        let hosts = Hosts { how_live: "add `live = true`" };
-        let report = self.scenario.run(sweep, &hosts).map_err(|error| match &error {
-            scenario::Error::Survey { output, .. } => {
-                self.source.error("survey", format!("{error}{output}"))
-            }
-            _ => match error.place().map(str::to_owned) {
-                Some(place) => self.source.locate(&place, error.into()),
-                None => error.into(),
+        let report = Hosts::new(&self.scenario, "add `live = true`").run(sweep).map_err(
+            |error| match &error {
+                scenario::Error::Survey { output, .. } => {
+                    self.source.error("survey", format!("{error}{output}"))
+                }
+                _ => match error.place().map(str::to_owned) {
+                    Some(place) => self.source.locate(&place, error.into()),
+                    None => error.into(),
+                },
             },
-        })?;
+        )?;
         Ok(report.summary)
     }
 }

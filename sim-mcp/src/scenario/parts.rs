@@ -47,7 +47,9 @@ pub struct Program {
     /// Variables to add, whose values may hold placeholders.
     #[serde(default)]
     pub env: BTreeMap<String, String>,
-    /// Whether it runs in real time and on real sockets.
+    /// What runs it. By default that is the best host that can, and never [`Host::Live`].
+    pub host: Option<Host>,
+    /// Short for [`Host::Live`].
     #[serde(default)]
     pub live: bool,
     /// Where a server or a proxy listens. With none it speaks over stdio.
@@ -61,6 +63,30 @@ pub struct Program {
     pub folder: Option<PathBuf>,
 }
 
+/// A way of running a [`Program`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Host {
+    /// Python or Node, with a shim inside the interpreter.
+    Shim,
+    /// Any executable, whose system calls the simulator answers. It needs Linux on x86-64.
+    Syscall,
+    /// Any executable, in real time and on real sockets.
+    Live,
+}
+
+impl Host {
+    /// Its name in flags, files and reports.
+    pub fn name(self) -> &'static str {
+        match self {
+            Host::Shim => "shim",
+            Host::Syscall => "syscall",
+            Host::Live => "live",
+        }
+    }
+}
+
 impl Program {
     /// Stands for the URL of the next node.
     pub const URL: &str = "{url}";
@@ -72,6 +98,11 @@ impl Program {
     /// The program that this command line starts.
     pub fn new(command: impl IntoIterator<Item: Into<String>>) -> Program {
         Program { command: command.into_iter().map(Into::into).collect(), ..Program::default() }
+    }
+
+    /// Whether it runs in real time and on real sockets.
+    pub fn is_live(&self) -> bool {
+        self.host.map_or(self.live, |host| host == Host::Live)
     }
 
     /// Whether a word or a variable holds `placeholder`.

@@ -6,7 +6,7 @@ use std::time::UNIX_EPOCH;
 use sim_core::time::format_date;
 use sim_core::{Summary, Sweep};
 use sim_mcp::harness::Role;
-use sim_mcp::scenario::{self, Program, Scenario};
+use sim_mcp::scenario::{self, Host, Program, Scenario};
 use sim_mcp::{client, survey};
 use sim_net::wall_clock;
 
@@ -49,10 +49,10 @@ impl<'a> RoleCheck<'a> {
     }
 
     pub(super) fn run(&self, sweep: Sweep) -> Result<Summary, Error> {
-        let report = self.scenario.run(sweep, &Hosts { how_live: "add --live" });
-        let report = report.map_err(|error| self.explain(error))?;
+        let mut hosts = Hosts::new(&self.scenario, "add --live");
+        let report = hosts.run(sweep).map_err(|error| self.explain(error))?;
         let mut summary = report.summary;
-        summary.notices.extend(tools::advice(&report.tools));
+        summary.notices.extend(tools::advice(&report.tools, hosts.are_contained()));
         if let Some(revision) = report.revision {
             summary.notices.push(format!("only revision {revision} was spoken; see --protocol"));
         }
@@ -70,7 +70,9 @@ impl<'a> RoleCheck<'a> {
                 survey::Error::NothingToCall(all) => tools::nothing_to_call(all),
                 other => other.to_string(),
             }),
-            scenario::Error::Unsupported { node: Some(_), .. } if !self.arguments.live => {
+            scenario::Error::Unsupported { node: Some(_), .. }
+                if self.arguments.host() != Some(Host::Live) =>
+            {
                 Error::unsupported(format!("{error}\nto run it in real time instead, add --live"))
             }
             _ => match error.place().filter(|_| self.role != Role::Server) {

@@ -8,7 +8,7 @@ use sim_core::time::{Instant, timeout};
 use sim_core::{Expectation, Finding, Level, Summary, Sweep};
 use sim_guest::Guest;
 use sim_mcp::check::Checker;
-use sim_mcp::scenario::{Part, Program, Scenario, Secrets, budget, set_up};
+use sim_mcp::scenario::{Host, Part, Program, Scenario, Secrets, budget, set_up};
 use sim_net::process::{self, Command, ExitStatus};
 use sim_net::{Fault, Faults};
 
@@ -55,7 +55,7 @@ impl Test {
         let guest = Guest::from_command(&command).map_err(|error| match error {
             sim_guest::Error::NotAGuest { .. } => Error::unsupported(format!(
                 "{error}; only a Python or Node test can be stalled, but the server, client or \
-                 proxy that it tests can be checked with --live"
+                 proxy that it tests can be checked"
             )),
             _ => Error::input(error),
         })?;
@@ -84,6 +84,12 @@ impl Test {
 
     pub(super) fn check(&self, sweep: Sweep) -> Result<Summary, Error> {
         let sweep = if let Some(date) = self.date { sweep.date(date) } else { sweep };
+        let mut summary = self.stall(sweep)?;
+        summary.extra.insert("host".into(), Host::Shim.name().into());
+        Ok(summary)
+    }
+
+    fn stall(&self, sweep: Sweep) -> Result<Summary, Error> {
         let calm = self.calm_run()?;
         if !calm.status.is_some_and(ExitStatus::success) {
             let mut summary = sweep.stop_early().run(|| self.judge(LONGEST_CALM_RUN));
@@ -158,6 +164,7 @@ impl Test {
 fn unused_flag(arguments: &Arguments, program: &Program) -> Option<&'static str> {
     let given = [
         ("--live", arguments.live),
+        ("--host", arguments.host.is_some_and(|host| host != Host::Shim)),
         ("--url", arguments.url.is_some()),
         ("--tool", arguments.tools.names_any()),
         ("--header", !arguments.header.is_empty()),

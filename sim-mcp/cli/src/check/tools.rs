@@ -71,15 +71,17 @@ pub(super) fn nothing_to_call(tools: &[ToolReport]) -> String {
     )
 }
 
-/// How to test the tools that were not tested.
-pub(super) fn advice(tools: &[ToolReport]) -> Vec<String> {
+/// How to test the tools that were not tested. In a run that `is_contained`, no tool does harm.
+pub(super) fn advice(tools: &[ToolReport], is_contained: bool) -> Vec<String> {
     let with = |status| tools.iter().filter(move |tool| tool.status == status);
     let skipped: Vec<_> = with(ToolStatus::Skipped).map(|tool| tool.name.as_str()).collect();
     let skipped = (!skipped.is_empty())
         .then(|| format!("tools skipped (see --tool and --all-tools): {}", skipped.join(", ")));
+    let safe = (is_contained && skipped.is_some())
+        .then(|| "files and the network are private to each run, so try --all-tools".into());
     let failed = with(ToolStatus::ErrorPath)
         .map(|tool| format!("tool {} ran only its error path; amend {}", tool.name, flag(tool)));
-    skipped.into_iter().chain(failed).collect()
+    skipped.into_iter().chain(safe).chain(failed).collect()
 }
 
 /// The flag that would call `tool`.

@@ -62,7 +62,7 @@ impl Options {
             return Err(Error::input(problem));
         }
         if let Some(mut program) = self.upstream.clone() {
-            (program.url, program.live) = (self.upstream_url.clone(), front.live);
+            (program.url, program.host) = (self.upstream_url.clone(), front.host);
             scenario.server = Part::Program(program);
         } else if let Part::Ours(options) = &mut scenario.server {
             (options.url, options.stdio) = (self.upstream_url.clone(), self.is_stdio(front));
@@ -75,11 +75,13 @@ impl Options {
         let (is_ours, has_url) = (self.upstream.is_none(), self.upstream_url.is_some());
         Some(if has_url && front.mentions(SERVER) {
             format!("{SERVER} starts the server over stdio, so it has no --upstream-url")
+        } else if self.upstream_stdio && front.is_live() {
+            format!("a live program cannot find --upstream-stdio; give it {SERVER}")
         } else if self.upstream_stdio && front.mentions(URL) {
             format!("with --upstream-stdio the server has no {URL}")
         } else if !is_ours && !has_url && front.mentions(URL) {
             format!("say where --upstream listens with --upstream-url, or use {SERVER} for stdio")
-        } else if !is_ours && has_url && front.live && !front.mentions(URL) {
+        } else if !is_ours && has_url && front.is_live() && !front.mentions(URL) {
             format!("a live program would reach --upstream directly, and unseen; give it {URL}")
         } else {
             return None;

@@ -2,6 +2,8 @@
 
 mod flakes;
 mod gateways;
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+mod hosts;
 mod live;
 
 use std::ffi::OsStr;

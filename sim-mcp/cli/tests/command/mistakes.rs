@@ -102,6 +102,6 @@ fn the_way_a_file_was_saved_changes_no_run() {
 
 #[test]
 fn a_binary_that_is_no_guest_points_to_live() {
-    let folder = Folder::with("format = 1\n[server]\ncommand = ['cat']");
+    let folder = Folder::with("format = 1\n[server]\ncommand = ['cat']\nhost = 'shim'");
     folder.run("").exits(3).complains("s.toml:3: ").complains("add `live = true`");
 }

@@ -144,6 +144,6 @@ fn what_a_test_has_no_use_for_is_refused() {
     folder.sim("check test -- pytest {url}").exits(2).complains("{url} is not for");
     folder.sim("check test --stall 0s -- pytest").exits(2);
     folder.sim("check test -- no-such-runner").exits(2).complains("command not found");
-    folder.sim("check test -- cat").exits(3).complains("--live");
+    folder.sim("check test -- cat").exits(3).complains("only a Python or Node test");
     folder.sim("check server --stall 1s -- cat").exits(2).complains("--stall is for");
 }

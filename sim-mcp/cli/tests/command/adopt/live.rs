@@ -7,7 +7,7 @@ use sim_tests::runtime;
 use super::Project;
 use crate::support::{Folder, Ran, errors, size};
 
-const EVERYTHING: [&str; 2] =
+pub(super) const EVERYTHING: [&str; 2] =
     ["@modelcontextprotocol/server-everything@2025.9.25", "@modelcontextprotocol/sdk@1.32.3"];
 
 fn free_ports() -> [u16; 2] {
@@ -19,8 +19,11 @@ fn free_ports() -> [u16; 2] {
 #[test]
 fn a_binary_that_cannot_be_a_guest_points_to_live() {
     let folder = Folder::with("");
-    folder.sim("check server -- cat").exits(3).complains("add --live");
-    folder.sim("check proxy --upstream cat -- cat {server}").exits(3).complains("add --live");
+    folder.sim("check server --host shim -- cat").exits(3).complains("add --live");
+    folder
+        .sim("check proxy --host shim --upstream cat -- cat {server}")
+        .exits(3)
+        .complains("add --live");
 }
 
 #[test]
