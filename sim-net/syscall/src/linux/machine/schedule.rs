@@ -32,7 +32,8 @@ const LONGEST_LEAD: u64 = 200 * MICROSECOND;
 /// How many calls a thread may make in a row while others are ready.
 const CALLS_PER_SLICE: u32 = 500;
 /// Polls in a row that cost no more than other calls.
-const FREE_POLLS: u64 = 1000;
+const FREE_POLLS: u64 = 16;
+const POLL_COST: u64 = 50 * MICROSECOND;
 
 /// Why the machine has stopped running threads.
 pub(crate) enum Pause {
@@ -212,7 +213,7 @@ impl Machine {
         }
         // A loop that polls until some moment must get there: a minute takes about 25,000 polls.
         if state.polls > FREE_POLLS {
-            self.clock.charge(10 * MICROSECOND * (state.polls / FREE_POLLS).pow(2));
+            self.clock.charge(POLL_COST + 10 * MICROSECOND * (state.polls / 1000).pow(2));
         }
     }
 
