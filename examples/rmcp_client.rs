@@ -17,7 +17,10 @@ async fn simulate(workload: Workload) {
 
 /// This client answers no questions.
 fn mix() -> Mix {
-    Mix::default().without(Ingredient::Sampling).without(Ingredient::Elicitation).without(Ingredient::Abandon)
+    Mix::default()
+        .without(Ingredient::Sampling)
+        .without(Ingredient::Elicitation)
+        .without(Ingredient::Abandon)
 }
 
 fn sweep() -> Result<Summary, sim_core::Error> {

@@ -19,7 +19,9 @@ mod call;
 mod deploy;
 mod driver;
 mod example;
+mod link;
 mod native;
+mod race;
 mod recovery;
 mod role;
 mod script;
@@ -39,8 +41,11 @@ use sim_net::process::{Command, ExitStatus};
 
 use crate::check::Checker;
 use crate::fault::ScriptedFault;
+use crate::serial::{Answers, Order};
 use crate::survey::{self, Tools};
-use crate::workload::{Action, Workload};
+use crate::workload::plan::{Plan, Setting};
+use crate::workload::race::is_race;
+use crate::workload::{Action, KeyedCall, Step, Workload};
 use crate::{Revision, Transport, client};
 use deploy::Stage;
 use script::Script;
@@ -50,7 +55,8 @@ pub use example::Example;
 pub use role::Role;
 pub use service::{Service, Upstream};
 
-pub(crate) use example::Generator;
+pub(crate) use example::{Generator, TaggedCall};
+pub(crate) use link::{Link, Origin};
 
 /// The former name of [`DriverRequest`].
 #[deprecated = "renamed to `DriverRequest`"]
@@ -90,6 +96,8 @@ pub struct Harness {
     /// How long connecting took in the survey.
     pub(crate) startup: Duration,
     on_start: Vec<Box<dyn Fn()>>,
+    /// Makes the serial runs. Without it they follow restarts within the run.
+    pub(crate) fresh_run: Option<race::FreshRun>,
 }
 
 /// How one call of a workload ended.
@@ -124,6 +132,7 @@ impl Harness {
             ready_timeout: None,
             startup: Duration::ZERO,
             on_start: Vec::new(),
+            fresh_run: None,
         }
     }
 
@@ -220,6 +229,7 @@ impl Harness {
     /// operation hangs.
     pub async fn run(self, workload: &Workload) -> Vec<StepOutcome> {
         let mut stage = Stage::deploy(self).await;
+        let is_surveyed = stage.harness.tools.is_some();
         if let Some(tools) = stage.harness.tools.take() {
             stage.front.admit(sim_core::Node::current());
             let client = stage.harness.client.clone();
@@ -233,11 +243,34 @@ impl Harness {
                 }
             }
         }
+        let (origins, steps) = stage.expand(workload);
+        let is_race = is_race(steps.iter());
+        let stops_server = steps.iter().any(|step| step.action.stops_server());
+        if is_race && is_surveyed {
+            // The serial runs will not have made the survey's writes.
+            let _calm = sim_core::choice::pause();
+            stage.restart_services().await;
+        }
         let stage = Rc::new(stage);
-        let scripts = Script::for_clients(&stage, workload);
+        let scripts = Script::for_clients(&stage, workload, &steps);
         stage.open();
+        if stops_server {
+            // A seed's crash could not be told from the workload's own.
+            sim_core::choice::heal();
+        }
         let whole = async {
-            join_all(scripts.iter().map(|script| script.start(Script::work))).await;
+            if is_race {
+                Script::connect_all(&scripts).await;
+            }
+            let mut first = 0;
+            for part in steps.split_inclusive(|step| step.action.is_barrier()) {
+                let range = first..first + part.len();
+                join_all(scripts.iter().map(|it| it.start(|it| it.work(range.clone())))).await;
+                if let Some(last) = part.last().filter(|step| step.action.is_barrier()) {
+                    stage.cross(&last.action, &scripts).await;
+                }
+                first = range.end;
+            }
             stage.settle().await;
             if workload.recheck {
                 join_all(scripts.iter().map(|script| script.start(Script::probe))).await;
@@ -257,11 +290,20 @@ impl Harness {
                 stage.provoke().await;
             }
             sleep(stage.harness.checker.linger()).await;
+            if is_race {
+                stage.judge_race(scripts.len(), stops_server).await;
+            }
         };
         stage.watch.unless_hung(whole).await;
         let mut outcomes: Vec<_> = scripts.iter().flat_map(|script| script.outcomes()).collect();
         outcomes.sort_by_key(|outcome| outcome.step);
+        outcomes.iter_mut().for_each(|outcome| outcome.step = origins[outcome.step]);
         outcomes
+    }
+
+    /// Makes the calls of `order`, in place of a workload.
+    pub(crate) async fn perform(self, order: &Order) -> Option<Answers> {
+        Stage::deploy(self).await.perform(order).await
     }
 
     /// Runs a client that drives itself, in place of a workload. Its life counts as one call, which
@@ -296,9 +338,21 @@ impl Harness {
     fn find(&self, action: &Action) -> Option<&Example> {
         match action {
             Action::Example(index) => self.examples.get(index.checked_rem(self.examples.len())?),
-            Action::Call(name) => self.examples.iter().find(|example| example.name == *name),
+            Action::Call(name) | Action::Keyed(KeyedCall { tool: name, .. }) => {
+                self.examples.iter().find(|example| example.name == *name)
+            }
             _ => None,
         }
+    }
+}
+
+impl Stage {
+    /// The steps that those of `workload` stand for, and for each the index of its origin.
+    fn expand(&self, workload: &Workload) -> (Vec<usize>, Vec<Step>) {
+        let setting = Setting { is_shared: self.front.url().is_some(), ..Setting::default() };
+        let plan = Plan::new(&self.harness.examples, setting);
+        let steps = workload.steps.iter().enumerate();
+        steps.flat_map(|(at, step)| plan.expand(step).into_iter().map(move |it| (at, it))).unzip()
     }
 }
 

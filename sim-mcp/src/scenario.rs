@@ -14,10 +14,12 @@
 //! ```
 
 mod assemble;
+mod assertion;
 pub mod budget;
 mod calm;
 mod error;
 mod faults;
+mod fresh_runs;
 mod launch;
 mod options;
 mod own_client;
@@ -77,6 +79,9 @@ pub struct Scenario {
     pub scripted: Vec<ScriptedFault>,
     /// A shell command that prepares each run's scratch folder.
     pub setup: Option<String>,
+    /// A shell command that gets each run's calls as JSON on its standard input. If it fails, so
+    /// does the run, as with [`Checker::assert`](crate::check::Checker::assert).
+    pub assert: Option<String>,
     /// Where the programs' wall clock starts, in place of the first moment of 2026.
     pub date: Option<SystemTime>,
     /// Texts to keep out of all output, besides those that [`Secrets`] finds by itself.

@@ -19,6 +19,7 @@ mod duration;
 mod exercise;
 mod mix;
 pub(crate) mod plan;
+pub(crate) mod race;
 mod shrink;
 
 use std::fmt;
@@ -33,9 +34,11 @@ use crate::{Style, client, server};
 
 pub use exercise::Exercise;
 pub use mix::{Ingredient, Mix};
+pub use race::KeyedCall;
 
 /// The former name of [`Ingredient`].
 #[deprecated = "renamed to `Ingredient`"]
+#[doc(hidden)]
 pub use mix::Ingredient as Kind;
 
 /// What the clients of a [`Harness`](crate::harness::Harness) do.
@@ -100,8 +103,9 @@ impl Workload {
         Mix::new(others.chain([Ingredient::Example])).strategy()
     }
 
-    /// Workloads for a harness with a [survey](crate::harness::Harness::survey). Half are an
-    /// [`Exercise`] of every tool, and half are short random mixes with unusual arguments and habits.
+    /// Workloads for a harness with a [survey](crate::harness::Harness::survey). A third are an
+    /// [`Exercise`] of every tool, a third are an [`Action::Race`], and the rest are short random
+    /// mixes with unusual arguments and habits.
     pub fn surveyed() -> impl Strategy<Value = Workload> {
         plan::Source::Surveyed(plan::mix(true, false))
     }
@@ -236,9 +240,34 @@ pub enum Action {
     CountResources,
     /// Does one thing to each of the harness's examples. Its steps choose their own clients.
     Exercise(Exercise),
+    /// A call of an example about one key. If all calls of a workload are such, `serial-order`
+    /// judges them.
+    Keyed(KeyedCall),
+    /// Two overlapping writes among the harness's examples, and then the reads. The number picks
+    /// which, wrapping round. Without a tool that writes it is [`Exercise::Overlaps`].
+    Race(usize),
+    /// Waits until every client's earlier calls have returned. So do the next four.
+    Barrier,
+    /// Ends the faults, and waits for the server to finish what it was doing.
+    Settle,
+    /// Closes the clients, and stops and starts the services in good order.
+    Restart,
+    /// Kills the services, and starts them again.
+    Kill,
+    /// Lets this many changes to files happen, and kills the program that attempts the next.
+    KillAfterFileChanges(u32),
 }
 
 impl Action {
+    /// Whether all clients wait for it.
+    pub(crate) fn is_barrier(&self) -> bool {
+        matches!(self, Action::Barrier | Action::Settle) || self.stops_server()
+    }
+
+    pub(crate) fn stops_server(&self) -> bool {
+        matches!(self, Action::Restart | Action::Kill | Action::KillAfterFileChanges(_))
+    }
+
     /// A call of any tool.
     pub fn tool(name: &str, arguments: Value) -> Action {
         let params = json!({"name": name, "arguments": arguments});
@@ -277,6 +306,7 @@ impl fmt::Debug for Step {
         match &self.action {
             Action::Request { method, params } => write!(formatter, "{method} {params}")?,
             Action::Call(name) => write!(formatter, "call {name:?}")?,
+            Action::Keyed(call) => write!(formatter, "{call}")?,
             action => write!(formatter, "{action:?}")?,
         }
         if let Some(style) = self.style {

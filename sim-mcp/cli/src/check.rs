@@ -72,6 +72,11 @@ pub(crate) struct Arguments {
     #[arg(long, value_name = "COMMAND")]
     setup: Option<String>,
 
+    /// Run this shell command after each run, with the run's calls as JSON on its standard input. If
+    /// it fails, so does the run
+    #[arg(long, value_name = "COMMAND")]
+    assert: Option<String>,
+
     /// What runs the program: the shim for Python and Node, the syscall host for any executable, or
     /// live, in real time [default: the shim if it can, and otherwise syscall]
     #[arg(long, value_parser = host())]

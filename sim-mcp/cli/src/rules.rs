@@ -21,6 +21,12 @@ const SIMULATOR: &[(&str, Level, &str)] = &[
     ("fault-unused", Level::Warning, "A scripted fault meets the message that it is aimed at."),
     ("cut-short", Level::Warning, "A workload runs to its end, which an allowed hang prevents."),
     ("wire-unread", Level::Warning, "A client speaks MCP that can be read, and not TLS or HTTP/2."),
+    ("assertion", Level::Error, "The user's own assertion on the calls of a run holds."),
+    (
+        "state-not-fresh",
+        Level::Warning,
+        "A server that is started anew has none of the earlier state, which `serial-order` needs.",
+    ),
     (
         "tool-untested",
         Level::Warning,

@@ -38,6 +38,7 @@ struct Settings {
     #[serde(default, deserialize_with = "optional_duration")]
     ready_timeout: Option<Duration>,
     setup: Option<String>,
+    assert: Option<String>,
     date: Option<Date>,
     #[serde(default)]
     allow: Vec<Allowed>,
@@ -101,7 +102,7 @@ impl<'a> ScenarioFile<'a> {
         (scenario.scripted, scenario.setup) = (settings.scripted, settings.setup);
         (scenario.seeds, scenario.patience) = (settings.seeds, settings.patience);
         scenario.date = settings.date.map(|date| date.0);
-        scenario.ready_timeout = settings.ready_timeout;
+        (scenario.ready_timeout, scenario.assert) = (settings.ready_timeout, settings.assert);
         scenario.allow = settings.allow.into_iter().map(|rule| rule.0).collect();
         scenario.deny = settings.deny.into_iter().map(|rule| rule.0).collect();
         scenario.expect = settings.expect.into_iter().map(|bug| bug.0).collect();

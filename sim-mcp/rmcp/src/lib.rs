@@ -29,7 +29,7 @@ use rmcp::transport::{StreamableHttpClientTransport, TokioChildProcess};
 use rmcp::{Peer, RoleClient, Service, ServiceError};
 use serde_json::{Value, from_value, json};
 use sim_mcp::Revision;
-use sim_mcp::harness::{Cancelled, Driver, Error, Remote, DriverRequest, Upstream};
+use sim_mcp::harness::{Cancelled, Driver, DriverRequest, Error, Remote, Upstream};
 use sim_tokio::Tokio;
 use tokio::sync::{RwLock, watch};
 use tokio::time::{Instant, sleep_until, timeout, timeout_at};

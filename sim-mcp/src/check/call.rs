@@ -10,7 +10,7 @@ use sim_core::{Node, ext};
 use sim_net::process::ExitStatus;
 
 use super::Expected;
-use crate::wire::{Recorder, Stamp, nonce, shorten};
+use crate::wire::{History, Recorder, Stamp, nonce, shorten};
 
 /// One operation of a client, noted for `call-settles` and `call-completes` by whoever drives it.
 ///
@@ -194,6 +194,13 @@ impl Record {
             && self.start != other.start
             && outlasts(self, other.start)
             && outlasts(other, self.start)
+    }
+
+    /// Whether it is a request that a cancel or a fault may have left without a result.
+    pub(super) fn was_taken_away(&self, history: &History) -> bool {
+        self.operation == Operation::Request
+            && self.result.is_none()
+            && (self.outcome() == Some(&Outcome::Cancelled) || history.had_serious_fault())
     }
 
     /// Whether the two call the same tool, prompt or method.

@@ -1,5 +1,6 @@
 //! The checker's settings.
 
+use std::cell::{Cell, RefCell};
 use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
@@ -8,14 +9,16 @@ use sim_core::{Finding, ext};
 use sim_net::process::ExitStatus;
 
 use super::{LoggedCall, rules};
-use crate::wire::{Message, Recorder};
+use crate::wire::{History, Message, Recorder};
 
 /// Warnings from elsewhere in the simulator, which can be allowed or denied like the checker's own.
 const OTHER_RULES: &[&str] = &[
+    "assertion",
     "cut-short",
     "fault-unused",
     "outside-host",
     "outside-program",
+    "state-not-fresh",
     "tool-untested",
     "wire-unread",
 ];
@@ -35,7 +38,7 @@ impl fmt::Debug for Custom {
     }
 }
 
-type LogVerdict = dyn Fn(&[LoggedCall]) -> Result<(), String> + Send + Sync;
+type LogVerdict = dyn Fn(&[LoggedCall]) -> Option<Finding> + Send + Sync;
 
 /// A user's assertion on all the calls of a run.
 #[derive(Clone)]
@@ -139,21 +142,30 @@ impl Checker {
     }
 
     /// Adds an assertion on the log of all calls, made when the run ends. An `Err` is the finding
-    /// `assertion`.
+    /// `assertion`. It is excused in a run in which a fault or a cancel took away a call's result,
+    /// had a call sent twice, or took the server's state.
     ///
     /// ```
     /// let checker = sim_mcp::check::Checker::new().assert(|calls| {
-    ///     match calls.iter().find(|call| call.attempts > 1) {
-    ///         Some(call) => Err(format!("{} was sent twice", call.method)),
-    ///         None => Ok(()),
+    ///     let bookings = calls.iter().filter(|call| call.params["name"] == "book_last_seat");
+    ///     match bookings.filter(|call| call.error.is_none()).count() {
+    ///         0 | 1 => Ok(()),
+    ///         count => Err(format!("the seat was booked {count} times")),
     ///     }
     /// });
     /// ```
     pub fn assert(
-        mut self,
+        self,
         invariant: impl Fn(&[LoggedCall]) -> Result<(), String> + Send + Sync + 'static,
     ) -> Checker {
-        self.invariants.push(Invariant(Arc::new(invariant)));
+        self.judge_log(move |calls| Some(Finding::error("assertion", invariant(calls).err()?)))
+    }
+
+    pub(crate) fn judge_log(
+        mut self,
+        judge: impl Fn(&[LoggedCall]) -> Option<Finding> + Send + Sync + 'static,
+    ) -> Checker {
+        self.invariants.push(Invariant(Arc::new(judge)));
         self
     }
 
@@ -213,8 +225,10 @@ impl Checker {
         self.refuse_unknown_rules();
         let recorder = Recorder::shared();
         let ranking = self.clone();
+        ext::local::<Watching>().reaction_time.set(self.reaction_time);
         ext::in_phase(ext::Phase::Judge, move |findings| {
-            let history = recorder.borrow().history(self.reaction_time);
+            let stopped = ext::local::<Watching>().history.take();
+            let history = stopped.unwrap_or_else(|| recorder.borrow().history(self.reaction_time));
             self.conclude(&history, findings);
         });
         ext::in_phase(ext::Phase::Rank, move |findings| ranking.settle_levels(findings));
@@ -232,4 +246,18 @@ impl Checker {
             Finding::unsupported(message).fail();
         }
     }
+}
+
+#[derive(Default)]
+struct Watching {
+    reaction_time: Cell<Duration>,
+    /// The traffic to judge, if the checker has stopped watching.
+    history: RefCell<Option<History>>,
+}
+
+/// Has the run's checker judge only what has happened so far.
+pub(crate) fn stop_watching() {
+    let watching = ext::local::<Watching>();
+    let history = || Recorder::shared().borrow().history(watching.reaction_time.get());
+    watching.history.borrow_mut().get_or_insert_with(history);
 }

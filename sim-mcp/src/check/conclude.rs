@@ -122,8 +122,16 @@ impl Checker {
             return None;
         }
         let calls = log::of(&drivers.calls, history);
-        let problem = self.invariants.iter().find_map(|invariant| invariant.0(&calls).err())?;
-        Some(Finding::error("assertion", problem))
+        let mut invariants = self.invariants.iter().filter(|_| !calls.is_empty());
+        let finding = invariants.find_map(|invariant| invariant.0(&calls))?;
+        let is_excused = finding.level == Level::Error
+            && (drivers.calls.iter().any(|call| call.was_taken_away(history))
+                || calls.iter().any(|call| call.attempts > 1) && history.had_serious_fault()
+                || history.lost_state_before(history.end));
+        if is_excused {
+            ext::excuse("call-taken-away");
+        }
+        (!is_excused).then_some(finding)
     }
 
     /// Restates the core's findings in the terms of our rules.
@@ -189,6 +197,8 @@ fn rank(finding: &Finding) -> usize {
         "proxy-preserves-results",
         "proxy-forwards-requests",
         "replay-complete",
+        "serial-order",
+        "crash-safe",
         "right-answer",
         "no-foreign-data",
         "call-settles",

@@ -40,6 +40,10 @@ pub(crate) struct Profile {
     pub shows_history: bool,
     /// It is turned down with a JSON-RPC error while another call of it runs.
     pub is_exclusive: bool,
+    /// Its ordinary results have words, such as "conflict", that could be taken for a refusal.
+    pub has_refusal_words: bool,
+    /// A number that the reads showed before any write, such as a balance.
+    pub stock: Option<u64>,
     pub reliability: Reliability,
     /// Arguments with the result that they always got. Empty unless the arguments alone decide the
     /// result.

@@ -24,6 +24,7 @@ pub use log::LoggedCall;
 pub use rule::{Party, Rule, Source};
 
 pub(crate) use call::{Purpose, find_nonce};
+pub(crate) use checker::stop_watching;
 pub(crate) use exempt::exempt;
 pub(crate) use expected::{Assertion, Expected, Profile, Reliability, answer, first_text};
 pub(crate) use hygiene::DRAINING;

@@ -60,15 +60,13 @@ impl Haystack {
     }
 
     pub(crate) fn has(&self, tag: &str) -> bool {
-        self.0.iter().any(|text| text.starts_with(tag))
+        // Tags with one digit more are other calls' tags.
+        let is_tag = |rest: &str| !rest.starts_with(|next: char| next.is_ascii_digit());
+        self.0.iter().filter_map(|text| text.strip_prefix(tag)).any(is_tag)
     }
 
-    /// Whether it has `other`, and that is not just `own` cut short or with something appended.
+    /// Whether it has `other`, and that is not just `own` cut short.
     pub(crate) fn has_foreign(&self, other: &str, own: &str) -> bool {
-        let is_other = |text: &String| {
-            let rest = text.strip_prefix(other);
-            rest.is_some_and(|rest| !rest.starts_with(|next: char| next.is_ascii_digit()))
-        };
-        !other.starts_with(own) && !own.starts_with(other) && self.0.iter().any(is_other)
+        !own.starts_with(other) && self.has(other)
     }
 }

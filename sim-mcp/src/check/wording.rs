@@ -2,8 +2,19 @@
 //!
 //! MCP has no code for "busy" or "slow down", so a server can say those only in words.
 
-const RATE_LIMIT: [&str; 7] =
-    ["rate limit", "ratelimit", "rate-limit", "rate_limit", "too many", "quota", "throttl"];
+const RATE_LIMIT: [&str; 11] = [
+    "rate limit",
+    "ratelimit",
+    "rate-limit",
+    "rate_limit",
+    "too many",
+    "quota exceeded",
+    "exceeded your quota",
+    "throttl",
+    "request limit",
+    "slow down",
+    "429",
+];
 const BUSY: [&str; 13] = [
     "busy",
     "try again",
@@ -25,13 +36,24 @@ pub(crate) fn is_rate_limit(text: &str) -> bool {
     let text = text.to_lowercase();
     // "Too many open files" and "too many values" are no refusals.
     let is_of_calls = ["request", "call", "concurrent"].iter().any(|word| text.contains(word));
-    RATE_LIMIT.iter().any(|words| text.contains(words) && (*words != "too many" || is_of_calls))
+    RATE_LIMIT.iter().any(|words| match *words {
+        "too many" => is_of_calls && text.contains(words),
+        "429" => text.split(|it: char| !it.is_alphanumeric() && it != '-').any(|it| it == *words),
+        _ => text.contains(words),
+    })
 }
 
 /// Whether it tells the caller to wait for other work.
 pub(crate) fn is_busy(text: &str) -> bool {
     let lowercase = text.to_lowercase();
     BUSY.iter().any(|words| lowercase.contains(words))
+}
+
+/// Whether it says that the call was turned down for now, and so had no effect.
+pub(crate) fn is_refusal(text: &str) -> bool {
+    let lowercase = text.to_lowercase();
+    let is_contended = ["locked", "stale", "concurrent"].iter().any(|it| lowercase.contains(it));
+    is_rate_limit(text) || is_busy(text) || is_contended
 }
 
 /// Whether it names the class of an exception, as the text of an uncaught one does.

@@ -12,9 +12,9 @@ use sim_core::{Node, choice, ext};
 use super::driver::{Channel, Order};
 use super::example::TaggedCall;
 use super::script::{Script, ask};
-use super::{Cancelled, DriverRequest, Error};
+use super::{Cancelled, DriverRequest, Error, race};
 use crate::check::{NotedCall, Purpose, Reliability, first_text};
-use crate::workload::Step;
+use crate::workload::{Action, Step};
 
 /// The client cancels a call.
 static CANCEL: choice::Kind = choice::Kind::fault("cancel");
@@ -55,6 +55,7 @@ impl Attempt {
             noted = noted.afresh();
         }
         let name = self.call.params["name"].as_str().unwrap_or(&self.call.method).to_owned();
+        let (start, params) = (race::now(), self.call.params.clone());
         let (cancel, cancelled) = oneshot::channel();
         let request = DriverRequest {
             method: self.call.method.clone(),
@@ -80,6 +81,12 @@ impl Attempt {
         };
         let longest = work.max(timeout.unwrap_or_default());
         let (result, was_cancelled) = script.bound(&self.call.method, longest, race).await;
+        if let (Action::Keyed(call), Some(example)) =
+            (&self.step.action, harness.find(&self.step.action))
+        {
+            let made = (script.number, example, call);
+            script.stage.journal.add_call(made, &params, start, result.clone().ok());
+        }
         let is_impatient = self.step.timeout.is_some_and(|timeout| timeout < work + SPARE);
         let works = self.note(noted, &result, was_cancelled, is_impatient);
         (result, works)

@@ -5,8 +5,9 @@ use std::time::Duration;
 use http::Uri;
 use sim_core::time::timeout;
 use sim_core::{Finding, Node, choice, ext};
-use sim_net::process;
+use sim_net::process::{self, Child};
 
+use super::race::Journal;
 use super::role::{numbered, unnumbered};
 use super::service::{Form, refuse};
 use super::watch::Watch;
@@ -16,6 +17,7 @@ use crate::{Revision, Transport};
 const SERVER_PORT: u16 = 8000;
 /// Our proxies count up from here, away from the ports of programs whose host they may share.
 const PROXY_PORT: u16 = 7400;
+const TIME_TO_STOP: Duration = Duration::from_secs(30);
 /// What workloads subscribe to.
 pub(super) const RESOURCE: &str = "sim-mcp://workload";
 
@@ -24,12 +26,15 @@ pub(super) struct Stage {
     pub harness: Harness,
     pub front: Upstream,
     pub watch: Watch,
+    pub journal: Journal,
     listeners: Vec<Listener>,
 }
 
 struct Listener {
     node: Node,
     address: String,
+    /// Its process, unless it is a part of ours.
+    child: Option<Child>,
 }
 
 impl Stage {
@@ -45,7 +50,8 @@ impl Stage {
             revision: harness.revision,
             transport: harness.transport.or(is_oldest.then_some(Transport::HttpSse)),
         };
-        let mut stage = Stage { harness, front, watch, listeners: Vec::new() };
+        let (journal, listeners) = (Journal::default(), Vec::new());
+        let mut stage = Stage { harness, front, watch, journal, listeners };
         stage.add(stage.harness.server.clone(), Role::Server, stage.harness.replicas).await;
         let mut roles = vec![Role::Client.to_string(), stage.front.name.clone()];
         for index in 0..stage.harness.proxies.len() {
@@ -67,7 +73,7 @@ impl Stage {
         }
         for copy in 1..=copies {
             let name = numbered(&front.name, copy);
-            let Some((node, url)) = self.launch(service.form.clone(), &name) else { break };
+            let Some((node, child, url)) = self.launch(service.form.clone(), &name) else { break };
             let Some((is_local, address, url)) = locate(&url, &name) else {
                 let message = format!("{url:?} is not a URL like \"http://localhost:8000/mcp\"");
                 refuse(Finding::unsupported(message).with_party(&name)).await
@@ -80,7 +86,7 @@ impl Stage {
             self.front.admit(node);
             front.host = is_local.then_some(node);
             front.urls.push(url);
-            let listener = Listener { node, address };
+            let listener = Listener { node, address, child };
             if let Err(problem) = self.wait_for(&listener).await {
                 refuse(Finding::unsupported(format!("{name} {problem}")).with_party(&name)).await
             }
@@ -90,7 +96,7 @@ impl Stage {
     }
 
     /// Starts an HTTP service, and returns its node and URL. A stdio one is only installed.
-    fn launch(&self, form: Form, name: &str) -> Option<(Node, String)> {
+    fn launch(&self, form: Form, name: &str) -> Option<(Node, Option<Child>, String)> {
         let is_sse = self.front.transport == Some(Transport::HttpSse);
         let path = if is_sse { "/sse" } else { "/mcp" };
         match form {
@@ -99,13 +105,14 @@ impl Stage {
                 None
             }
             Form::Http(command, url) => {
-                Some((command.name(name).keep_stdin_open().start().node(), url))
+                let child = command.name(name).keep_stdin_open().start();
+                Some((child.node(), Some(child), url))
             }
             Form::Server(server) => {
                 let server =
                     server.resource(RESOURCE, |_| async { Ok("Workloads subscribe to this.") });
                 let serve = move || server.serve_http(format!("0.0.0.0:{SERVER_PORT}"));
-                Some((Node::start(name, serve), format!("http://{name}:{SERVER_PORT}{path}")))
+                Some((Node::start(name, serve), None, format!("http://{name}:{SERVER_PORT}{path}")))
             }
             Form::Proxy(proxy) => {
                 let port = usize::from(PROXY_PORT) + self.listeners.len();
@@ -113,12 +120,16 @@ impl Stage {
                 let behind = self.front.url().and_then(|url| url.parse::<Uri>().ok());
                 let kept = behind.as_ref().and_then(Uri::path_and_query);
                 let url = format!("http://{name}:{port}{}", kept.map_or(path, |it| it.as_str()));
-                Some((Node::start(name, move || proxy.serve_http(format!("0.0.0.0:{port}"))), url))
+                Some((
+                    Node::start(name, move || proxy.serve_http(format!("0.0.0.0:{port}"))),
+                    None,
+                    url,
+                ))
             }
         }
     }
 
-    async fn wait_for(&self, Listener { node, address }: &Listener) -> Result<(), String> {
+    async fn wait_for(&self, Listener { node, address, .. }: &Listener) -> Result<(), String> {
         let limit = self.harness.ready_timeout.unwrap_or(READY_TIMEOUT);
         // On the service's own node, where `localhost` means its host and its exit ends the wait.
         let listening = node.spawn(sim_net::listening(address.clone())).abort_on_drop();
@@ -167,6 +178,36 @@ impl Stage {
                 // The probe will tell of a service that does not come back.
                 self.wait_for(listener).await.ok();
             }
+        }
+    }
+
+    /// Kills every process but the clients.
+    pub(super) fn kill_services(&self) {
+        let running = process::usage().into_iter().map(|(node, _)| node);
+        let nodes = running.chain(self.listeners.iter().map(|listener| listener.node));
+        for node in nodes.filter(|node| !Role::Client.is_played_by(&node.name())) {
+            if node.is_up() {
+                node.crash();
+            }
+        }
+    }
+
+    /// Stops the HTTP services as a supervisor does, and starts them again. A stdio service starts
+    /// anew with each connection.
+    pub(super) async fn restart_services(&self) {
+        for Listener { node, child, .. } in self.listeners.iter().rev() {
+            if let Some(child) = child {
+                child.terminate();
+                timeout(TIME_TO_STOP, child.wait()).await.ok();
+                child.kill();
+            } else if node.is_up() {
+                node.crash();
+            }
+        }
+        for listener in &self.listeners {
+            listener.node.restart();
+            // The next call will tell of a service that does not come back.
+            self.wait_for(listener).await.ok();
         }
     }
 

@@ -6,10 +6,16 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use crate::Style;
+use super::Link;
 use crate::arguments::{Arguments, Tag};
 use crate::check::{Assertion, Expected, Profile, Reliability, find_nonce, tag};
 use crate::message::meta;
+use crate::{Style, fields};
+
+const READ_VERBS: [&str; 14] = [
+    "get", "list", "read", "search", "find", "show", "view", "count", "lookup", "describe", "peek",
+    "balance", "status", "stat",
+];
 
 /// A call that a server of your own should answer.
 ///
@@ -31,6 +37,7 @@ pub struct Example {
     pub(crate) takes: Duration,
     /// Makes the arguments afresh for each call, in place of those in `params`.
     pub(crate) generator: Option<Generator>,
+    pub(crate) link: Option<Link>,
     pub(crate) profile: Option<Arc<Profile>>,
     assertion: Option<Arc<Assertion>>,
 }
@@ -70,6 +77,7 @@ impl Example {
             params,
             takes: Duration::ZERO,
             generator: None,
+            link: None,
             profile: None,
             assertion: None,
         }
@@ -91,6 +99,13 @@ impl Example {
 
     pub(crate) fn is_of_tool(&self) -> bool {
         self.method == "tools/call"
+    }
+
+    /// Whether it only reads: the server says so, or else its name does.
+    pub(crate) fn is_read(&self) -> bool {
+        let is_marked = self.profile.as_ref().is_some_and(|profile| profile.is_read_only);
+        let verb = fields::words(&self.name).into_iter().next().unwrap_or_default();
+        is_marked || !self.is_of_tool() || READ_VERBS.contains(&verb.as_str())
     }
 
     pub(crate) fn reliability(&self) -> Reliability {
@@ -128,6 +143,9 @@ impl Example {
             let style = style.unwrap_or(generator.usual_style);
             if let Some(arguments) = generator.schema.generate(style, &tag) {
                 params["arguments"] = arguments;
+            }
+            if let Some(link) = &self.link {
+                link.fill(&mut params["arguments"], turn, None);
             }
         }
         if params.is_object() && find_nonce(&params).as_deref() != Some(tag) {

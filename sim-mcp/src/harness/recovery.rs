@@ -32,7 +32,8 @@ impl Script {
         let probe = Step::from(harness.probe.clone().unwrap_or(usual));
         for round in 1..=PROBES {
             let is_afresh = round == PROBES;
-            let attempt = Attempt { is_afresh, ..self.attempt(&probe).await };
+            let Some(attempt) = self.attempt(&probe).await else { return };
+            let attempt = Attempt { is_afresh, ..attempt };
             if let Ok(channel) = self.connection(is_afresh).await
                 && attempt.make(&self, channel).await.1
             {
@@ -90,10 +91,12 @@ impl Script {
         loop {
             let wait = waits.next();
             let is_last_try = wait.is_none();
+            // The creator has a recheck of its own.
+            let Some(attempt) = self.attempt(step).await else { return true };
             let attempt = Attempt {
                 purpose: Purpose::Recheck { is_last_try },
                 is_afresh: is_new_session && is_last_try,
-                ..self.attempt(step).await
+                ..attempt
             };
             let Ok(channel) = self.connection(false).await else { return false };
             match (attempt.make(self, channel).await.1, wait) {
@@ -115,7 +118,10 @@ impl Stage {
             matches!(example.reliability(), Reliability::Works | Reliability::DependsOnState)
         };
         // The slowest tool is the likeliest to be running when its call is cancelled.
-        let tool = tools.filter(works).max_by_key(|example| example.takes);
+        let tool = tools
+            .filter(works)
+            .filter(|it| it.creator().is_none())
+            .max_by_key(|example| example.takes);
         let call = tool.map(|example| example.tagged(&tag::new(NAME, 1), 0, None));
         let work = call.as_ref().map(|call| call.takes).unwrap_or_default();
         let builder = harness.client.clone().timeout(harness.timeout + self.startup() + work);

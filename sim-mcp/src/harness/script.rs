@@ -1,6 +1,7 @@
 //! One client's part in a workload. It runs on that client's node.
 
 use std::cell::{Cell, RefCell};
+use std::ops::Range;
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -16,12 +17,13 @@ use super::driver::{Channel, Order, Reply};
 use super::service::refuse;
 use super::{Error, Example, Remote, Role, StepOutcome, native, stock};
 use crate::check::{NotedCall, Purpose, note_resources, tag};
-use crate::workload::plan::{Plan, Setting};
-use crate::workload::{Action, Step, Workload};
+use crate::workload::{Action, KeyedCall, Step, Workload};
 
 /// What an application takes between connecting and calling. In the calm run that is enough for a
 /// standalone stream to open through two proxies, so a race with it takes a departure.
-const REACTION: Duration = Duration::from_millis(5);
+pub(super) const REACTION: Duration = Duration::from_millis(5);
+/// The keys of what is made for one client's calls start at a multiple of this, above those of races.
+const KEYS_PER_CLIENT: usize = 10_000;
 
 pub(super) struct Script {
     pub stage: Rc<Stage>,
@@ -43,17 +45,13 @@ pub(super) struct Script {
 impl Script {
     /// Starts the clients. They are numbered as they first appear, so that departures keep their
     /// targets when shrinking removes one.
-    pub(super) fn for_clients(stage: &Rc<Stage>, workload: &Workload) -> Vec<Rc<Script>> {
+    pub(super) fn for_clients(
+        stage: &Rc<Stage>,
+        workload: &Workload,
+        steps: &[Step],
+    ) -> Vec<Rc<Script>> {
         let mut parts: Vec<Vec<(usize, Step)>> = Vec::new();
-        let setting = Setting { is_shared: stage.front.url().is_some(), ..Setting::default() };
-        let plan = Plan::new(&stage.harness.examples, setting);
-        let steps = workload.steps.iter().enumerate().flat_map(|(index, step)| {
-            let steps = match step.action {
-                Action::Exercise(exercise) => plan.steps(exercise),
-                _ => vec![step.clone()],
-            };
-            steps.into_iter().map(move |step| (index, step))
-        });
+        let steps = steps.iter().cloned().enumerate().filter(|(_, it)| !it.action.is_barrier());
         let mut queue = Duration::ZERO;
         for (index, step) in steps {
             let surveyed = stage.harness.find(&step.action).filter(|it| it.profile.is_some());
@@ -106,7 +104,10 @@ impl Script {
     }
 
     /// Runs a phase on the client's node.
-    pub(super) async fn start<F: Future + 'static>(self: &Rc<Self>, phase: fn(Rc<Self>) -> F) {
+    pub(super) async fn start<F: Future + 'static>(
+        self: &Rc<Self>,
+        phase: impl FnOnce(Rc<Self>) -> F,
+    ) {
         let task = self.node.spawn(phase(self.clone())).named("workload");
         // A scripted fault may crash a client. One that leaves by itself has tested nothing.
         if task.await.is_err() && !self.stage.watch.has_crashed(self.node) {
@@ -129,10 +130,20 @@ impl Script {
         self.stage.watch.bound(self.node, method, work, operation).await
     }
 
-    /// Takes the client's steps, and waits for all its calls.
-    pub(super) async fn work(self: Rc<Self>) {
+    /// Connects all clients, so that each process has started before the first call.
+    pub(super) async fn connect_all(scripts: &[Rc<Script>]) {
+        let connect = async |script: Rc<Script>| {
+            if script.connection(false).await.is_err() {
+                script.stage.journal.has_gap.set(true);
+            }
+        };
+        join_all(scripts.iter().map(|script| script.start(connect))).await;
+    }
+
+    /// Takes those of the client's steps that are in `part`, and waits for all their calls.
+    pub(super) async fn work(self: Rc<Self>, part: Range<usize>) {
         let mut running = Vec::new();
-        for (index, step) in &self.steps {
+        for (index, step) in self.steps.iter().filter(|(index, _)| part.contains(index)) {
             let channel = self.connection(false).await;
             match (&step.action, &channel) {
                 (Action::Idle(time), _) => sleep(*time).await,
@@ -144,7 +155,7 @@ impl Script {
                 (Action::Subscribe, Ok(channel)) => self.subscribe(channel).await,
                 (Action::PauseReading(_) | Action::Subscribe, Err(_)) => {}
                 _ => {
-                    let attempt = self.attempt(step).await;
+                    let Some(attempt) = self.attempt(step).await else { continue };
                     let mut call = Box::pin(self.clone().call(*index, attempt, channel));
                     if !step.overlap {
                         call.await;
@@ -159,7 +170,26 @@ impl Script {
         join_all(running).await;
     }
 
-    pub(super) async fn attempt(&self, step: &Step) -> Attempt {
+    /// The call of `step`, after those that make what it is about. `None` if they did not.
+    pub(super) async fn attempt(&self, step: &Step) -> Option<Attempt> {
+        let example = self.stage.harness.find(&step.action);
+        let Some(example) = example.filter(|it| it.creator().is_some() && !is_keyed(step)) else {
+            return self.prepare(step).await;
+        };
+        // A read leaves its thing as it was, so one serves all reads.
+        let own = if example.is_read() { 0 } else { self.calls.get() + 1 };
+        let key = (self.number * KEYS_PER_CLIENT + own) as u32;
+        let keyed = |it: &Example, value| Action::Keyed(KeyedCall::new(&it.name, key, value));
+        for creator in example.creators() {
+            if self.stage.journal.created(&creator.name, key).is_none() {
+                let attempt = self.prepare(&keyed(creator, 0).into()).await?;
+                attempt.make(self, self.connection(false).await.ok()?).await.0.ok()?;
+            }
+        }
+        self.prepare(&Step { action: keyed(example, 1), ..step.clone() }).await
+    }
+
+    async fn prepare(&self, step: &Step) -> Option<Attempt> {
         let harness = &self.stage.harness;
         self.calls.update(|calls| calls + 1);
         let tag = tag::new(&self.node.name(), self.calls.get());
@@ -176,9 +206,12 @@ impl Script {
                 format!("{action:?} is no call that the harness has; it may need examples");
             refuse(Finding::unsupported(message)).await
         };
-        let mut call = example.tagged(&tag, turn, step.style);
+        let mut call = match &step.action {
+            Action::Keyed(call) => Stage::keyed_call(&self.stage.journal, example, call, &tag)?,
+            _ => example.tagged(&tag, turn, step.style),
+        };
         call.expected.is_stock = stock.is_some();
-        Attempt { step: step.clone(), call, purpose: Purpose::Workload, is_afresh: false }
+        Some(Attempt { step: step.clone(), call, purpose: Purpose::Workload, is_afresh: false })
     }
 
     /// Resets the client's connections after a while, unless the guard is dropped first.
@@ -244,6 +277,10 @@ impl Script {
             Err(error) => call.failed(error),
         }
     }
+}
+
+fn is_keyed(step: &Step) -> bool {
+    matches!(step.action, Action::Keyed(_))
 }
 
 /// Gives an order and waits for its outcome. A program that has dropped it will never return one.

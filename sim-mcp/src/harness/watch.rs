@@ -62,6 +62,10 @@ impl Watch {
         }
     }
 
+    pub(super) fn had_serious_fault(&self) -> bool {
+        self.faults.until.get().is_some()
+    }
+
     pub(super) fn has_crashed(&self, node: Node) -> bool {
         self.faults.crashed.borrow().contains(&node)
     }

@@ -141,6 +141,9 @@ impl Scenario {
         for rule in &self.deny {
             checker = if rule == "warnings" { checker.deny_warnings() } else { checker.deny(rule) };
         }
+        if let Some(line) = self.assert.clone() {
+            checker = checker.judge_log(move |calls| super::assertion::judge(&line, calls));
+        }
         if let Some(patience) = self.patience {
             checker = checker.patience(patience);
         }

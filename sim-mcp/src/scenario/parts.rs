@@ -105,6 +105,15 @@ impl Program {
         self.host.map_or(self.live, |host| host == Host::Live)
     }
 
+    /// The real folders that its arguments name.
+    pub(super) fn folders(&self) -> impl Iterator<Item = PathBuf> {
+        let values = self.command.iter().skip(1).filter_map(|word| word.rsplit('=').next());
+        let paths = values
+            .filter(|it| !it.is_empty())
+            .map(|it| self.folder.clone().unwrap_or_default().join(it));
+        paths.filter(|path| path.is_dir()).filter_map(|path| path.canonicalize().ok())
+    }
+
     /// Whether a word or a variable holds `placeholder`.
     pub fn mentions(&self, placeholder: &str) -> bool {
         self.command.iter().chain(self.env.values()).any(|text| text.contains(placeholder))

@@ -1,6 +1,6 @@
 //! The shell command that prepares each run's scratch folder.
 
-use std::process::{Command, Stdio};
+use std::process::{Command, Output, Stdio};
 
 use sim_core::Finding;
 use sim_net::process;
@@ -15,13 +15,18 @@ pub fn set_up(line: &str) {
         shell.args(["-c", line]).env("TMPDIR", &folder).current_dir(folder);
         shell.stdin(Stdio::null()).output()
     });
-    let (problem, said) = match output {
-        Ok(output) if output.status.success() => return,
-        Ok(output) => (output.status.to_string(), [output.stdout, output.stderr].concat()),
-        Err(error) => (error.to_string(), Vec::new()),
-    };
+    let failed = |problem| Finding::unsupported(format!("the setup command failed ({problem})"));
+    match output {
+        Ok(output) if output.status.success() => {}
+        Ok(output) => with_output(failed(output.status.to_string()), &output).fail(),
+        Err(error) => failed(error.to_string()).fail(),
+    }
+}
+
+/// Adds the end of what a command wrote to `finding`.
+pub(super) fn with_output(finding: Finding, output: &Output) -> Finding {
+    let said = [&output.stdout[..], &output.stderr[..]].concat();
     let said = String::from_utf8_lossy(&said);
     let lines = said.lines().skip(said.lines().count().saturating_sub(SHOWN_LINES));
-    let finding = Finding::unsupported(format!("the setup command failed ({problem})"));
-    lines.fold(finding, Finding::with_detail).fail();
+    lines.fold(finding, Finding::with_detail)
 }

@@ -3,13 +3,14 @@
 use sim_core::{Failure, Finding, Level, Summary, Sweep, ext};
 
 use super::assemble::Assembly;
+use super::fresh_runs::FreshRuns;
 use super::{Error, Part, Report, budget, calm};
 use crate::check::{self, Party, Profile, Reliability};
-use crate::harness::{Example, Role};
+use crate::harness::{Example, Harness, Role};
 use crate::survey::{self, Survey, ToolStatus, Tools};
 use crate::workload::Workload;
 use crate::workload::plan::{Plan, Setting, Source};
-use crate::{Revision, Transport};
+use crate::{Revision, Transport, serial};
 
 /// The newest revision with a handshake.
 const HANDSHAKE: Revision = Revision::V2025_11_25;
@@ -22,7 +23,9 @@ pub(super) type Spoken = (Revision, Option<Transport>);
 
 pub(super) fn check(assembly: &Assembly<'_>, tools: &Tools, sweep: Sweep) -> Result<Report, Error> {
     let scenario = assembly.scenario;
-    let (survey, mut findings) = best_survey(assembly, tools)?;
+    let mut tools = tools.clone();
+    tools.paths.extend(scenario.programs().flat_map(|(_, program)| program.folders()));
+    let (survey, mut findings) = best_survey(assembly, &tools)?;
     let subject = scenario.subject();
     let nothing = |cause| Error::Survey { cause, role: subject, port: None, output: String::new() };
     survey.demand_a_tool().map_err(nothing)?;
@@ -36,17 +39,30 @@ pub(super) fn check(assembly: &Assembly<'_>, tools: &Tools, sweep: Sweep) -> Res
         is_shared: !scenario.is_stdio(0),
         is_live: scenario.is_live(),
         varies_server: matches!(scenario.server, Part::Ours(_)),
+        may_kill: scenario.proxies.is_empty(),
     };
     let (plan, probe) = (Plan::new(&survey.catalogue, setting), survey.probe());
     let workloads = (plan.fixed(), plan.drawn());
     let (revision, spoken) = (Some(survey.revision), (survey.revision, survey.transport));
-    let mut summary = sweep_workloads(assembly, &sweep, workloads, spoken, async |workload| {
+    let harness = |workload: &Workload| {
         let harness = assembly.harness(workload).revision(revision).transport(survey.transport);
-        let mut harness =
-            survey.catalogue.iter().cloned().fold(harness, |it, call| it.example(call));
+        let mut harness = survey.catalogue.iter().cloned().fold(harness, Harness::example);
         harness.startup = survey.startup;
-        harness.probe(probe.clone()).run(workload).await;
-    });
+        harness.probe(probe.clone())
+    };
+    let mut summary = FreshRuns::serve(
+        || harness(&Workload::default()),
+        |fresh_runs| {
+            sweep_workloads(assembly, &sweep, workloads, spoken, async |workload| {
+                let mut harness = harness(workload);
+                fresh_runs.lend_to(&mut harness);
+                harness.run(workload).await;
+            })
+        },
+    );
+    if summary.seeds > 0 && summary.trace.is_none() {
+        summary.exercised.require(serial::WRITES_COMPARED, plan.races().writers());
+    }
     drop_repeats_of_survey(&mut summary);
     summary.notices.extend(notices(&survey.catalogue));
     if summary.seeds > 0 {

@@ -4,7 +4,7 @@ use super::error::{place_of, require};
 use super::{Calls, Error, Part, Program, ProxyOptions, Scenario};
 use crate::harness::Role;
 use crate::message;
-use crate::workload::{Action, Ingredient, Workload};
+use crate::workload::{Action, Ingredient, KeyedCall, Workload};
 
 const MOST_PROXIES: usize = 16;
 /// Where our server answers.
@@ -110,10 +110,10 @@ impl Scenario {
             let is_numbered = (1..=u8::MAX.into()).contains(&step.client);
             require(is_numbered, place, "clients are numbered from 1 to 255")?;
             match &step.action {
-                Action::Example(_) | Action::Exercise(_) => {
+                Action::Example(_) | Action::Exercise(_) | Action::Race(_) => {
                     require(!self.examples.is_empty(), place, NO_EXAMPLE)?
                 }
-                Action::Call(name) => {
+                Action::Call(name) | Action::Keyed(KeyedCall { tool: name, .. }) => {
                     let names = self.examples.iter().map(|example| example.name.as_str());
                     let problem =
                         format!("no example calls `{name}`{}", suggestion(name, names.clone()));
@@ -128,7 +128,14 @@ impl Scenario {
         }
         let mut actions = workload.steps.iter().map(|step| &step.action);
         Ok(actions.any(|action| {
-            matches!(action, Action::Example(_) | Action::Call(_) | Action::Exercise(_))
+            matches!(
+                action,
+                Action::Example(_)
+                    | Action::Call(_)
+                    | Action::Exercise(_)
+                    | Action::Keyed(_)
+                    | Action::Race(_)
+            )
         }))
     }
 

@@ -12,8 +12,9 @@ use crate::Style;
 use crate::check::tag::{self, Haystack};
 use crate::check::{first_text, wording};
 use crate::client::{self, Client};
-use crate::harness::Example;
+use crate::harness::{Example, TaggedCall};
 use crate::wire::shorten;
+use crate::workload::KeyedCall;
 
 /// How long to wait before each further try of a call that the server asks us to repeat later.
 const RETRY_WAITS: [Duration; 2] = [Duration::from_secs(1), Duration::from_secs(65)];
@@ -106,10 +107,46 @@ impl Observer {
         turn: usize,
         style: Option<Style>,
     ) -> Observation {
+        if example.creator().is_none() {
+            let tag = self.new_tag();
+            return self.make(example.tagged(&tag, turn, style), tag, style).await;
+        }
+        let (key, mut created) = (100 + self.calls.get() as u32, None);
+        for creator in example.creators() {
+            created = self.keyed(creator, key, 0, created).await.result().cloned();
+        }
+        self.keyed(example, key, 1, created).await
+    }
+
+    async fn keyed(
+        &self,
+        example: &Example,
+        key: u32,
+        value: u32,
+        created: Option<Value>,
+    ) -> Observation {
+        let (tag, call) = (self.new_tag(), KeyedCall::new(&example.name, key, value));
+        match example.keyed(&call, &tag, created.as_ref()) {
+            Some(call) => self.make(call, tag, None).await,
+            None => {
+                let answer = Answer::ToolError("no id, since its creator returned none".into());
+                Observation {
+                    tag,
+                    params: Value::Null,
+                    span: Instant::now()..Instant::now(),
+                    answer,
+                }
+            }
+        }
+    }
+
+    fn new_tag(&self) -> String {
         self.calls.update(|calls| calls + 1);
         // Every number has as many digits, so that no tag is the start of another.
-        let tag = tag::new("survey", 10_000 + self.calls.get());
-        let call = example.tagged(&tag, turn, style);
+        tag::new("survey", 10_000 + self.calls.get())
+    }
+
+    async fn make(&self, call: TaggedCall, tag: String, style: Option<Style>) -> Observation {
         let is_large = style == Some(Style::Large) && !self.limits.is_live;
         let timeout = self.limits.call * if is_large { LARGE_CALL_FACTOR } else { 1 };
         let quote = |text: &str| format!("{:?}", shorten(text, SHOWN_BYTES));

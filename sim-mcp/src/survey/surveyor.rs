@@ -2,9 +2,12 @@
 //!
 //! 1. List the resources, prompts and tools. For each call, find arguments that work, repeat the
 //!    call with other arguments, and make it twice at once.
+//!    For the tools that need a real path or id, try values from elsewhere.
 //! 2. Make each call once more, now that all the others have been made. That shows which tools keep
 //!    a history, and which answer from their arguments alone.
 //! 3. Try unusual arguments. They come last, because they may bring the server down.
+
+mod links;
 
 use std::cmp::Reverse;
 use std::sync::Arc;
@@ -14,15 +17,16 @@ use futures::future::join;
 use serde_json::{Value, json};
 use sim_core::time::{Instant, sleep};
 
+use super::linking::Known;
 use super::observe::{Answer, Observation, Observer};
 use super::tools::Tool;
 use super::{Error, Limits, Survey, ToolReport, ToolStatus, Tools};
 use crate::arguments::{Arguments, Tag};
 use crate::check::tag::{self, Haystack, PLACEHOLDER};
-use crate::check::{Profile, Reliability, answer};
+use crate::check::{Profile, Reliability, answer, wording};
 use crate::harness::{Example, Generator, Upstream};
 use crate::wire::{Recorder, Side};
-use crate::{Style, client};
+use crate::{Style, client, fields};
 
 /// Lets what follows the handshake finish, so that the survey races with nothing.
 const SETTLE: Duration = Duration::from_millis(100);
@@ -58,6 +62,7 @@ struct Surveyor {
     entries: Vec<Entry>,
     tools: Vec<ToolReport>,
     list_failure: Option<String>,
+    known: Known,
 }
 
 pub(super) async fn survey(
@@ -73,8 +78,9 @@ pub(super) async fn survey(
     let (startup, revision, transport) = (start.elapsed(), client.revision(), client.transport());
     sleep(SETTLE).await;
     let observer = Observer::new(client, limits);
+    let known = Known { paths: tools.paths.clone(), contents: Vec::new() };
     let mut surveyor =
-        Surveyor { observer, entries: Vec::new(), tools: Vec::new(), list_failure: None };
+        Surveyor { observer, entries: Vec::new(), tools: Vec::new(), list_failure: None, known };
     surveyor.find_calls(tools).await?;
     surveyor.repeat_calls().await;
     surveyor.try_unusual_arguments().await;
@@ -96,7 +102,9 @@ impl Entry {
 
 impl Surveyor {
     async fn find_calls(&mut self, tools: &Tools) -> Result<(), Error> {
-        if let Some(resource) = self.list("resources").await.first() {
+        let resources = self.list("resources").await;
+        self.known.contents.extend(resources.iter().map(|it| json!({"uri": it["uri"]})));
+        if let Some(resource) = resources.first() {
             self.add_request("resources/read", json!({"uri": resource["uri"]})).await;
         }
         if let Some(prompt) = self.list("prompts").await.first() {
@@ -110,9 +118,13 @@ impl Surveyor {
         }
         let listings = self.list("tools").await;
         if self.list_failure.is_none() {
-            for tool in tools.among(&listings)? {
-                self.add_tool(&tool, tool.obstacle(tools)).await;
+            let listed = tools.among(&listings)?;
+            let allowed = Vec::from_iter(listed.iter().filter(|it| it.obstacle(tools).is_none()));
+            self.read_first_state(&allowed).await;
+            for tool in &listed {
+                self.add_tool(tool, tool.obstacle(tools)).await;
             }
+            self.link_tools(&allowed).await;
         }
         if self.entries.is_empty() {
             let is_stateless = self.observer.client.revision().is_stateless();
@@ -246,6 +258,10 @@ impl Surveyor {
         }
         entry.example.takes =
             entry.successes.iter().map(Observation::takes).max().unwrap_or_default();
+        let mut results = entry.successes.iter().filter_map(Observation::result);
+        entry.profile.has_refusal_words =
+            results.next().is_some_and(|it| wording::is_refusal(&fields::content(it).to_string()));
+        entry.profile.stock = self.known.stock();
         entry.profile.echoes_tag = entry.successes.iter().all(Observation::echoes_tag);
         if entry.works() {
             let [one, other] = [0, 1].map(|turn| self.observer.once(&entry.example, turn, None));
@@ -285,11 +301,13 @@ impl Surveyor {
             entry.successes.extend(again.result().is_some().then_some(again));
         }
         let histories: Vec<_> = self.entries.iter().map(|it| self.shows_history(it)).collect();
-        let has_writer = self.entries.iter().any(|entry| !entry.profile.is_read_only);
         for (entry, shows_history) in self.entries.iter_mut().zip(histories) {
             entry.profile.shows_history = shows_history;
             // The tag tells the results of the other tools apart, at no cost.
-            let is_candidate = entry.works() && !entry.profile.echoes_tag && !has_writer;
+            let is_candidate = entry.works()
+                && entry.profile.is_read_only
+                && !entry.profile.echoes_tag
+                && entry.example.link.is_none();
             if is_candidate && !self.observer.limits.is_live {
                 entry.profile.answers = steady_answers(&self.observer, entry).await;
             }
@@ -318,6 +336,9 @@ impl Surveyor {
             for entry in self.entries.iter_mut().filter(|entry| entry.works()) {
                 // To a tool that writes, an empty filter or a zero may mean "everything".
                 if style == Style::Edge && !entry.profile.is_read_only {
+                    continue;
+                }
+                if entry.example.link.is_some() {
                     continue;
                 }
                 let mut trial = entry.example.clone();
@@ -388,7 +409,12 @@ async fn steady_answers(observer: &Observer, entry: &Entry) -> Vec<(Value, Value
         let (arguments, result) = (&call.params["arguments"], call.result().map(answer));
         if answers.len() < VARIANTS as usize && answers.iter().all(|(known, _)| known != arguments)
         {
-            answers.extend(result.map(|result| (arguments.clone(), result)));
+            answers.extend(result.clone().map(|result| (arguments.clone(), result)));
+        }
+        // The last of these calls came after those of all other tools.
+        if answers.iter().any(|(known, usual)| known == arguments && Some(usual) != result.as_ref())
+        {
+            return Vec::new();
         }
     }
     if answers.iter().all(|(_, result)| *result == answers[0].1) {
@@ -421,7 +447,7 @@ fn catalogue(mut entries: Vec<Entry>) -> Vec<Example> {
         let failing =
             [Reliability::ErrorPath, Reliability::Broken].map(|it| profile.reliability == it);
         // Named tools keep the user's order.
-        (failing, (!is_named).then_some(Reverse(interest)))
+        (failing, example.link.is_some(), (!is_named).then_some(Reverse(interest)))
     });
     let complete = |Entry { mut example, profile, .. }| {
         example.profile = Some(Arc::new(profile));

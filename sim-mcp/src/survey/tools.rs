@@ -1,6 +1,7 @@
 //! Which of a server's tools may be called, and what became of each.
 
 use std::fmt;
+use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -26,6 +27,9 @@ pub struct Tools {
     /// Whether to call every tool, whatever its side effects.
     #[serde(rename = "all-tools")]
     pub all: bool,
+    /// Folders that the server was given, for tools that need a real path.
+    #[serde(skip)]
+    pub paths: Vec<PathBuf>,
 }
 
 /// A tool that is called by name.

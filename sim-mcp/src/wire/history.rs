@@ -219,3 +219,22 @@ impl History {
         self[request.message].exchange.map(|id| &self[id])
     }
 }
+
+impl History {
+    /// Whether a fault struck that can make a call fail.
+    pub(crate) fn had_serious_fault(&self) -> bool {
+        self.obstacles.iter().any(super::Obstacle::is_serious)
+    }
+
+    /// Whether a fault had by then ended a server or a session, with what that held in memory.
+    pub(crate) fn lost_state_before(&self, moment: super::Stamp) -> bool {
+        let crashed =
+            |it: &super::Obstacle| it.is_loss_of_state() && it.span.start <= moment.time();
+        let mut ends = self.sessions.iter().filter_map(|session| session.end);
+        self.obstacles.iter().any(crashed)
+            || (self.had_serious_fault()
+                && ends.any(|end| {
+                    end.passage.sent < moment && (end.injected || end.by == super::Side::Server)
+                }))
+    }
+}

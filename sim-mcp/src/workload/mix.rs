@@ -249,11 +249,11 @@ impl Strategy for Workloads {
 pub(super) struct Dice<'a>(pub &'a mut TestRunner);
 
 impl Dice<'_> {
-    fn below(&mut self, count: usize) -> usize {
+    pub(super) fn below(&mut self, count: usize) -> usize {
         (0..count as u32).new_tree(self.0).map_or(0, |tree| tree.current() as usize)
     }
 
-    fn one_in(&mut self, count: usize) -> bool {
+    pub(super) fn one_in(&mut self, count: usize) -> bool {
         self.below(count) == 0
     }
 

@@ -10,6 +10,7 @@ use proptest::test_runner::TestRunner;
 use serde_json::Value;
 
 use super::mix::Dice;
+use super::race::Races;
 use super::shrink::Tree;
 use super::{Action, Exercise, Ingredient, Mix, Step, Workload};
 use crate::check::Reliability;
@@ -27,6 +28,8 @@ const READER_PAUSE: Duration = Duration::from_secs(30);
 const INTERRUPTIONS: u32 = 6;
 /// How many calls lie between two counts of resources, shared among the tools.
 const CALLS_BETWEEN_COUNTS: usize = 40;
+/// More than a catalogue has.
+const RACES: usize = 1000;
 
 /// What the workloads need to know beside the catalogue.
 #[derive(Clone, Copy, Default)]
@@ -37,6 +40,8 @@ pub(crate) struct Setting {
     pub is_live: bool,
     /// The server is ours, so its habits can vary.
     pub varies_server: bool,
+    /// Our client speaks to the server itself, so that it may be killed and started again.
+    pub may_kill: bool,
 }
 
 /// Makes the workloads for one catalogue.
@@ -61,12 +66,33 @@ impl<'a> Plan<'a> {
         let provoking = Workload { provoke: true, ..Workload::new([call(&self.catalogue[0])]) };
         fixed.extend((!is_live).then(|| ("provocations".to_owned(), provoking)));
         fixed.extend(exercises.filter(|(_, workload)| !workload.steps.is_empty()));
-        fixed.extend(self.habits().into_iter().filter(|_| !is_live));
-        fixed.into_iter().map(|(name, workload)| (name, workload.with_recheck())).collect()
+        fixed.iter_mut().for_each(|(_, workload)| workload.recheck = true);
+        let [early, late] = self.races().fixed(self.setting.may_kill);
+        fixed.splice(1..1, early);
+        fixed.extend(late.into_iter().chain(self.habits().into_iter().filter(|_| !is_live)));
+        fixed
+    }
+
+    /// A live program keeps its files from run to run, so it has none.
+    pub(crate) fn races(&self) -> Races {
+        if self.setting.is_live { Races::default() } else { Races::new(self.catalogue) }
+    }
+
+    /// The steps that `step` stands for.
+    pub(crate) fn expand(&self, step: &Step) -> Vec<Step> {
+        match step.action {
+            Action::Exercise(exercise) => self.steps(exercise),
+            Action::Race(index) => {
+                let races = self.races().fixed(false).concat();
+                let race = index.checked_rem(races.len()).map(|it| races[it].1.steps.clone());
+                race.unwrap_or_else(|| self.steps(Exercise::Overlaps))
+            }
+            _ => vec![step.clone()],
+        }
     }
 
     /// The steps of `exercise`. There are none if it does not apply.
-    pub(crate) fn steps(&self, exercise: Exercise) -> Vec<Step> {
+    fn steps(&self, exercise: Exercise) -> Vec<Step> {
         match exercise {
             _ if self.catalogue.is_empty() => Vec::new(),
             Exercise::Cuts | Exercise::TwoClients if !self.setting.is_shared => Vec::new(),
@@ -90,6 +116,7 @@ impl<'a> Plan<'a> {
         Source::Drawn {
             mix: mix(self.setting.is_shared, self.setting.is_live),
             names,
+            races: self.races(),
             servers: self.server_habits().into_iter().map(|(_, habits)| habits).collect(),
         }
     }
@@ -121,7 +148,9 @@ impl<'a> Plan<'a> {
         let mut steps = Vec::from_iter(can_overlap.then(|| call(lead).overlap()));
         steps.push(call(lead));
         let others = self.catalogue[1..].iter().filter(|example| match example.reliability() {
-            Reliability::Works | Reliability::DependsOnState => !example.params.is_null(),
+            Reliability::Works | Reliability::DependsOnState => {
+                !example.params.is_null() && example.link.is_none()
+            }
             Reliability::ErrorPath => false,
             Reliability::Broken => true,
         });
@@ -298,6 +327,7 @@ pub(crate) enum Source {
     Drawn {
         mix: Mix,
         names: Vec<String>,
+        races: Races,
         servers: Vec<server::Habits>,
     },
     ServerHabits(Vec<server::Habits>),
@@ -313,14 +343,20 @@ impl Strategy for Source {
         let dice = &mut Dice(runner);
         let workload = match self {
             Source::Fixed(workload) => workload.clone(),
-            Source::Surveyed(mix) if dice.pick(&[true, false]) => mix.draw(dice),
+            Source::Surveyed(mix) if dice.one_in(3) => mix.draw(dice),
+            Source::Surveyed(_) if dice.one_in(2) => {
+                Workload::new([Action::Race(dice.below(RACES))])
+            }
             Source::Surveyed(_) => {
                 let exercise = Action::Exercise(dice.pick(&Exercise::ALL));
                 let provoke = dice.pick(&[false, false, false, true]);
                 Workload { provoke, ..Workload::new([exercise]).with_recheck() }
             }
             Source::ServerHabits(all) => Workload { server: dice.pick(all), ..Workload::default() },
-            Source::Drawn { mix, names, servers } => {
+            Source::Drawn { mix, names, races, servers } => {
+                if let Some(race) = races.draw(dice).filter(|_| dice.one_in(2)) {
+                    return Ok(Tree::new(race, false));
+                }
                 let mut workload = Workload { server: dice.pick(servers), ..mix.draw(dice) };
                 // A saved case names its tools, so that it survives a change to their list.
                 for step in &mut workload.steps {

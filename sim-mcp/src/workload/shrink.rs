@@ -54,7 +54,7 @@ fn simpler(workload: &Workload, has_echo: bool) -> Vec<Workload> {
     let splice = |index: usize, new: Option<Step>| {
         with([&steps[..index], new.as_slice(), &steps[index + 1..]].concat())
     };
-    let mut all: Vec<_> = halves(steps).into_iter().map(with).collect();
+    let mut all: Vec<_> = single_reads(steps).chain(halves(steps)).map(with).collect();
     all.push(Workload { provoke: false, ..workload.clone() });
     all.push(Workload { recheck: false, ..workload.clone() });
     all.push(Workload { client: Default::default(), ..workload.clone() });
@@ -71,6 +71,13 @@ fn simpler(workload: &Workload, has_echo: bool) -> Vec<Workload> {
     }
     all.retain(|candidate| candidate != workload);
     all
+}
+
+/// A race with only one of the reads that end it.
+fn single_reads(steps: &[Step]) -> impl Iterator<Item = Vec<Step>> {
+    let barrier = steps.iter().rposition(|step| step.action.is_barrier());
+    let (writes, reads) = steps.split_at(barrier.map_or(steps.len(), |index| index + 1));
+    reads.chunks(1).map(move |read| [writes, read].concat())
 }
 
 /// A workload that calls a whole catalogue is too long to shrink a step at a time. This gives the

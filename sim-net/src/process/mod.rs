@@ -25,6 +25,7 @@
 mod child;
 mod command;
 mod environment;
+mod file_changes;
 mod output;
 mod signal;
 mod table;
@@ -43,6 +44,7 @@ pub use self::child::Child;
 pub(crate) use self::child::Life;
 pub use self::command::{Command, install};
 pub use self::environment::inherited_variables;
+pub use self::file_changes::{kill_after_file_changes, survives_file_change};
 pub(crate) use self::output::Output;
 pub use self::output::output;
 pub use self::signal::{Signal, Signals};

@@ -43,6 +43,7 @@ impl<'a> RoleCheck<'a> {
         arguments.flags.amend(&mut scenario);
         (scenario.ready_timeout, scenario.setup) =
             (arguments.ready_timeout, arguments.setup.clone());
+        scenario.assert = arguments.assert.clone();
         let dials = role == Role::Client && !arguments.upstream.is_stdio(&program);
         let transport = if dials || program.url.is_some() { "http" } else { "stdio" };
         Ok(RoleCheck { scenario, transport, role, arguments })
@@ -128,6 +129,9 @@ fn conflict(role: Role, arguments: &Arguments, program: &Program) -> Option<Stri
         ),
         (Role::Client, ..) if arguments.url.is_some() => {
             format!("--url is where a server or a proxy listens; a client is given {URL}")
+        }
+        (Role::Client, ..) if arguments.assert.is_some() => {
+            "--assert is for a server or a proxy, whose calls our client makes".into()
         }
         (Role::Client, ..) if arguments.tools.names_any() => {
             "--tool is for a server or a proxy; a client chooses its own calls".into()

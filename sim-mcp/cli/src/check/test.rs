@@ -167,6 +167,7 @@ fn unused_flag(arguments: &Arguments, program: &Program) -> Option<&'static str>
         ("--host", arguments.host.is_some_and(|host| host != Host::Shim)),
         ("--url", arguments.url.is_some()),
         ("--tool", arguments.tools.names_any()),
+        ("--assert", arguments.assert.is_some()),
         ("--header", !arguments.header.is_empty()),
         ("--upstream", arguments.upstream.is_given()),
         ("--ready-timeout", arguments.ready_timeout.is_some()),

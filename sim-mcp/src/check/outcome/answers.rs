@@ -1,35 +1,60 @@
-//! The answer oracle: `right-answer` and `no-foreign-data`. No fault excuses a wrong result.
+//! The answer oracle: `right-answer` and `no-foreign-data`. No fault excuses a wrong result,
+//! unless it undid a call on which a user's assertion may count.
 
 use serde_json::Value;
-use sim_core::Level;
+use sim_core::{Level, ext};
 
 use super::trace::{Finder, excerpt};
-use crate::check::call::{Outcome, Record};
+use crate::check::call::{Operation, Outcome, Record};
 use crate::check::judge::Judge;
 use crate::check::tag::Haystack;
 use crate::check::{Profile, answer, first_text, wording};
+use crate::wire::History;
 
 /// What is wrong with a result.
 type Flaw = (Level, String);
 
 pub(super) fn right_answer(judge: &mut Judge<'_>) {
     let tagged = tagged(&judge.drivers.calls);
+    let history = judge.history;
     judge_results(judge, "got a wrong result", |call, result, calls| {
         if let Some(assertion) = &call.expected.assertion {
-            return assertion(result).err().map(|problem| (Level::Error, problem));
+            let problem = assertion(result).err()?;
+            if may_miss_a_write(call, result, calls, history) {
+                ext::excuse("call-taken-away");
+                return None;
+            }
+            return Some((Level::Error, problem));
         }
         let profile = call.expected.profile.as_ref()?;
-        // Some tools put a refusal into an ordinary result.
-        let text = first_text(result);
-        if wording::is_rate_limit(text) || wording::is_busy(text) {
-            return None;
-        }
         let swapped = foreign_tag(call, result, &tagged).filter(|_| !has_own_tag(call, result));
-        missing_echo(call, profile, result)
+        let is_swapped = swapped.is_some();
+        let flaw = missing_echo(call, profile, result)
             .or(swapped)
             .or_else(|| changed_answer(call, profile, result, calls))
-            .or_else(|| garbled_text(call, result))
+            .or_else(|| garbled_text(call, result))?;
+        // Some tools put a refusal into an ordinary result.
+        if !is_swapped && !profile.has_refusal_words && wording::is_refusal(first_text(result)) {
+            ext::excuse("busy");
+            return None;
+        }
+        Some(flaw)
     });
+}
+
+/// A user's assertion may count on an earlier call of another tool, which a fault has undone. That
+/// does not explain the tag of a third call.
+fn may_miss_a_write(call: &Record, result: &Value, calls: &[Record], history: &History) -> bool {
+    let is_earlier = |other: &&Record| {
+        other.operation == Operation::Request && other.start < call.start && !other.is_like(call)
+    };
+    let is_own = |other: &Record| other.start == call.start;
+    let found = Haystack::of(result);
+    let is_swapped = calls.iter().filter(|other| other.is_like(call) && !is_own(other));
+    let is_swapped = is_swapped.filter_map(|other| other.nonce.as_ref()).any(|tag| found.has(tag));
+    let is_undone =
+        |other: &Record| other.was_taken_away(history) || history.lost_state_before(call.start);
+    !call.expected.is_stock && !is_swapped && calls.iter().filter(is_earlier).any(is_undone)
 }
 
 /// Another call's data beside a call's own. In place of its own, it is a wrong answer.
@@ -61,8 +86,9 @@ fn foreign_tag(call: &Record, result: &Value, tagged: &[(&Record, &str)]) -> Opt
     let found = Haystack::of(result);
     let (other, tag) =
         tagged.iter().find(|(other, tag)| is_private(other) && found.has_foreign(tag, own))?;
-    // A writer may name the call that it queued behind.
-    let level = if profile.is_read_only { Level::Error } else { Level::Warning };
+    // A writer may name the call that it queued behind, and a tool may list the calls under way.
+    let may_list = !other.is_like(call) && other.overlaps(call) && has_own_tag(call, result);
+    let level = if profile.is_read_only && !may_list { Level::Error } else { Level::Warning };
     let owner = other.name.as_deref().unwrap_or(&other.method);
     Some((level, format!("{} holds {tag}, from a call of {owner:?}", show(result))))
 }

@@ -21,12 +21,12 @@ pub(super) struct Circumstances<'a> {
 
 impl Obstacle {
     /// Whether it loses something, or lasts long enough to trip a timer.
-    pub(super) fn is_serious(&self) -> bool {
+    pub(crate) fn is_serious(&self) -> bool {
         self.destroys || self.span.end - self.span.start >= LASTING
     }
 
     /// Whether it is a node's loss of state, by a crash or by an injected end of a session.
-    pub(super) fn is_loss_of_state(&self) -> bool {
+    pub(crate) fn is_loss_of_state(&self) -> bool {
         !self.takes_time()
     }
 }

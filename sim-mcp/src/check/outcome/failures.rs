@@ -69,7 +69,7 @@ pub(super) fn judge_failures(judge: &mut Judge<'_>) {
                 if rule == COMPLETES {
                     ext::excuse(excuse.name());
                 }
-                doubt(&trace, excuse)
+                doubt(&trace, excuse, &drivers.calls)
             }
             None => Some(cause(&circumstances, drivers)),
         };
@@ -125,9 +125,13 @@ fn culprit(drivers: &Drivers, trace: &CallTrace<'_>, outcome: &Outcome) -> Optio
 }
 
 /// The warning for a failure that has an excuse, and that its program's author should still hear of.
-fn doubt(trace: &CallTrace<'_>, excuse: Excuse) -> Option<Cause> {
+fn doubt(trace: &CallTrace<'_>, excuse: Excuse, calls: &[Record]) -> Option<Cause> {
     let call = trace.call;
     let is_last_try = call.purpose == Purpose::Recheck { is_last_try: true };
+    // State may use a tool up, so it takes a cancel just before to raise a doubt.
+    let mut earlier = calls.iter().filter(|it| it.is_like(call) && it.start < call.start).rev();
+    let last_unfailed = earlier.find(|it| !matches!(it.outcome(), Some(Outcome::Failed(_))));
+    let broke_at_cancel = last_unfailed.is_some_and(|it| it.outcome() == Some(&Outcome::Cancelled));
     let warning = |rule, evidence| Some(Cause::new(rule, Level::Warning, evidence));
     match (excuse, call.outcome()?) {
         (Excuse::UpstreamLost, _) if is_last_try => {
@@ -135,6 +139,15 @@ fn doubt(trace: &CallTrace<'_>, excuse: Excuse) -> Option<Cause> {
         }
         (Excuse::RateLimit, _) if is_last_try => {
             warning(RECOVERS, "; the limit did not lift while the client waited")
+        }
+        (Excuse::DependsOnState, _) if is_last_try && broke_at_cancel => warning(
+            RECOVERS,
+            "; it may depend on what other calls have written, but it has failed ever since a cancel",
+        ),
+        (Excuse::Busy | Excuse::DependsOnState, Outcome::Failed(text))
+            if wording::names_exception(text) =>
+        {
+            warning(COMPLETES, "; that may be meant, but it reads like an uncaught exception")
         }
         (Excuse::UnusualArguments, Outcome::Failed(text)) if wording::names_exception(text) => {
             warning(COMPLETES, "; the arguments are unusual, but they fit the tool's schema")

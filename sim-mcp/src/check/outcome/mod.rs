@@ -39,6 +39,9 @@ const fn rule(
     }
 }
 
+/// Such a rule needs further runs of the program, which only the harness can make.
+fn judged_by_harness(_: &mut super::judge::Judge<'_>) {}
+
 pub(super) const RULES: &[Rule] = &[
     rule(
         "call-settles",
@@ -96,6 +99,22 @@ pub(super) const RULES: &[Rule] = &[
         "The result of a read-only call holds nothing from the arguments of another read-only \
          call, unless the tool is seen to show a history on purpose.",
         Check::By(answers::no_foreign_data),
+    ),
+    rule(
+        crate::serial::SERIAL_ORDER,
+        Level::Error,
+        Party::Server,
+        "Overlapping calls, and the reads after them, get the results of some serial order of the \
+         same calls on a fresh server. A refusal that leaves no effect is legal.",
+        Check::By(judged_by_harness),
+    ),
+    rule(
+        crate::serial::CRASH_SAFE,
+        Level::Error,
+        Party::Server,
+        "After a kill and a restart, the reads show the state from before a write or from after \
+         it. To lose an acknowledged write that a clean restart keeps is a warning.",
+        Check::By(judged_by_harness),
     ),
     rule(
         "no-crash",

@@ -261,6 +261,10 @@ impl Session {
 
 /// In microseconds.
 fn file_delay(operation: &str) -> u64 {
+    let is_change = ["write", "rename", "unlink"].iter().any(|name| operation.starts_with(name));
+    if is_change && !sim_net::process::survives_file_change() {
+        return FILE_DELAYS.end().as_micros() as u64;
+    }
     let target = || format!("{}: {operation}", Node::current().name());
     SLOW_FILE.duration(FILE_DELAYS, target).map_or(0, |delay| delay.as_micros() as u64)
 }

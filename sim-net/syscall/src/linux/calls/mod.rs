@@ -151,7 +151,10 @@ impl Caller<'_> {
     fn offer_delay(&mut self) -> Outcome<()> {
         if !self.call.has_waited && self.machine.stage.is_run() {
             let target = || format!("{}: {}", self.machine.host, self.call.name);
-            let delay = SLOW_FILE.duration(FILE_DELAYS[0]..=FILE_DELAYS[1], target);
+            let delay = match sim_net::process::survives_file_change() {
+                true => SLOW_FILE.duration(FILE_DELAYS[0]..=FILE_DELAYS[1], target),
+                false => Some(FILE_DELAYS[1]),
+            };
             self.time_out_after(delay.map(|delay| delay.as_nanos() as u64));
         }
         let is_delayed = self.call.deadline.is_some_and(|until| until > self.machine.clock.now);

@@ -1,0 +1,231 @@
+//! The barriers of a workload, the journal of its keyed calls, and their serial runs.
+
+use std::cell::{Cell, RefCell};
+use std::rc::Rc;
+use std::time::Duration;
+
+use futures::future::join_all;
+use serde_json::{Value, json};
+use sim_core::time::sleep;
+use sim_core::{Node, choice, ext};
+use sim_net::process;
+
+use super::deploy::Stage;
+use super::example::TaggedCall;
+use super::script::Script;
+use super::{Example, Role};
+use crate::check::{self, find_nonce, tag, wording};
+use crate::client::{self, Client};
+use crate::fields;
+use crate::serial::{Answers, Event, Order, Race};
+use crate::wire::{History, Recorder, Side, Stamp};
+use crate::workload::{Action, KeyedCall};
+
+/// Longer than a server takes to finish a cancelled call, or to write back what it has buffered.
+const QUIET: Duration = Duration::from_secs(65);
+
+/// Makes a serial run in a world of its own.
+pub(crate) type FreshRun = Box<dyn Fn(&Order) -> Option<Answers>>;
+
+/// The keyed calls and the barriers of a run, as they end.
+#[derive(Default)]
+pub(super) struct Journal {
+    /// Each with its tag.
+    events: RefCell<Vec<(Event, Option<String>)>>,
+    /// A client missed a step for want of a connection, so its process may have started late.
+    pub has_gap: Cell<bool>,
+}
+
+impl Journal {
+    /// What `tool` first returned for `key`, by the order of the values.
+    pub(super) fn created(&self, tool: &str, key: u32) -> Option<Value> {
+        let events = self.events.borrow();
+        let made = events.iter().filter_map(|(event, _)| {
+            let call = event.call().filter(|call| call.tool == tool && call.key == key)?;
+            Some((call.value, event.result.as_ref().filter(|it| it["isError"] != true)?))
+        });
+        made.min_by_key(|(value, _)| *value).map(|(_, result)| result.clone())
+    }
+
+    /// Notes a call that began at `start`, and has just ended.
+    pub(super) fn add_call(
+        &self,
+        (client, example, call): (usize, &Example, &KeyedCall),
+        params: &Value,
+        start: Stamp,
+        result: Option<Value>,
+    ) {
+        let is_usual = example.profile.as_ref().is_some_and(|it| it.has_refusal_words);
+        let is_refusal = result.as_ref().is_some_and(|result| {
+            (result["isError"] == true || !is_usual)
+                && wording::is_refusal(&fields::content(result).to_string())
+        });
+        let event = Event {
+            client,
+            action: Action::Keyed(call.clone()),
+            arguments: params.get("arguments").or(params.get("uri")).cloned().unwrap_or_default(),
+            result,
+            is_read: example.is_read(),
+            is_refusal,
+            ..barrier(Action::Barrier, start)
+        };
+        self.events.borrow_mut().push((event, find_nonce(params).map(|it| it.to_string())));
+    }
+}
+
+pub(super) fn now() -> Stamp {
+    Recorder::shared().borrow_mut().stamp()
+}
+
+fn barrier(action: Action, start: Stamp) -> Event {
+    Event {
+        client: 1,
+        action,
+        arguments: Value::Null,
+        span: start..now(),
+        result: None,
+        deliveries: 0,
+        is_read: false,
+        is_refusal: false,
+    }
+}
+
+impl Stage {
+    /// Takes a step for which all `scripts` wait.
+    pub(super) async fn cross(&self, action: &Action, scripts: &[Rc<Script>]) {
+        now();
+        let start = now();
+        match action {
+            Action::Settle => {
+                self.settle().await;
+                sleep(QUIET).await;
+            }
+            Action::Restart | Action::Kill => {
+                process::kill_after_file_changes(None);
+                if *action == Action::Kill {
+                    self.kill_services();
+                }
+                join_all(scripts.iter().map(|it| it.start(async |it| it.close().await))).await;
+                self.restart_services().await;
+                Script::connect_all(scripts).await;
+            }
+            Action::KillAfterFileChanges(changes) => {
+                return process::kill_after_file_changes(Some(*changes));
+            }
+            _ => {}
+        }
+        self.journal.events.borrow_mut().push((barrier(action.clone(), start), None));
+    }
+
+    /// The call, unless it needs an id that its creator did not return.
+    pub(super) fn keyed_call(
+        journal: &Journal,
+        example: &Example,
+        call: &KeyedCall,
+        tag: &str,
+    ) -> Option<TaggedCall> {
+        let created = example.creator().and_then(|it| journal.created(&it.name, call.key));
+        example.keyed(call, tag, created.as_ref())
+    }
+
+    /// Compares the run's keyed calls with their serial orders. The clients must have closed.
+    pub(super) async fn judge_race(&self, clients: usize, has_planned_stops: bool) {
+        let history = Recorder::shared().borrow().history(Duration::ZERO);
+        let with_deliveries = |(event, tag): (Event, Option<String>)| Event {
+            deliveries: tag.map_or(0, |tag| deliveries(&history, &tag)),
+            ..event
+        };
+        let mut events: Vec<_> =
+            self.journal.events.take().into_iter().map(with_deliveries).collect();
+        events.sort_by_key(|event| event.span.start);
+        let Some(end) = events.iter().map(|event| event.span.end).max() else { return };
+        if self.journal.has_gap.get() || (!has_planned_stops && history.lost_state_before(end)) {
+            return ext::excuse("state-lost");
+        }
+        let had_fault = !has_planned_stops && self.watch.had_serious_fault();
+        let perform = async |order: &Order| match &self.harness.fresh_run {
+            Some(run) => run(order),
+            None => {
+                check::stop_watching();
+                self.restart_services().await;
+                self.perform(order).await
+            }
+        };
+        if let Some(finding) = (Race { events, clients, had_fault }).judge(perform).await {
+            let server = self.harness.server.name.clone();
+            finding.with_party(server.unwrap_or(Role::Server.to_string())).report();
+        }
+    }
+
+    /// Makes the calls of `order` from the current node. `None` if one gets no answer.
+    pub(super) async fn perform(&self, order: &Order) -> Option<Answers> {
+        let _calm = choice::pause();
+        self.front.admit(Node::current());
+        let (journal, mut answers) = (Journal::default(), Vec::new());
+        let mut clients = self.connect(order.clients).await?;
+        for (number, action) in &order.steps {
+            let mut answer = Value::Null;
+            match action {
+                Action::Keyed(call) => {
+                    sleep(order.pause).await;
+                    for read in &order.extra_reads {
+                        self.call_alone(&clients[number - 1], &journal, read).await?;
+                    }
+                    answer = self.call_alone(&clients[number - 1], &journal, call).await?;
+                }
+                Action::Settle => sleep(QUIET).await,
+                // The model of a kill is a restart that loses nothing.
+                Action::Restart | Action::Kill => {
+                    sleep(QUIET).await;
+                    join_all(clients.iter().map(Client::close)).await;
+                    self.restart_services().await;
+                    clients = self.connect(order.clients).await?;
+                }
+                _ => {}
+            }
+            answers.push(answer);
+        }
+        join_all(clients.iter().map(Client::close)).await;
+        Some(answers)
+    }
+
+    async fn connect(&self, count: usize) -> Option<Vec<Client>> {
+        let builder = self.harness.client.clone().timeout(self.harness.timeout + self.startup());
+        let builder = builder.revision(self.front.revision()).transport(self.front.transport());
+        let clients = join_all((0..count).map(|_| builder.clone().connect(&self.front))).await;
+        sleep(super::script::REACTION).await;
+        clients.into_iter().map(Result::ok).collect()
+    }
+
+    async fn call_alone(
+        &self,
+        client: &Client,
+        journal: &Journal,
+        call: &KeyedCall,
+    ) -> Option<Value> {
+        let example = self.harness.find(&Action::Keyed(call.clone()))?;
+        let (start, failed) = (now(), json!({"isError": true}));
+        let tag = tag::new("serial", journal.events.borrow().len());
+        let Some(tagged) = Stage::keyed_call(journal, example, call, &tag) else {
+            return Some(failed);
+        };
+        let request = client.request(tagged.method, tagged.params.clone());
+        let result =
+            match request.timeout(self.harness.timeout + tagged.takes).on_progress(drop).await {
+                Ok(result) => result,
+                Err(client::Error::Rpc(_)) => failed,
+                Err(_) => return None,
+            };
+        journal.add_call((1, example, call), &tagged.params, start, Some(result.clone()));
+        Some(result)
+    }
+}
+
+/// The most times that one node was sent the call with this tag.
+fn deliveries(history: &History, tag: &str) -> usize {
+    let requests = history.requests.iter().filter(|request| {
+        request.from == Side::Client && history[request.message].nonce.as_deref() == Some(tag)
+    });
+    let count = |node| requests.clone().filter(|request| request.hop.server == node).count();
+    requests.clone().map(|request| count(request.hop.server)).max().unwrap_or_default()
+}

@@ -1,0 +1,128 @@
+//! Words a race that no serial order explains.
+
+use sim_core::{Finding, Level};
+
+use super::compare::{Comparison, Difference, Trial};
+use super::{Event, Race};
+use crate::fields;
+use crate::wire::shorten;
+use crate::workload::Action;
+
+const SHOWN_BYTES: usize = 160;
+const SHOWN_ORDERS: usize = 4;
+
+/// The letter by which a call is known.
+pub(super) fn label(race: &Race, event: usize) -> String {
+    let earlier = race.events[..event].iter().filter(|it| it.call().is_some()).count();
+    ('A'..='Z').nth(earlier).map_or(format!("#{earlier}"), String::from)
+}
+
+pub(super) fn finding(
+    race: &Race,
+    comparison: &Comparison<'_>,
+    trials: &[Trial],
+    level: Level,
+) -> Finding {
+    let differences: Vec<_> =
+        trials.iter().filter_map(|it| Some((it, comparison.difference(it)?))).collect();
+    let mut finding = Finding::error(race.rule(), headline(race, level)).with_method("tools/call");
+    finding.level = level;
+    finding.details.push("the calls on a time line:".into());
+    finding.details.extend(race.events.iter().enumerate().flat_map(|(index, event)| {
+        let is_shown = !event.is_read || differences.iter().any(|(_, it)| it.event == index);
+        if is_shown { time_line(race, index) } else { Vec::new() }
+    }));
+    finding.details.push("one at a time, on a fresh server:".into());
+    let orders = differences.iter().take(SHOWN_ORDERS);
+    finding.details.extend(orders.flat_map(|(trial, it)| serial_order(race, trial, it)));
+    finding
+}
+
+fn headline(race: &Race, level: Level) -> String {
+    let is_racing = |event: &&Event| race.events.iter().any(|other| other.overlaps(event));
+    let writes = race.events.iter().filter(|event| event.is_write());
+    let mut tools: Vec<_> = writes.clone().filter(is_racing).filter_map(Event::call).collect();
+    if tools.is_empty() {
+        tools.extend(writes.filter_map(Event::call).next_back());
+    }
+    let mut tools: Vec<_> = tools.iter().map(|call| format!("{:?}", call.tool)).collect();
+    tools.dedup();
+    let tools = tools.join(" and ");
+    match (race.has_kill(), level) {
+        (true, Level::Warning) => {
+            format!("a call of {tools} was acknowledged, and its write was gone after a kill")
+        }
+        (true, _) => format!(
+            "a kill during {tools} left a torn file: the state is neither the old one nor the new"
+        ),
+        (false, Level::Warning) => {
+            format!(
+                "a call of {tools} failed as it does in no serial order, and did not say that it was busy"
+            )
+        }
+        (false, _) => format!(
+            "no serial order of the calls of {tools} gives their results: an update was lost, or a check was out of date"
+        ),
+    }
+}
+
+/// A bar for the event, with a column for each start and end of an event, and then its result.
+fn time_line(race: &Race, index: usize) -> Vec<String> {
+    let event = &race.events[index];
+    let first_read = race.events.iter().filter(|it| it.is_read).map(|it| it.span.start).min();
+    let shown = race.events.iter().filter(|it| !it.is_read || Some(it.span.start) == first_read);
+    let mut moments: Vec<_> = shown.flat_map(|it| [it.span.start, it.span.end]).collect();
+    moments.sort();
+    let column = |moment| moments.partition_point(|it| *it < moment).min(moments.len() - 1);
+    let (start, end) = (column(event.span.start), column(event.span.end));
+    let bar = format!("{}{}", "..".repeat(start), "==".repeat(end - start + 1));
+    let bar = format!("{bar:.<width$}", width = moments.len() * 2);
+    let Some(call) = event.call() else {
+        let what = match event.action {
+            Action::Settle => "the faults end, and a minute passes",
+            Action::Restart => "the server is stopped and started",
+            Action::Kill => "the server is killed, and started again",
+            _ => return Vec::new(),
+        };
+        return vec![format!("    {} {what}", bar.replace('=', "|"))];
+    };
+    let client =
+        if race.clients > 1 { format!(" by client {}", event.client) } else { String::new() };
+    let result = event.result.as_ref().map(|it| excerpt(&fields::content(it).to_string()));
+    let arguments = excerpt(&event.arguments.to_string());
+    vec![
+        format!("  {} {bar} {} {arguments}{client}", label(race, index), call.tool),
+        format!("    {} -> {}", " ".repeat(bar.len()), result.as_deref().unwrap_or("no result")),
+    ]
+}
+
+fn serial_order(race: &Race, trial: &Trial, difference: &Difference) -> [String; 2] {
+    let writes = trial.slots.iter().filter(|slot| race.events[slot.event].is_write());
+    let order = Vec::from_iter(writes.map(|slot| label(race, slot.event))).join(", ");
+    let Difference { event, place, raced, serial } = difference;
+    let place = place.trim_start_matches(['.', ' ']);
+    let place = if place.is_empty() { "its text" } else { place };
+    let start = format!("  after {order}, {} has at {}: ", label(race, *event), excerpt(place));
+    [
+        format!("{start}{}", marked(serial, raced)),
+        format!("{:>width$}{}", "but here: ", marked(raced, serial), width = start.chars().count()),
+    ]
+}
+
+/// The values, with those that `others` lacks in `>> <<`.
+fn marked(values: &[String], others: &[String]) -> String {
+    let mut others = others.to_vec();
+    let mut mark = |value: &String| match others.iter().position(|other| other == value) {
+        Some(index) => others.swap_remove(index),
+        None => format!(">>{value}<<"),
+    };
+    match values {
+        [] => "nothing".into(),
+        _ => excerpt(&Vec::from_iter(values.iter().map(&mut mark)).join(", ")),
+    }
+}
+
+fn excerpt(text: &str) -> String {
+    let start = shorten(text, SHOWN_BYTES);
+    format!("{start}{}", if start.len() < text.len() { "…" } else { "" })
+}
