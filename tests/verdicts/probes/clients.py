@@ -6,8 +6,9 @@ from .subject import Probe, Subject, demand, eventually
 
 
 def probes(program: Program) -> list[Probe]:
-    common: list[Probe] = [calm, questions, logs, large_result, server_dies]
+    common: list[Probe] = [calm, questions, logs, large_result, server_dies, slow_list]
     if "{url}" in program.command:
+        common += [json_replies, second_handshake]
         return [*common, status_503, status_429, lost_session, polling]
     return common
 
@@ -53,3 +54,15 @@ async def lost_session(subject: Subject) -> None:
 
 async def polling(subject: Subject) -> None:
     await exits(subject, "polling", 0)
+
+
+async def slow_list(subject: Subject) -> None:
+    await exits(subject, "slow-list", 0)
+
+
+async def json_replies(subject: Subject) -> None:
+    await exits(subject, "json", 0)
+
+
+async def second_handshake(subject: Subject) -> None:
+    await exits(subject, "second-handshake", 0)

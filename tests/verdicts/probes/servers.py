@@ -5,10 +5,11 @@ import itertools
 import json
 import os
 import time
+from urllib.parse import urlsplit
 
 from kit import Json, wire
 from kit.client import Client
-from kit.links import HttpLink, StdioLink
+from kit.links import HttpLink, Progress, StdioLink
 from manifest import Program
 
 from .subject import PATIENCE, Probe, Subject, demand, eventually, group_size, together
@@ -17,10 +18,13 @@ from .tools import Tools
 
 def probes(program: Program) -> list[Probe]:
     common: list[Probe] = [greeting, early_request, ping, edge_ids, in_turn, overlap, cancel]
-    common += [unicode, large, optional]
+    common += [unicode, large, optional, empty_text, cancel_one_of_two]
     if program.listens:
-        guards: list[Probe] = [origin, version, ended_session, get]
-        return [*common, *guards, two_sessions, cut, cancelled_stream, stalled_client]
+        guards: list[Probe] = [origin, version, ended_session, get, accepted]
+        sessions: list[Probe] = [two_sessions, session_turnover, ended_sessions]
+        cuts: list[Probe] = [cut, cut_beside_call, half_request, reopened_stream, resumed]
+        return [*common, *guards, *sessions, *cuts, cancelled_stream, stalled_client]
+    common += [one_write, one_response, progress, cancelled_children]
     return [*common, early_ping, slow_reader, descriptors, last_call, end_of_input]
 
 
@@ -29,13 +33,7 @@ async def greeting(subject: Subject) -> None:
     result = await client.greet()
     for name in ("protocolVersion", "capabilities", "serverInfo"):
         demand(name in result, f"`initialize` has no {name}")
-    received: list[Json] = []
-
-    def record(message: Json) -> None:
-        received.append(message)
-        client.receive(message)
-
-    client.link.on_message = record
+    received = record(client)
     await client.notify({"method": "notifications/initialized"})
     await client.request("tools/list", {})
     demand(len(received) == 1, f"a notification was answered: {received[0]}")
@@ -217,3 +215,147 @@ async def stalled_client(subject: Subject) -> None:
     request = wire.encode({"id": "large", "method": "tools/call", "params": params})
     async with link.exchange("POST", link.session_headers, request):
         await other.call_each()
+
+
+def record(client: Client) -> list[Json]:
+    """A list that gains each message that the client receives from now on."""
+    received: list[Json] = []
+
+    def receive(message: Json) -> None:
+        received.append(message)
+        client.receive(message)
+
+    client.link.on_message = receive
+    return received
+
+
+async def empty_text(subject: Subject) -> None:
+    """The tool may refuse, but in JSON, which has no `NaN`."""
+    tools = await Tools.of(subject)
+    params = tools.params(tools.listed[0])
+    params["arguments"] |= {"text": ""}
+    json.dumps(await asyncio.wait_for(tools.start(params)[1], PATIENCE), allow_nan=False)
+
+
+async def cancel_one_of_two(subject: Subject) -> None:
+    tools = await Tools.of(subject)
+    for _ in range(3):
+        _, response = tools.start(tools.params(tools.listed[0]))
+        request_id, _ = await tools.begin(tools.params(tools.listed[0]))
+        await tools.cancel(request_id)
+        await asyncio.wait_for(response, PATIENCE)
+
+
+async def one_write(subject: Subject) -> None:
+    client = await subject.open()
+    await client.greet()
+    assert isinstance(client.link, StdioLink)
+    received = record(client)
+    messages: list[Json] = [{"method": "notifications/initialized"}, {"id": 9, "method": "ping"}]
+    client.link.input.write(b"".join(wire.encode(message) + b"\n" for message in messages))
+    await eventually(lambda: received, "the second message of a write is not answered")
+
+
+async def one_response(subject: Subject) -> None:
+    tools = await Tools.of(subject)
+    received = record(tools.client)
+    await tools.call(tools.listed[0])
+    await asyncio.sleep(1.5)
+    count = sum("method" not in message for message in received)
+    demand(count == 1, f"a call gets {count} responses")
+
+
+async def progress(subject: Subject) -> None:
+    tools = await Tools.of(subject)
+    _, response = tools.start(tools.params(tools.listed[0]) | {"_meta": {"progressToken": "p"}})
+    await asyncio.wait_for(response, PATIENCE)
+    received = record(tools.client)
+    await asyncio.sleep(0.5)
+    methods = [message.get("method") for message in received]
+    demand("notifications/progress" not in methods, "progress follows the response")
+
+
+async def cancelled_children(subject: Subject) -> None:
+    tools = await Tools.of(subject)
+    await tools.call(tools.listed[0])
+    before = group_size(subject.process)
+    for _ in range(3):
+        request_id, _ = await tools.begin(tools.params(tools.listed[0]))
+        await tools.cancel(request_id)
+    await eventually(lambda: group_size(subject.process) <= before, "cancels leave processes")
+
+
+def http_link(client: Client) -> HttpLink:
+    assert isinstance(client.link, HttpLink)
+    return client.link
+
+
+async def accepted(subject: Subject) -> None:
+    client = await subject.open()
+    await client.greet()
+    link, body = http_link(client), wire.encode({"method": "notifications/initialized"})
+    async with link.exchange("POST", link.session_headers, body) as reply:
+        demand(reply.status == 202, f"a notification gets {reply.status}")
+
+
+async def session_turnover(subject: Subject) -> None:
+    first, second = await subject.connect(), await subject.connect()
+    await first.link.close()
+    third = await subject.connect()
+    ids = [http_link(it).session_headers.get("Mcp-Session-Id") for it in (second, third)]
+    demand(ids[0] is None or ids[0] != ids[1], "two clients have the same session id")
+
+
+async def ended_sessions(subject: Subject) -> None:
+    await subject.connect()
+    folder = f"/proc/{subject.process.pid}/fd"
+    before = len(os.listdir(folder))
+    for _ in range(6):
+        await (await subject.connect()).link.close()
+    await eventually(lambda: len(os.listdir(folder)) <= before, "ended sessions keep descriptors")
+
+
+async def cut_beside_call(subject: Subject) -> None:
+    tools = await Tools.of(subject)
+    for _ in range(3):
+        _, kept = tools.start(tools.params(tools.listed[0]))
+        _, dropped = await tools.begin(tools.params(tools.listed[0]))
+        dropped.cancel()
+        demand("result" in await asyncio.wait_for(kept, PATIENCE), "the other call failed")
+
+
+async def half_request(subject: Subject) -> None:
+    tools = await Tools.of(subject)
+    link = http_link(tools.client)
+    url = urlsplit(link.url)
+    _, writer = await asyncio.open_connection(url.hostname, url.port)
+    headers = link.session_headers | {"Host": url.netloc, "Content-Length": "100"}
+    writer.write(wire.encode_head(f"POST {url.path} HTTP/1.1", headers) + b'{"jsonrpc"')
+    await asyncio.sleep(0.2)
+    writer.close()
+    await asyncio.sleep(0.5)
+    await tools.call_each()
+
+
+async def reopened_stream(subject: Subject) -> None:
+    """The server has some seconds to notice that the first stream has closed."""
+    client = await subject.connect()
+    first = await status(client, "GET", {})
+    for _ in range(PATIENCE):
+        if (got := await status(client, "GET", {})) == first:
+            return
+        await asyncio.sleep(1)
+    demand(False, f"after its stream has closed, a GET gets {got}")
+
+
+async def resumed(subject: Subject) -> None:
+    """A stream whose first event has an id and no message is cut there, and resumed."""
+    tools = await Tools.of(subject)
+    link, params = http_link(tools.client), tools.params(tools.listed[0])
+    request = wire.encode({"id": "cut", "method": "tools/call", "params": params})
+    async with link.exchange("POST", link.session_headers, request) as reply:
+        events = wire.read_events(wire.read_chunks(reply.reader, reply.headers))
+        first = await anext(events, None)
+    if first and "id" in first and not first.get("data"):
+        rest = Progress(last_event_id=first["id"])
+        await asyncio.wait_for(link.resume(link.session_headers, rest), PATIENCE)

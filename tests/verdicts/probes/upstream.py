@@ -4,7 +4,7 @@ import asyncio
 import os
 import sys
 
-from kit import Json, wire
+from kit import INTERNAL_ERROR, Json, RpcError, wire
 from kit.server import Call, Server, Session, Tool, lookup, text_result
 from kit.stdio import Stdio
 from kit.web import Exchange, Web
@@ -27,6 +27,11 @@ class Notes(Server):
         self.lock = asyncio.Lock()
         self.calls = 0
 
+    async def dispatch(self, method: str, call: Call) -> Json:
+        if MODE == "slow-list" and method == "tools/list":
+            await asyncio.sleep(1)
+        return await super().dispatch(method, call)
+
     async def lookup(self, call: Call) -> str:
         self.calls += 1
         match MODE:
@@ -40,6 +45,12 @@ class Notes(Server):
                 return "." * 300_000
             case "dies":
                 os._exit(1)
+            case "tool-error":
+                raise LookupError("no such notes")
+            case "rpc-error":
+                raise RpcError(INTERNAL_ERROR, "the database is down")
+            case "second-handshake":
+                await call.session.initialized.wait()
             case "first-call-blocks":
                 async with self.lock:
                     await asyncio.sleep(3600 if self.calls == 1 else 0)
@@ -56,7 +67,7 @@ class Site(Web):
         match MODE:
             case "503" | "429":
                 exchange.reply(int(MODE), {"Retry-After": "1"})
-            case "lost-session":
+            case "lost-session" | "second-handshake":
                 self.sessions.clear()
                 exchange.reply(404)
             case "polling":
@@ -67,6 +78,12 @@ class Site(Web):
                 await super().post(session, exchange)
             case _:
                 await super().post(session, exchange)
+
+    def send(self, exchange: Exchange, message: Json) -> None:
+        if MODE == "json":
+            exchange.reply_json(message)
+        else:
+            super().send(exchange, message)
 
     async def get(self, session: Session, exchange: Exchange) -> None:
         event_id = int(exchange.headers["last-event-id"]) + 1
