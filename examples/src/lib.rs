@@ -184,5 +184,5 @@ fn shows(summary: &Summary, signs: &[&str]) -> bool {
         let text = [cause(failure), failure.finding.details.clone()].concat().join("\n");
         signs.iter().all(|sign| text.contains(sign))
     };
-    summary.verdict() == Verdict::Failed && summary.failures.iter().all(has_signs)
+    !summary.failures.is_empty() && summary.failures.iter().all(has_signs)
 }

@@ -81,7 +81,7 @@ fn example() -> Example {
         .bug("renamed-field", &[r#"`"celsius": 4` became `"degrees": 4`"#], || {
             matches_the_snapshot(over_stdio(weather("degrees")))
         })
-        .bug("ignores-tool-name", &[r#"`"error": {` became `"id": 6,`"#], || {
+        .bug("ignores-tool-name", &[r#"`"error": {` became `"id": 5,`"#], || {
             matches_the_snapshot(over_stdio(weather("celsius").any_tool()))
         })
 }

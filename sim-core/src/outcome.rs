@@ -69,10 +69,10 @@ impl Outcome {
             return;
         }
         let findings = self.findings.iter_mut().flat_map(|finding| {
-            [&mut finding.message]
-                .into_iter()
-                .chain(&mut finding.method)
-                .chain(&mut finding.details)
+            // Expectations match on the method, and a name like `tools/call` is nobody's secret.
+            let is_plain = |it: &str| it.chars().all(|it| it.is_ascii_alphabetic() || it == '/');
+            let method = finding.method.as_mut().filter(|method| !is_plain(method));
+            [&mut finding.message].into_iter().chain(method).chain(&mut finding.details)
         });
         let events = self.trace.iter_mut().flat_map(Event::texts_mut);
         for text in findings.chain(events).chain(self.payloads.values_mut()).chain(&mut self.hints)

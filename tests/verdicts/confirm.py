@@ -8,6 +8,7 @@ import argparse
 import asyncio
 import os
 import sys
+import tempfile
 from concurrent.futures import ThreadPoolExecutor
 
 from kit import RpcError
@@ -50,7 +51,8 @@ def main() -> int:
     os.environ["SECONDS_PER_MINUTE"] = "0.05"
     confirmed = 0
     # The probes mostly wait, so more run at once than there are cores.
-    with ThreadPoolExecutor(4) as pool:
+    with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(4) as pool:
+        os.environ["TMPDIR"] = folder
         for program, (holds, evidence) in zip(programs, pool.map(confirm, programs), strict=True):
             print(f"{'right' if holds else 'WRONG'} {program!s:42} {evidence}", flush=True)
             confirmed += holds

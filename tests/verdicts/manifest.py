@@ -5,6 +5,7 @@ import sys
 import tomllib
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 FOLDER = Path(__file__).resolve().parent
 GROUPS = ("planted", "unseen", "correct")
@@ -24,6 +25,7 @@ class Program:
     refusal: str = ""
     probe: str = ""
     exempt: list[str] = field(default_factory=list)
+    race: dict[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if self.group not in GROUPS:

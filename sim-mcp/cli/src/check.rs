@@ -34,8 +34,8 @@ Examples:
   sim-mcp check proxy --url http://localhost:8080/mcp -- ./gateway --backend {url}
   sim-mcp check test -- pytest tests/test_client.py::test_deadline
 
-On the syscall host a program's files and network are private to each run. On the others, its files
-and the effects of its tools are real.";
+On Linux x86-64 a program's files and network are private to each run. Elsewhere, under --live and
+under `check test`, its files and the effects of its tools are real.";
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
@@ -51,7 +51,7 @@ pub(crate) struct Arguments {
     command: Vec<String>,
 
     /// Where the server or the proxy listens [default: it speaks over stdio]
-    #[arg(long, value_parser = http_url)]
+    #[arg(long)]
     url: Option<String>,
 
     /// Send this header, and keep its value out of all output. {env:NAME} in it becomes that
@@ -125,6 +125,7 @@ fn host() -> impl TypedValueParser<Value = Host> {
     PossibleValuesParser::new(HOSTS.map(Host::name)).try_map(named)
 }
 
+/// Not for the parser of the command line, which would repeat a secret in its error.
 fn http_url(text: &str) -> Result<String, String> {
     let url = url::Url::parse(text).ok().filter(|url| url.scheme() == "http");
     url.map(String::from)
@@ -146,7 +147,9 @@ impl Arguments {
             |text: &String| variables::expand_word(text, &mut used).map_err(Error::input);
         let words: Vec<_> = self.command.iter().map(&mut expand).collect::<Result<_, _>>()?;
         let mut program = Program::new(words);
-        program.url = self.url.as_ref().map(expand).transpose()?;
+        let url = self.url.as_ref().map(expand).transpose()?;
+        let url = url.as_deref().map(http_url).transpose();
+        program.url = url.map_err(|problem| Error::input(problem).at("--url"))?;
         (program.env, program.host) = (env, self.host());
         Ok((program, used))
     }

@@ -146,6 +146,7 @@ impl Flags {
         inputs.files.extend(cases.clone());
         self.output.protect(&inputs.files, self.trace.as_deref())?;
 
+        let checksum = checksum_of_hidden_words(&job.words);
         let words = match job.date {
             Some(date) => replay::with_date(job.words, &format_date(date)),
             None => job.words,
@@ -154,6 +155,8 @@ impl Flags {
         let mut sweep = job.defaults.jobs(cores()).interrupt(interruption.flag());
         if !inputs.scenarios.is_empty() {
             sweep = sweep.definition(inputs.scenarios.as_bytes());
+        } else if let Some(checksum) = checksum {
+            sweep = sweep.definition(&checksum);
         }
         let sweep = self.configure(sweep.replay_command(replay::command(words)), cases)?;
 
@@ -206,4 +209,13 @@ pub(crate) fn cores() -> usize {
 fn has_cases(path: &Path) -> bool {
     let file = file::read(path, file::LARGE).ok().and_then(|text| text.parse::<toml::Table>().ok());
     file.is_some_and(|file| file.get("case").and_then(|cases| cases.get(0)).is_some())
+}
+
+/// Tells apart two command lines that differ only in what is redacted from `shown`. It is too short
+/// to give a secret away.
+fn checksum_of_hidden_words(shown: &[OsString]) -> Option<[u8; 2]> {
+    let typed = replay::replayed_words(std::env::args_os()).into_iter();
+    let hidden: Vec<_> = typed.filter(|word| !shown.contains(word)).collect();
+    let hash = xxhash_rust::xxh3::xxh3_64(hidden.join(" ".as_ref()).as_encoded_bytes());
+    (!hidden.is_empty()).then_some((hash as u16).to_le_bytes())
 }

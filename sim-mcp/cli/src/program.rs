@@ -73,12 +73,26 @@ enum Simulated {
     Binary(Binary),
 }
 
+/// What the shim must leave to the syscall host, since only that one can contain it.
+#[derive(Clone, Copy, Default)]
+struct Containment {
+    writes: bool,
+    children: bool,
+}
+
+impl Containment {
+    fn apply(self, guest: Guest) -> Guest {
+        let guest = if self.writes { guest.refuse_real_writes() } else { guest };
+        if self.children { guest.refuse_real_children() } else { guest }
+    }
+}
+
 impl Simulated {
     /// `line` on `host`, or else on the first host that can run it.
-    fn new(line: &Line, host: Option<Host>) -> Result<Simulated, Error> {
+    fn new(line: &Line, host: Option<Host>, containment: Containment) -> Result<Simulated, Error> {
         if host != Some(Host::Syscall) {
             match Guest::from_command(&line.command()?) {
-                Ok(guest) => return Ok(Simulated::Guest(guest)),
+                Ok(guest) => return Ok(Simulated::Guest(containment.apply(guest))),
                 Err(sim_guest::Error::NotAGuest { .. }) if host.is_none() => {}
                 Err(error @ sim_guest::Error::NotAGuest { .. }) => {
                     return Err(Error::unsupported(error));
@@ -86,10 +100,14 @@ impl Simulated {
                 Err(error) => return Err(Error::invalid(error)),
             }
         }
-        let line = line.clone().filled(SCRATCH, Binary::SCRATCH);
-        Binary::from_command(&line.command()?).map(Simulated::Binary).map_err(|error| match error {
-            sim_syscall::Error::Unavailable { .. } => Error::unsupported(error),
-            _ => Error::invalid(error),
+        let command = line.clone().filled(SCRATCH, Binary::SCRATCH).command()?;
+        // A launcher such as `npx` needs the network, so it runs once, for real, as for the shim.
+        let direct = Guest::from_command(&command).and_then(|guest| guest.interpreter_command());
+        Binary::from_command(&direct.unwrap_or(command)).map(Simulated::Binary).map_err(|error| {
+            match error {
+                sim_syscall::Error::Unavailable { .. } => Error::unsupported(error),
+                _ => Error::invalid(error),
+            }
         })
     }
 
@@ -102,22 +120,28 @@ impl Simulated {
 }
 
 /// Gets ready to start `program`, and says on which host.
-fn prepare(program: &Program, host: Option<Host>) -> Result<(Host, Start), Error> {
+fn prepare(
+    program: &Program,
+    host: Option<Host>,
+    containment: Containment,
+) -> Result<(Host, Start), Error> {
     let Program { command, env, folder, .. } = program.clone();
     let line = Line { words: command, variables: env, folder };
     if program.is_live() {
         let launch = live::Launch::new(&line, program.url.as_deref())?;
         return Ok((Host::Live, Arc::new(move |upstream| launch.command(&line, upstream))));
     }
-    let first = Simulated::new(&line, host)?;
+    let first = Simulated::new(&line, host, containment)?;
     let host = first.host();
-    let prepared = Prepared { host, known: Mutex::new(BTreeMap::from([(line.clone(), first)])) };
+    let prepared =
+        Prepared { host, containment, known: Mutex::new(BTreeMap::from([(line.clone(), first)])) };
     Ok((host, Arc::new(move |upstream| prepared.command(&line, upstream))))
 }
 
 /// A program for each way in which the placeholders have been filled, since only a run knows that.
 struct Prepared {
     host: Host,
+    containment: Containment,
     known: Mutex<BTreeMap<Line, Simulated>>,
 }
 
@@ -125,7 +149,7 @@ impl Prepared {
     /// The command that starts `line` within a run, with its placeholders naming `upstream`.
     fn command(&self, line: &Line, upstream: Option<&Upstream>) -> Command {
         let line = upstream.map_or(line.clone(), |it| line.aimed_at(&it.to_string()));
-        let new = |line: &Line| Simulated::new(line, Some(self.host));
+        let new = |line: &Line| Simulated::new(line, Some(self.host), self.containment);
         let program = if self.host == Host::Shim && line.mentions(SCRATCH) {
             // No other run has this line, so there is nothing to keep.
             line.in_scratch().map_err(Error::unsupported).and_then(|line| new(&line))

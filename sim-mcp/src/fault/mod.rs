@@ -29,6 +29,7 @@ pub use when::{Part, When};
 
 /// The former name of [`FaultAction`].
 #[deprecated = "renamed to `FaultAction`"]
+#[doc(hidden)]
 pub use action::FaultAction as Action;
 /// The former name of [`ScriptedFault`].
 #[deprecated = "renamed to `ScriptedFault`"]

@@ -162,7 +162,9 @@ impl Stage {
         if faults.has(sim_net::Fault::Crash) {
             let only = self.harness.only_crashing;
             let may_crash = |node: &Node| only.is_none_or(|role| role.is_played_by(&node.name()));
-            let nodes = self.listeners.iter().map(|listener| listener.node);
+            // A proxy may have started its stdio server already.
+            let child = only.and_then(|role| Node::find(&role.to_string()));
+            let nodes = self.listeners.iter().map(|listener| listener.node).chain(child);
             faults = nodes.filter(may_crash).fold(faults, sim_net::Faults::crashing);
         }
         sim_net::allow(faults);

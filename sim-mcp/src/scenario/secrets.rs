@@ -97,11 +97,16 @@ impl std::fmt::Debug for Secrets {
 }
 
 fn given_to(program: &Program) -> Vec<&str> {
-    let (first, rest) = program.command.split_first().unzip();
-    let is_env = first.is_some_and(|word| word.rsplit('/').next() == Some("env"));
-    let assigned = rest.filter(|_| is_env).into_iter().flatten().map_while(|it| it.split_once('='));
-    let mut values: Vec<_> = assigned.map(|(_, value)| value).collect();
+    let mut values = assigned_in(&program.command);
     values.extend(program.env.values().map(String::as_str));
+    values.retain(|value| !is_setting(value));
+    let follows_secret_flag = |pair: &&[String]| {
+        pair[0].starts_with("--")
+            && !pair[0].contains('=')
+            && is_secret_name(&pair[0])
+            && !pair[1].starts_with('-')
+    };
+    values.extend(program.command.windows(2).filter(follows_secret_flag).map(|it| it[1].as_str()));
     let texts = program.command.iter().chain(program.env.values()).chain(&program.url);
     for word in texts.flat_map(|text| text.split_whitespace()) {
         values.extend(word.split_once('=').filter(|it| is_secret_name(it.0)).map(|it| it.1));
@@ -114,6 +119,21 @@ fn given_to(program: &Program) -> Vec<&str> {
     let placeholders = [Program::URL, Program::SERVER, Program::SCRATCH];
     values.retain(|value| placeholders.iter().all(|it| !value.contains(it)));
     values
+}
+
+/// The values that `env`, or the line of `sh -c`, sets for the program.
+fn assigned_in(command: &[String]) -> Vec<&str> {
+    let words: Vec<_> = match command.first().and_then(|word| word.rsplit('/').next()) {
+        Some("env") => command.iter().map(String::as_str).collect(),
+        Some("sh" | "bash") => command.iter().flat_map(|line| line.split_whitespace()).collect(),
+        _ => return Vec::new(),
+    };
+    let is_assignment = |word: &&str| word.contains('=') && !word.starts_with('-');
+    let assignments =
+        words.into_iter().skip_while(|it| !is_assignment(it)).take_while(is_assignment);
+    assignments
+        .filter_map(|word| Some(word.split_once('=')?.1.trim_matches(['"', '\'', ';'])))
+        .collect()
 }
 
 fn password_in(url: &str) -> Option<&str> {
@@ -165,5 +185,11 @@ mod tests {
         let line = "env A=one B={url} x C=plain --api-key=two db://me:three@h/?q=four {url}?k=five";
         let program = Program::new(line.split(' '));
         assert_eq!(given_to(&program), ["one", "two", "four", "three", "five"]);
+        let given = |words: &[&str]| given_to(&Program::new(words.to_vec())).join(" ");
+        assert_eq!(
+            given(&["env", "-u", "X", "A=one", "PORT=3001", "x", "--token", "two"]),
+            "one two"
+        );
+        assert_eq!(given(&["sh", "-c", "cd x && A='one' exec y"]), "one");
     }
 }

@@ -124,12 +124,13 @@ impl<'a> Comparison<'a> {
         trial.facts.iter().all(|(event, facts)| self.raced.get(event) == Some(facts))
     }
 
-    /// The reads come first, and among the places one with our own text, since those say most.
+    /// The reads come first, and among the places the briefest with our own text, since those say most.
     pub(super) fn difference(&self, trial: &Trial) -> Option<Difference> {
         let all = trial.facts.iter().flat_map(|(event, serial)| self.differences(*event, serial));
         all.min_by_key(|it| {
             let is_ours = it.raced.iter().chain(&it.serial).any(|value| fields::is_our_text(value));
-            (!self.race.events[it.event].is_read, !is_ours)
+            let length: usize = it.serial.iter().map(String::len).sum();
+            (!self.race.events[it.event].is_read, !is_ours, length)
         })
     }
 

@@ -8,7 +8,8 @@ use crate::fields;
 use crate::wire::shorten;
 use crate::workload::Action;
 
-const SHOWN_BYTES: usize = 160;
+/// Longer lines would be wrapped, and the time line with them.
+const SHOWN_BYTES: usize = 64;
 const SHOWN_ORDERS: usize = 4;
 
 /// The letter by which a call is known.
@@ -96,16 +97,16 @@ fn time_line(race: &Race, index: usize) -> Vec<String> {
     ]
 }
 
-fn serial_order(race: &Race, trial: &Trial, difference: &Difference) -> [String; 2] {
+fn serial_order(race: &Race, trial: &Trial, difference: &Difference) -> [String; 3] {
     let writes = trial.slots.iter().filter(|slot| race.events[slot.event].is_write());
     let order = Vec::from_iter(writes.map(|slot| label(race, slot.event))).join(", ");
     let Difference { event, place, raced, serial } = difference;
-    let place = place.trim_start_matches(['.', ' ']);
-    let place = if place.is_empty() { "its text" } else { place };
-    let start = format!("  after {order}, {} has at {}: ", label(race, *event), excerpt(place));
+    let place = Some(place.trim_start_matches(['.', ' '])).filter(|place| !place.is_empty());
+    let (read, place) = (label(race, *event), excerpt(place.unwrap_or("its text")));
     [
-        format!("{start}{}", marked(serial, raced)),
-        format!("{:>width$}{}", "but here: ", marked(raced, serial), width = start.chars().count()),
+        format!("  after {order}, for {place}"),
+        format!("    {read} returns: {}", marked(serial, raced)),
+        format!("    {:>width$}: {}", "but here", marked(raced, serial), width = read.len() + 8),
     ]
 }
 

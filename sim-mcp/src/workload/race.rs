@@ -46,7 +46,7 @@ impl KeyedCall {
 
 impl fmt::Display for KeyedCall {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(formatter, "call {:?} on {}", self.tool, fields::key_text(self.key))?;
+        write!(formatter, "call {:?} (key {})", self.tool, self.key)?;
         self.amount.map_or(Ok(()), |amount| write!(formatter, " with the amount {amount}"))
     }
 }

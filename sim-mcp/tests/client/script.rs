@@ -96,7 +96,10 @@ pub(crate) fn usual(seen: &Seen) -> Reply {
     let version = &seen.body["params"]["protocolVersion"];
     match seen.name() {
         "initialize" => {
-            json(200, seen.result(json!({"protocolVersion": version, "capabilities": {}})))
+            let info = json!({"name": "script", "version": "1"});
+            let result =
+                json!({"protocolVersion": version, "capabilities": {}, "serverInfo": info});
+            json(200, seen.result(result))
         }
         "server/discover" => json(200, seen.result(json!({"supportedVersions": ["2026-07-28"]}))),
         "get" | "delete" => status(405),

@@ -34,6 +34,8 @@ pub(crate) struct Options {
     pub(crate) longest_stall: Option<Duration>,
     /// Whether standard error goes where standard output does.
     pub(crate) merges_output: bool,
+    pub(crate) refuses_real_children: bool,
+    pub(crate) refuses_real_writes: bool,
     pub(crate) watchdog: Duration,
 }
 
@@ -44,6 +46,8 @@ impl Default for Options {
             is_self_test: false,
             longest_stall: None,
             merges_output: false,
+            refuses_real_children: false,
+            refuses_real_writes: false,
             watchdog: Duration::from_secs(60),
         }
     }
@@ -99,6 +103,26 @@ impl Guest {
     pub fn watchdog(mut self, limit: Duration) -> Self {
         self.options.watchdog = limit;
         self
+    }
+
+    /// Ends the run as unsupported before the program changes a file outside its scratch folder.
+    /// What a native extension does to files is not seen.
+    #[must_use]
+    pub fn refuse_real_writes(mut self) -> Self {
+        self.options.refuses_real_writes = true;
+        self
+    }
+
+    /// Ends the run as unsupported before the program starts a child that would run for real.
+    #[must_use]
+    pub fn refuse_real_children(mut self) -> Self {
+        self.options.refuses_real_children = true;
+        self
+    }
+
+    /// The interpreter's own command, without the launcher that led to it, for another host to run.
+    pub fn interpreter_command(&self) -> Result<std::process::Command, Error> {
+        Ok(self.launch(Invocation::clone(&self.invocation))?.command_without_shim())
     }
 
     /// The guest that runs `invocation` as a child of this one.

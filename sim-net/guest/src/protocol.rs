@@ -130,7 +130,7 @@ pub(crate) enum Request {
     File {
         operation: String,
     },
-    Changed {
+    Change {
         path: PathBuf,
     },
     Log {
@@ -210,6 +210,7 @@ pub(crate) enum Reply {
     Pid(u32),
     Index(u64),
     Delay(u64),
+    Allowed(bool),
     Caller(bool),
     Error(&'static str),
     #[serde(untagged)]

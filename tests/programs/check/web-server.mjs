@@ -9,6 +9,7 @@ const results = {
     capabilities: { tools: {}, resources: {}, prompts: {} },
     serverInfo: { name: 'web', version: '1' },
   }),
+  ping: () => ({}),
   'tools/list': () => ({
     tools: [{ name: 'wait', inputSchema: { type: 'object' }, annotations: { readOnlyHint: true } }],
   }),
@@ -23,6 +24,9 @@ const results = {
 
 async function serve(request, response) {
   if (request.url !== '/mcp') return response.writeHead(404).end();
+  if (request.headers.origin !== undefined) return response.writeHead(403).end();
+  const version = request.headers['mcp-protocol-version'];
+  if (version !== undefined && !/^202[45]-/.test(version)) return response.writeHead(400).end();
   if (request.method !== 'POST') return response.writeHead(405).end();
   const { id, method, params } = await json(request);
   if (id === undefined) return response.writeHead(202).end();

@@ -25,7 +25,21 @@ struct Host {
     manual: &'static str,
 }
 
-const HOSTS: [Host; 1] = [Host {
+const HOSTS: &[Host] = &[
+    SHIM,
+    #[cfg(target_arch = "x86_64")]
+    SYSCALL,
+];
+
+#[cfg(target_arch = "x86_64")]
+const SYSCALL: Host = Host {
+    name: "syscall",
+    command: |real| Command::new(sim_syscall::Binary::from_command(real).unwrap()),
+    refuses: &[("flags_out_of_band", "urgent data")],
+    manual: include_str!("../../../docs/syscall.md"),
+};
+
+const SHIM: Host = Host {
     name: "shim",
     command: |real| Command::new(Guest::from_command(real).unwrap()),
     refuses: &[
@@ -35,7 +49,7 @@ const HOSTS: [Host; 1] = [Host {
         ("processes_inherit_descriptors", "descriptor"),
     ],
     manual: include_str!("../../../docs/guests.md"),
-}];
+};
 
 /// A file of probes, and the interpreter that runs it.
 struct Probes {
@@ -71,7 +85,7 @@ impl Probes {
         let names = Vec::from_iter(listed.split_whitespace());
         let real = self.natively(&names);
         assert_eq!(real.lines().count(), names.len(), "{real}");
-        for host in &HOSTS {
+        for host in HOSTS {
             let place =
                 format!("{} on the {} host", self.runtime.executable().display(), host.name);
             let is_served = |name: &&str| host.refuses.iter().all(|(refused, _)| refused != name);

@@ -6,6 +6,7 @@ mod determinism;
 mod driver;
 mod programs;
 mod sampling_race;
+mod serial_order;
 mod stdio;
 mod tls;
 

@@ -17,6 +17,8 @@ from .tools import Tools
 
 
 def probes(program: Program) -> list[Probe]:
+    if program.race:
+        return [greeting, two_writes]
     common: list[Probe] = [greeting, early_request, ping, edge_ids, in_turn, overlap, cancel]
     common += [unicode, large, optional, empty_text, cancel_one_of_two]
     if program.listens:
@@ -359,3 +361,17 @@ async def resumed(subject: Subject) -> None:
     if first and "id" in first and not first.get("data"):
         rest = Progress(last_event_id=first["id"])
         await asyncio.wait_for(link.resume(link.session_headers, rest), PATIENCE)
+
+
+async def two_writes(subject: Subject) -> None:
+    client, race = await subject.connect(), subject.program.race
+
+    async def call(tool: str, arguments: Json) -> str:
+        result = await client.request("tools/call", {"name": tool, "arguments": arguments})
+        return str(result["content"][0]["text"])
+
+    answers = await asyncio.gather(*(call(race["tool"], it) for it in race["arguments"]))
+    if "unless_refused" in race and any(race["unless_refused"] in it for it in answers):
+        return
+    state = await call(race["read"], {})
+    demand(all(text in state for text in race["shows"]), f"the state is {state}")

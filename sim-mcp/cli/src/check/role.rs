@@ -33,6 +33,7 @@ impl<'a> RoleCheck<'a> {
         headers: &Headers,
     ) -> Result<Self, Error> {
         let (program, secrets) = arguments.program()?;
+        arguments.upstream.parse()?;
         if let Some(problem) = conflict(role, arguments, &program) {
             return Err(Error::input(problem));
         }

@@ -13,11 +13,11 @@ const SERVER: &str = Program::SERVER;
 #[command(next_help_heading = "The server behind a proxy or a client")]
 pub(super) struct Options {
     /// Use this server of your own in place of ours, as in 'PORT=3001 node server.js'
-    #[arg(long, value_name = "COMMAND", value_parser = program)]
-    upstream: Option<Program>,
+    #[arg(long, value_name = "COMMAND")]
+    upstream: Option<String>,
 
     /// Where that server listens, or where ours is to, so that a configuration file can name it
-    #[arg(long, value_name = "URL", value_parser = local_url)]
+    #[arg(long, value_name = "URL")]
     upstream_url: Option<String>,
 
     /// Offer it over stdio as the command `server`, so that a configuration file can name it
@@ -56,16 +56,27 @@ impl Options {
         self.upstream_stdio || front.mentions(SERVER)
     }
 
+    /// The parser of the command line would repeat a secret in its error.
+    pub(super) fn parse(&self) -> Result<(Option<Program>, Option<String>), Error> {
+        let program = self.upstream.as_deref().map(program).transpose();
+        let url = self.upstream_url.as_deref().map(local_url).transpose();
+        Ok((
+            program.map_err(|problem| Error::input(problem).at("--upstream"))?,
+            url.map_err(|problem| Error::input(problem).at("--upstream-url"))?,
+        ))
+    }
+
     /// Sets the server of `scenario`, to which `front` connects.
     pub(super) fn add_to(&self, scenario: &mut Scenario, front: &Program) -> Result<(), Error> {
+        let (program, url) = self.parse()?;
         if let Some(problem) = self.conflict(front) {
             return Err(Error::input(problem));
         }
-        if let Some(mut program) = self.upstream.clone() {
-            (program.url, program.host) = (self.upstream_url.clone(), front.host);
+        if let Some(mut program) = program {
+            (program.url, program.host) = (url, front.host);
             scenario.server = Part::Program(program);
         } else if let Part::Ours(options) = &mut scenario.server {
-            (options.url, options.stdio) = (self.upstream_url.clone(), self.is_stdio(front));
+            (options.url, options.stdio) = (url, self.is_stdio(front));
         }
         Ok(())
     }

@@ -62,6 +62,10 @@ fn is_name(text: &str) -> bool {
 /// A word of our command line, with a variable in place of each secret that has a name.
 pub(super) fn redact_word(word: OsString, secrets: &Secrets) -> OsString {
     let Some(text) = word.to_str() else { return word };
+    // A file may be named after a setting, as `production.py` is.
+    if std::path::Path::new(text).is_file() {
+        return word;
+    }
     let (flag, text) = text.strip_prefix("--env=").map_or(("", text), |rest| ("--env=", rest));
     let by_name = |text: &str| {
         let (name, value) = text.split_once('=').filter(|(name, _)| is_name(name))?;

@@ -4,8 +4,13 @@ use std::cell::RefCell;
 
 use sim_core::{Level, Summary, Sweep};
 use sim_mcp::harness::Role;
-use sim_mcp::scenario::{Error, Host, Launcher, Program, Report, Scenario, Start};
+use sim_mcp::scenario::{Calls, Error, Host, Launcher, Program, Report, Scenario, Start};
+use sim_syscall::Binary;
 
+use super::Containment;
+
+/// With this variable at 1, a program on the shim may change real files.
+const REAL_FILES: &str = "SIM_GUEST_REAL_FILES";
 /// The warning that a guest ran a child that is neither Python nor Node.
 const OUTSIDE_PROGRAM: &str = "outside-program";
 
@@ -14,6 +19,7 @@ pub(crate) struct Hosts<'a> {
     scenario: &'a Scenario,
     /// Tells the user how to run a program in real time, as "add --live".
     how_live: &'static str,
+    containment: Containment,
     chosen: RefCell<Vec<(Program, Host)>>,
     /// What the shim could not simulate, and so left to the syscall host.
     refusals: Vec<String>,
@@ -21,7 +27,14 @@ pub(crate) struct Hosts<'a> {
 
 impl<'a> Hosts<'a> {
     pub(crate) fn new(scenario: &'a Scenario, how_live: &'static str) -> Self {
-        Hosts { scenario, how_live, chosen: RefCell::default(), refusals: Vec::new() }
+        // A live program could not see the private files of the others.
+        let writes = !scenario.is_live()
+            && std::env::var_os(REAL_FILES).is_none_or(|value| value != "1")
+            && scenario.programs().next().is_some()
+            && Binary::new(["/bin/sh"]).is_ok();
+        let calls_writers = matches!(&scenario.calls, Calls::Surveyed(tools) if tools.all || !tools.named.is_empty());
+        let containment = Containment { writes, children: writes && calls_writers };
+        Hosts { scenario, how_live, containment, chosen: RefCell::default(), refusals: Vec::new() }
     }
 
     /// Runs the scenario. Only a run shows that a program is too much for the shim; the sweep then
@@ -40,7 +53,7 @@ impl<'a> Hosts<'a> {
 
     /// Whether every program's files and connections stay within the run.
     pub(crate) fn are_contained(&self) -> bool {
-        self.by_role().iter().all(|(_, host)| *host == Host::Syscall)
+        self.containment.writes || self.by_role().iter().all(|(_, host)| *host == Host::Syscall)
     }
 
     fn host_of(&self, program: &Program) -> Option<Host> {
@@ -58,7 +71,7 @@ impl<'a> Hosts<'a> {
         let Some((_, program)) = program else { return false };
         let moves = program.host.is_none()
             && self.host_of(program) == Some(Host::Shim)
-            && super::prepare(program, Some(Host::Syscall)).is_ok();
+            && super::prepare(program, Some(Host::Syscall), self.containment).is_ok();
         if moves {
             self.chosen.get_mut().push((program.clone(), Host::Syscall));
             self.refusals.extend(problem.lines().next().map(String::from));
@@ -102,7 +115,8 @@ impl Launcher for Hosts<'_> {
         if program.live && !program.is_live() {
             return Err(Error::invalid("`live` and `host` name different hosts"));
         }
-        let prepared = super::prepare(program, program.host.or(self.host_of(program)));
+        let prepared =
+            super::prepare(program, program.host.or(self.host_of(program)), self.containment);
         let (host, start) = prepared.map_err(|error| match error {
             Error::Unsupported { .. } if !program.is_live() => {
                 Error::unsupported(format!("{error}; to run it in real time, {}", self.how_live))

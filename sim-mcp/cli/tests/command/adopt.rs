@@ -5,6 +5,8 @@ mod gateways;
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 mod hosts;
 mod live;
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+mod state;
 
 use std::ffi::OsStr;
 use std::fs;
@@ -35,6 +37,13 @@ impl Project {
 
     fn node(files: &[&str]) -> Option<Project> {
         Some(Project::new(runtime::node(runtime::NODE, &[])?, files))
+    }
+
+    /// A folder with the executable of one Go file.
+    fn go(file: &str) -> Option<Project> {
+        let project = Project::new(runtime::conda("go", "go-nocgo=1.26.3")?, &[file]);
+        project.run(&format!("go build {}", file.rsplit('/').next().unwrap())).exits(0);
+        Some(project)
     }
 
     fn new(runtime: Runtime, files: &[&str]) -> Project {

@@ -260,6 +260,8 @@ fn is_due_a_stream(history: &History, get: &Exchange) -> bool {
     let accepted = initialized.response.as_ref().map(|head| head.passage.sent);
     let is_like = |name: &&str| get.request.header(name) == initialized.request.header(name);
     !resumes(get)
+        // A fault may have cut the request short.
+        && get.request.passage.read.is_some()
         && accepted < Some(get.request.passage.sent)
         && [SESSION_HEADER, VERSION_HEADER].iter().all(is_like)
         && accepts(&get.request, EVENTS)

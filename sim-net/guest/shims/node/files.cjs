@@ -1,5 +1,5 @@
 // Files are real. This keeps out of them what differs between runs: the real path of the scratch
-// folder, the names of temporary files and the random devices. It also tells the host of changes.
+// folder, the names of temporary files and the random devices. It also asks the host before a change.
 'use strict';
 
 const library = require('node:fs');
@@ -19,8 +19,22 @@ const LINKS_TO_FIXED = new Set(['/proc/self', FIXED]);
 const RANDOM_DEVICES = new Set(['/dev/random', '/dev/urandom']);
 const LETTERS = 'abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789';
 const WRITES = constants.O_WRONLY | constants.O_RDWR | constants.O_CREAT;
-/** The calls that change a file, and which of their arguments names it. */
-const CHANGES = { copyFile: 1, link: 1, mkdir: 0, rename: 1, rmSync: 0, rmdir: 0, symlink: 1, unlink: 0, writeFileUtf8: 0 };
+/** The calls that change a file, and which of their arguments name it. */
+const CHANGES = {
+  chmod: [0],
+  copyFile: [1],
+  cpSyncCopyDir: [1],
+  cpSyncOverrideFile: [1],
+  link: [1],
+  mkdir: [0],
+  rename: [0, 1],
+  rmSync: [0],
+  rmdir: [0],
+  symlink: [1],
+  unlink: [0],
+  utimes: [0],
+  writeFileUtf8: [0],
+};
 
 const fs = binding('fs');
 
@@ -105,9 +119,11 @@ function seedRandomDevices() {
 function reportChanges() {
   const reported = new Set();
   const report = (/** @type {unknown} */ path) => {
-    if (typeof path !== 'string' || reported.has(path)) return;
-    reported.add(path);
-    host.notify({ op: 'changed', path: Buffer.from(resolve(path)).toString() });
+    if (typeof path !== 'string' && !Buffer.isBuffer(path)) return;
+    const absolute = resolve(Buffer.from(path).toString());
+    if (reported.has(absolute)) return;
+    reported.add(absolute);
+    host.call({ op: 'change', path: absolute });
   };
   for (const name of ['open', 'openFileHandle']) {
     intercept(fs, name, (original, values) => {
@@ -115,9 +131,10 @@ function reportChanges() {
       return original(...values);
     });
   }
-  for (const [name, position] of Object.entries(CHANGES).filter(([call]) => call in fs)) {
+  for (const [name, positions] of Object.entries(CHANGES).filter(([call]) => call in fs)) {
     intercept(fs, name, (original, values) => {
-      report(values[position]);
+      if (name === 'mkdir' && existsSync(values[0])) return original(...values);
+      for (const position of positions) report(values[position]);
       return original(...values);
     });
   }

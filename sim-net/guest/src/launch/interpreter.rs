@@ -58,6 +58,13 @@ impl Launch {
         Ok(launch)
     }
 
+    pub(crate) fn command_without_shim(&self) -> std::process::Command {
+        let mut command = std::process::Command::new(&self.interpreter);
+        command.args(&self.options).args(&self.arguments);
+        command.envs(&self.variables).current_dir(&self.folder);
+        command
+    }
+
     /// Python ignores `PYTHONHASHSEED` under `-E` and `-I`, so we ignore the others for it.
     fn fix_string_hashes(&mut self) {
         let has = |option: &str| self.options.iter().any(|given| given == option);

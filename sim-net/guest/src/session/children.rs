@@ -87,6 +87,9 @@ fn command_for(
                 return Err(format!("it starts {name} in a way that is not understood: {error}"));
             }
             let name = invocation.name().to_owned();
+            if options.refuses_real_children {
+                return Err(format!("it starts {name}, which would run for real"));
+            }
             outside::report_program(&name);
             Command::new(move |process| outside::run(invocation.clone(), options, process))
                 .name(name)

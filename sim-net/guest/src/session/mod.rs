@@ -168,7 +168,11 @@ impl Session {
                 handles.close(id);
             }
             Request::Hello { release } => self_test::check(&self.guest, &self.launch, &release)?,
-            Request::Changed { path } => repeat::file_changed(&path, &self.scratch),
+            Request::Change { path } => {
+                let is_refused = self.guest.options.refuses_real_writes;
+                repeat::before_change(&path, &self.scratch, is_refused)?;
+                return Ok(Some(Reply::Allowed(true)));
+            }
             Request::Log { data } => self.write_log(&data.0),
             Request::Timer { id, at, stack } => self.timers.set(id, at.instant(), &stack),
             Request::Fired { id } => self.timers.fired(id),

@@ -29,12 +29,27 @@ pub(super) fn advise(language: Language) {
     });
 }
 
-/// Names a file that the current guest changes as a cause, if the file outlasts the run.
-pub(super) fn file_changed(path: &Path, scratch: &Scratch) {
+/// If the file that the current guest is about to change outlasts the run, this refuses the change,
+/// or else names the file as a cause.
+pub(super) fn before_change(
+    path: &Path,
+    scratch: &Scratch,
+    is_refused: bool,
+) -> Result<(), String> {
     let mut harmless = STATELESS_FOLDERS.into_iter().chain([scratch.real()]);
+    if harmless.any(|folder| path.starts_with(folder)) {
+        return Ok(());
+    }
+    if is_refused {
+        return Err(format!(
+            "it would change the real file {}\nkeep such state under $TMPDIR or {{scratch}}, or \
+             use the syscall host, whose files are private",
+            path.display()
+        ));
+    }
     let named = ext::local::<FilesNamed>();
-    if harmless.any(|folder| path.starts_with(folder)) || named.0.get() == MOST_FILES_NAMED {
-        return;
+    if named.0.get() == MOST_FILES_NAMED {
+        return Ok(());
     }
     named.0.set(named.0.get() + 1);
     ext::nondeterminism_hint(format!(
@@ -43,4 +58,5 @@ pub(super) fn file_changed(path: &Path, scratch: &Scratch) {
         Node::current().name(),
         path.display()
     ));
+    Ok(())
 }

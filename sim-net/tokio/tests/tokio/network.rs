@@ -108,7 +108,7 @@ async fn options_peeking_and_vectored_writes_work() -> Fallible {
     let client = sim_tokio::spawn("client", async {
         let socket = TcpSocket::new_v4()?;
         socket.bind("0.0.0.0:0".parse()?)?;
-        assert_eq!(socket.local_addr()?.port(), 0);
+        assert_ne!(socket.local_addr()?.port(), 0);
         let address =
             std::net::ToSocketAddrs::to_socket_addrs("main:1")?.next().ok_or("no address")?;
         let mut stream = socket.connect(address).await?;

@@ -26,7 +26,7 @@ fn check(project: &Project, flags: &str) -> Ran {
 fn a_gateway_with_a_key_a_file_and_prefixed_tools_passes() {
     let Some(project) = gateway() else { return };
     let flags = "--seed 0 --ready-timeout 2m --header 'Authorization: Bearer {env:TOKEN}'";
-    let ran = check(&project, flags).exits(0).prints("tools called: work_echo");
+    let ran = check(&project, flags).exits(0).prints("work_echo");
     assert!(!ran.stdout.contains(KEY));
 }
 
@@ -56,7 +56,7 @@ fn what_keeps_a_gateway_from_working_is_named() {
     assert!(!refused.complains("[redacted]").stderr.contains("wrong-key"));
     let broken =
         project.run("sim-mcp check server --setup 'echo full; exit 7' -- node gateway.mjs");
-    broken.exits(3).complains("--setup failed").complains("full");
+    broken.exits(3).complains("the setup command failed").complains("full");
 }
 
 #[test]
@@ -94,7 +94,7 @@ fn flags_that_cannot_work_are_refused() {
         ("server --header A:s3cret -- x".into(), "listens at --url"),
         ("server --upstream x -- x".into(), "for a client or a proxy"),
         ("proxy --upstream ' -- x".into(), "not closed"),
-        ("proxy --upstream absent -- x {server}".into(), "--upstream: command not found"),
+        ("proxy --upstream absent -- sh {server}".into(), "--upstream: command not found"),
         ("proxy --upstream x -- x {url}".into(), "say where --upstream listens"),
         ("proxy --upstream-stdio -- x {url}".into(), "has no {url}"),
         ("proxy --upstream-url http://backend/mcp -- x".into(), "must be localhost"),

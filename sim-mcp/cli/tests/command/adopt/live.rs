@@ -40,7 +40,7 @@ fn a_live_gateway_finds_our_server_at_its_fixed_address() {
          -- env KEY=live-key node gateway.mjs gateway.json",
         size("1 --shard 1/2", "1")
     ));
-    ran.exits(0).prints("tools called: work_echo").prints("not the program's scheduling");
+    ran.exits(0).prints("work_echo").prints("not the program's scheduling");
 }
 
 #[test]

@@ -44,7 +44,7 @@ fn a_server_none_of_whose_tools_can_be_called_does_not_pass() {
 fn a_temporary_folder_that_is_missing_is_named() {
     let folder = crate::support::Folder::with("");
     folder.write("server.py", "");
-    let mut command = folder.command("check server -- python3 server.py");
+    let mut command = folder.command("check server --host shim -- python3 server.py");
     let ran = crate::support::Ran::of(command.env("TMPDIR", folder.path("missing")));
     assert!(ran.status > Some(1) && (ran.stdout + &ran.stderr).contains("missing"));
 }

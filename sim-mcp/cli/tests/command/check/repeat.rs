@@ -29,10 +29,11 @@ fn assert_one_digest(runtime: &Runtime, flags: &[&str], command: &str) {
             format!("check server --json --regressions off --jobs {jobs} --seeds {}", size(2, 30));
         let mut check = folder.command(&line);
         check.args(flags).arg("--").args(command.split(' '));
-        let summary = Ran::of(check.env("PATH", runtime.path()).env("TZ", zone)).json();
-        let failures = summary["failures"].as_array().unwrap();
-        assert!(failures.iter().all(|it| it["level"] != "unsupported"), "{command}: {summary}");
-        summary["sweep"]["digest"].as_str().unwrap().to_owned()
+        let ran = Ran::of(check.env("PATH", runtime.path()).env("TZ", zone));
+        assert!(matches!(ran.status, Some(0 | 1)), "{command}: {ran:?}");
+        let summary = ran.json();
+        assert_eq!(summary["seeds"], size(2, 30), "{command}: {summary}");
+        summary["digest"].as_str().unwrap().to_owned()
     };
     let (here, there) = (Folder::with(""), Folder::with(""));
     let first = digest(&here, 1, "UTC");

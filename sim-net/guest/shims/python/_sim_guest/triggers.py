@@ -1,4 +1,4 @@
-"""Watches what the program does to files. The host is told of each file that it changes.
+"""Watches what the program does to files. The host is asked before each file is changed.
 
 Until the program has joined a run, its state is the same in every run, so a fork server can copy
 it. A change to the outside world joins the run. A look at it is only noted, so that the server can
@@ -17,14 +17,15 @@ from .patching import replace, replace_function
 
 _WRITES = os.O_WRONLY | os.O_RDWR | os.O_CREAT
 _LOOKING_EVENTS = {"open", "os.listdir", "os.scandir"}
-_EVENTS_WITH_TARGETS = {"os.link", "os.rename", "os.symlink"}
+_EVENTS_WITH_TARGETS = {"os.link", "os.symlink"}
+_NO_DATABASE_CHANGE = (":memory:", "mode=memory", "mode=ro")
 _CHANGING_EVENTS = {
     *("os.chmod", "os.link", "os.mkdir", "os.remove", "os.rename", "os.rmdir", "os.symlink"),
     *("os.truncate", "os.utime", "socket.__new__", "sqlite3.connect"),
 }
 
 # The paths that the host has been told about.
-_changed: set[object] = {":memory:", ""}
+_changed: set[str] = set()
 
 
 def _audit(event: str, arguments: tuple[Any, ...]) -> None:
@@ -38,10 +39,23 @@ def _audit(event: str, arguments: tuple[Any, ...]) -> None:
         return
     if host.is_waiting():
         host.start()
-    path = arguments[1 if event in _EVENTS_WITH_TARGETS else 0]
-    if isinstance(path, (str, bytes, os.PathLike)) and os.fspath(path) not in _changed:
-        _changed.add(os.fspath(path))
-        host.notify("changed", path=os.fsencode(os.path.abspath(path)).decode(errors="replace"))
+    for path in _changed_paths(event, arguments):
+        if path not in _changed:
+            _changed.add(path)
+            host.call("change", path=os.fsencode(path).decode(errors="replace"))
+
+
+def _changed_paths(event: str, arguments: tuple[Any, ...]) -> list[str]:
+    names = arguments[:2] if event == "os.rename" else [arguments[event in _EVENTS_WITH_TARGETS]]
+    paths = [os.fsdecode(name) for name in names if isinstance(name, (str, bytes, os.PathLike))]
+    if event == "sqlite3.connect":
+        paths = [path for path in paths if not any(word in path for word in _NO_DATABASE_CHANGE)]
+        paths = [path.removeprefix("file:") for path in paths]
+    # `shutil.rmtree` names each file relative to an open folder.
+    if event in ("os.remove", "os.rmdir") and os.path.isdir(folder := f"/proc/self/fd/{arguments[1]}"):
+        paths = [os.path.join(os.readlink(folder), path) for path in paths]
+    exists_already = os.path.isdir if event == "os.mkdir" else lambda _: False
+    return [os.path.abspath(path) for path in paths if path and not exists_already(path)]
 
 
 def _noting_path(function: Callable[..., object]) -> Callable[..., object]:
