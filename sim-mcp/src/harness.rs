@@ -286,8 +286,8 @@ impl Harness {
             } else {
                 join_all(scripts.iter().map(|script| script.start(Script::probe_and_close))).await;
             }
-            if workload.provoke {
-                stage.provoke().await;
+            if workload.provoke || workload.cancel_and_read {
+                stage.provoke(workload).await;
             }
             sleep(stage.harness.checker.linger()).await;
             if is_race {

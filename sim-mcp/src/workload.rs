@@ -68,6 +68,9 @@ pub struct Workload {
     /// Whether a further client then sends what a server must refuse, such as a foreign `Origin`.
     #[serde(skip_serializing_if = "is_default")]
     pub provoke: bool,
+    /// Whether a further client then cancels a call and goes on reading its stream, to see that end.
+    #[serde(skip_serializing_if = "is_default", rename = "cancel-and-read")]
+    pub cancel_and_read: bool,
     /// The steps of all clients.
     pub steps: Vec<Step>,
 }
@@ -135,6 +138,9 @@ pub struct Step {
     /// How long after the call's start the client's connections are reset. Over stdio nothing is.
     #[serde(default, with = "duration::optional", skip_serializing_if = "is_default")]
     pub cut: Option<Duration>,
+    /// Whether `cut` resets only the connection that carries the call.
+    #[serde(default, skip_serializing_if = "is_default", rename = "cuts-own-connection")]
+    pub cuts_own_connection: bool,
     /// The kind of arguments, for a tool whose arguments a survey makes from its schema.
     #[serde(default, skip_serializing_if = "is_default")]
     pub style: Option<Style>,
@@ -149,6 +155,7 @@ impl From<Action> for Step {
             timeout: None,
             cancel: None,
             cut: None,
+            cuts_own_connection: false,
             style: None,
         }
     }
@@ -290,6 +297,9 @@ impl fmt::Debug for Workload {
         }
         if self.provoke {
             formatter.write_str(" with provocations")?;
+        }
+        if self.cancel_and_read {
+            formatter.write_str(" with a cancelled call whose stream is still read")?;
         }
         if self.cancels {
             formatter.write_str(" with cancels")?;

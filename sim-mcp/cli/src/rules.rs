@@ -42,7 +42,7 @@ const SIMULATOR: &[(&str, Level, &str)] = &[
     (
         "outside-host",
         Level::Warning,
-        "A Python or Node program reaches only simulated hosts. Others are refused, so the code \
+        "A program reaches only simulated hosts. Others are refused, so the code \
          that needs them is not tested.",
     ),
     (

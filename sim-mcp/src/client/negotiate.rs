@@ -21,7 +21,7 @@ const NEWEST: Revision = Revision::V2026_07_28;
 /// Over stdio a server of the handshake era may ignore the probe.
 const PROBE_TIMEOUT: Duration = Duration::from_secs(10);
 /// The longest that the handshake waits for the answer to a ping.
-const PING_WAIT: Duration = Duration::from_secs(1);
+const PING_WAIT: Duration = crate::check::GRACE.saturating_add(Duration::from_secs(1));
 
 /// A session that is ready for calls.
 #[derive(Clone)]

@@ -10,7 +10,7 @@ use std::cell::Cell;
 use std::rc::Rc;
 use std::time::Duration;
 
-use futures::join;
+use futures::{AsyncWriteExt, join};
 use http::Method;
 use http::header::ORIGIN;
 use serde_json::{Value, json};
@@ -38,26 +38,54 @@ const SETTLING: Duration = Duration::from_millis(20);
 ///
 /// Call it on a node that does nothing else, once the faults have healed: the checker reports no
 /// breach by that node. `call` holds the parameters of a `tools/call` that is safe to repeat.
-/// Without one, the rules about logs and cancelled calls stay untried.
+/// Without one, the rules about logs stay untried.
 pub(crate) async fn provoke(
     builder: Builder,
     endpoint: Endpoint,
     call: Option<&Value>,
 ) -> Result<(), Error> {
-    check::exempt(Node::current());
-    let client = builder.habits(Habits::default()).connect(endpoint).await?;
-    let session = client.state().current.borrow().session.clone();
-    let provoker = Provoker { client, session, count: Cell::new(0) };
+    let provoker = Provoker::connect(builder, endpoint).await?;
     let tools = provoker.read_lists().await;
-    let took = match call {
-        Some(call) => provoker.call_with_log_level(call).await,
-        None => None,
-    };
+    if let Some(call) = call {
+        provoker.call_with_log_level(call).await;
+    }
     if provoker.client.revision().is_stateless() {
         provoker.stateless_era(call, &tools).await;
     } else {
-        provoker.handshake_era(call.zip(took)).await;
+        provoker.handshake_era().await;
     }
+    Ok(())
+}
+
+/// Cancels `call` and waits for the server to end its stream, which our client would not. It is
+/// apart from [`provoke`], so that no refusal that is missing hides a stream that stays open.
+pub(crate) async fn read_after_cancel(
+    builder: Builder,
+    endpoint: Endpoint,
+    call: &Value,
+) -> Result<(), Error> {
+    let provoker = Provoker::connect(builder, endpoint).await?;
+    let client = &provoker.client;
+    if client.transport() == Some(Transport::StreamableHttp)
+        && !client.revision().is_stateless()
+        && let Some(took) = provoker.call_with_log_level(call).await
+    {
+        provoker.cancel_and_keep_reading(call, took).await;
+    }
+    client.close().await
+}
+
+/// Goes away in the middle of a request's body, as a client does that is killed.
+pub(crate) async fn abandon_upload(url: &http::Uri) -> std::io::Result<()> {
+    let address = format!("{}:{}", url.host().unwrap_or_default(), url.port_u16().unwrap_or(80));
+    let mut stream = sim_net::TcpStream::connect(address.clone()).await?;
+    let start = format!(
+        "POST {} HTTP/1.1\r\nHost: {address}\r\nAccept: application/json, text/event-stream\r\n\
+         Content-Type: application/json\r\nContent-Length: 100\r\n\r\n{{",
+        url.path()
+    );
+    stream.write_all(start.as_bytes()).await?;
+    sleep(SETTLING).await;
     Ok(())
 }
 
@@ -69,6 +97,13 @@ struct Provoker {
 }
 
 impl Provoker {
+    async fn connect(builder: Builder, endpoint: Endpoint) -> Result<Provoker, Error> {
+        check::exempt(Node::current());
+        let client = builder.habits(Habits::default()).connect(endpoint).await?;
+        let session = client.state().current.borrow().session.clone();
+        Ok(Provoker { client, session, count: Cell::new(0) })
+    }
+
     fn declares(&self, capability: &str) -> bool {
         self.client.server()["capabilities"][capability].is_object()
     }
@@ -100,7 +135,7 @@ impl Provoker {
         Some(started.elapsed())
     }
 
-    async fn handshake_era(&self, call: Option<(&Value, Duration)>) {
+    async fn handshake_era(&self) {
         self.ping_and_cancel_late().await;
         let ping = || self.request("ping", Value::Null);
         self.send(Irregular::post(ping()).with(ORIGIN, FOREIGN_ORIGIN)).await;
@@ -114,9 +149,6 @@ impl Provoker {
             _ => self.send(Irregular::post(ping()).with(VERSION, "1999-01-01")).await,
         }
         self.send(Irregular::post(ping()).without(SESSION)).await;
-        if let Some((call, took)) = call {
-            self.cancel_and_keep_reading(call, took).await;
-        }
         if self.client.close().await.is_ok() {
             sleep(SETTLING).await;
             self.send(Irregular::post(ping())).await;
@@ -136,7 +168,6 @@ impl Provoker {
         }
     }
 
-    /// Waits for the server to end the stream of a cancelled call, which our client would not.
     async fn cancel_and_keep_reading(&self, call: &Value, took: Duration) {
         let request = self.request("tools/call", call.clone());
         let cancel = Message::notification(CANCELLED, json!({"requestId": request.id()}));

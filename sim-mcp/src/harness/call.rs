@@ -13,7 +13,7 @@ use super::driver::{Channel, Order};
 use super::example::TaggedCall;
 use super::script::{Script, ask};
 use super::{Cancelled, DriverRequest, Error, race};
-use crate::check::{NotedCall, Purpose, Reliability, first_text};
+use crate::check::{NotedCall, Purpose, Reliability, find_nonce, first_text};
 use crate::workload::{Action, Step};
 
 /// The client cancels a call.
@@ -65,7 +65,8 @@ impl Attempt {
             cancelled: Cancelled(cancelled),
         };
         let answer = ask(&channel, |reply| Order::Request(request, reply));
-        let _cut = self.step.cut.map(|after| script.cut_after(after));
+        let own = find_nonce(&params).filter(|_| self.step.cuts_own_connection);
+        let _cut = self.step.cut.map(|after| script.cut_after(after, own));
         let moment = self.moment_to_cancel(script.cancels, &name);
         let race = async {
             match select(pin!(answer), pin!(moment)).await {

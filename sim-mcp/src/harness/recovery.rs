@@ -12,8 +12,9 @@ use super::call::Attempt;
 use super::deploy::Stage;
 use super::script::Script;
 use crate::check::{NotedCall, Purpose, Reliability, tag};
-use crate::client::provoke::provoke;
-use crate::workload::{Action, Step};
+use crate::client::Endpoint;
+use crate::client::provoke::{abandon_upload, provoke, read_after_cancel};
+use crate::workload::{Action, Step, Workload};
 
 /// The first probe may find a dead session, and the second a proxy's dead connection.
 const PROBES: usize = 4;
@@ -109,7 +110,7 @@ impl Script {
 
 impl Stage {
     /// Has a client of its own try the rules that sound calls never put to the test.
-    pub(super) async fn provoke(&self) {
+    pub(super) async fn provoke(&self, workload: &Workload) {
         const NAME: &str = "provoker";
         let (harness, node) = (&self.harness, Node::new(NAME));
         self.front.admit(node);
@@ -126,10 +127,21 @@ impl Stage {
         let work = call.as_ref().map(|call| call.takes).unwrap_or_default();
         let builder = harness.client.clone().timeout(harness.timeout + self.startup() + work);
         let builder = builder.revision(self.front.revision()).transport(self.front.transport());
-        let endpoint = (&self.front).into();
+        let endpoint = Endpoint::from(&self.front);
+        let (refusals, cancel_and_read) = (workload.provoke, workload.cancel_and_read);
+        let url = self.front.url().and_then(|url| url.parse().ok()).filter(|_| refusals);
         let provoking = async move {
             // The other clients have already shown whether the server can be reached.
-            provoke(builder, endpoint, call.as_ref().map(|call| &call.params)).await.ok();
+            let call = call.as_ref().map(|call| &call.params);
+            if let Some(call) = call.filter(|_| cancel_and_read) {
+                read_after_cancel(builder.clone(), endpoint.clone(), call).await.ok();
+            }
+            if refusals {
+                provoke(builder, endpoint, call).await.ok();
+            }
+            if let Some(url) = url {
+                abandon_upload(&url).await.ok();
+            }
             NotedCall::close().succeeded();
         };
         node.spawn(provoking).named("provocations").await.ok();

@@ -3,13 +3,14 @@
 use std::cell::{Cell, RefCell};
 use std::ops::Range;
 use std::rc::Rc;
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures::channel::{mpsc, oneshot};
 use futures::future::{join_all, pending, poll_immediate};
 use serde_json::Value;
 use sim_core::time::sleep;
-use sim_core::{Finding, Node, spawn, yield_now};
+use sim_core::{Finding, Level, Node, ext, spawn, yield_now};
 
 use super::call::Attempt;
 use super::deploy::{RESOURCE, Stage};
@@ -17,6 +18,7 @@ use super::driver::{Channel, Order, Reply};
 use super::service::refuse;
 use super::{Error, Example, Remote, Role, StepOutcome, native, stock};
 use crate::check::{NotedCall, Purpose, note_resources, tag};
+use crate::wire::Recorder;
 use crate::workload::{Action, KeyedCall, Step, Workload};
 
 /// What an application takes between connecting and calling. In the calm run that is enough for a
@@ -89,10 +91,19 @@ impl Script {
             _ => Duration::ZERO,
         });
         let client = native::builder(stage, workload);
+        let pause: Duration = pauses.chain([client.reader_pause()]).sum();
+        if stage.harness.driver.is_none() && !pause.is_zero() {
+            // What our client is slow to do while the workload pauses it is no news to the user.
+            ext::in_phase(ext::Phase::Annotate, move |findings| {
+                findings.retain(|it| {
+                    it.level != Level::Warning || it.party.as_deref() != Some(&node.name())
+                });
+            });
+        }
         Script {
             stage: stage.clone(),
             cancels: workload.cancels,
-            waiting: pauses.chain([queue, client.reader_pause()]).sum(),
+            waiting: pause + queue,
             number,
             node,
             steps,
@@ -214,14 +225,21 @@ impl Script {
         Some(Attempt { step: step.clone(), call, purpose: Purpose::Workload, is_afresh: false })
     }
 
-    /// Resets the client's connections after a while, unless the guard is dropped first.
-    pub(super) fn cut_after(&self, delay: Duration) -> impl Sized + use<> {
+    /// Resets the client's connections after a while, or only that of the call with `tag`, unless the
+    /// guard is dropped first.
+    pub(super) fn cut_after(&self, delay: Duration, tag: Option<Arc<str>>) -> impl Sized + use<> {
         let (client, front) = (self.node, self.stage.front_node());
         let cut = async move {
             sleep(delay).await;
-            if let Some(front) = front {
+            let Some(front) = front else { return };
+            if tag.is_none() {
                 sim_net::link(client, front).cut();
+                return;
             }
+            let history = Recorder::shared().borrow().history(Duration::ZERO);
+            let sent = history.messages.iter().find(|it| it.sender() == client && it.nonce == tag);
+            let channel = sent.map(|it| Recorder::shared().borrow().channel(it.connection));
+            channel.into_iter().for_each(|channel| sim_net::tap::cut(channel, true));
         };
         spawn(cut).named("cut").abort_on_drop()
     }

@@ -330,7 +330,6 @@ impl Surveyor {
     }
 
     async fn try_unusual_arguments(&mut self) {
-        // A tool may rightly take for ever with the last three, so those are dropped if it does.
         let styles = [Style::Unicode, Style::Large, Style::Plain, Style::Optional, Style::Edge];
         for style in styles {
             for entry in self.entries.iter_mut().filter(|entry| entry.works()) {
@@ -348,7 +347,7 @@ impl Surveyor {
                 generator.unusual_styles.push((style, Duration::ZERO));
                 let observation = self.observer.alone(&trial, 0, Some(style)).await;
                 let takes = match observation.answer {
-                    Answer::TimedOut if !matches!(style, Style::Unicode | Style::Large) => continue,
+                    Answer::TimedOut if may_ask_to_wait(&trial, style) => continue,
                     Answer::TimedOut | Answer::Lost => Duration::ZERO,
                     _ => observation.takes(),
                 };
@@ -358,6 +357,19 @@ impl Surveyor {
             }
         }
     }
+}
+
+/// Whether arguments in `style` could rightly make a tool take for ever. Other text alone cannot,
+/// but a switch, a number or an empty value can.
+fn may_ask_to_wait(example: &Example, style: Style) -> bool {
+    let without_text = |style| {
+        let mut arguments = example.tagged(SAMPLE_TEXT, 0, style).params["arguments"].take();
+        let is_text = |it: &Value| it.as_str().is_some_and(|it| it.contains(SAMPLE_TEXT));
+        arguments.as_object_mut().into_iter().for_each(|it| it.retain(|_, value| !is_text(value)));
+        arguments
+    };
+    !matches!(style, Style::Unicode | Style::Large)
+        && without_text(Some(style)) != without_text(None)
 }
 
 impl Generator {

@@ -9,6 +9,8 @@ use super::model::{Ending, Exchange, Kind, Message, Request, Side, Stamp, Stream
 
 /// A proxy that fails a request which its upstream has held for this long has timed it out.
 const PROXY_TIMEOUT: Duration = Duration::from_secs(5);
+/// A client that stays away from a paused stream for this long has stopped polling.
+const LONGEST_POLL_PAUSE: Duration = Duration::from_secs(45);
 /// The most hops and nested requests that are followed.
 const DEPTH_LIMIT: usize = 16;
 
@@ -124,6 +126,14 @@ impl Follower<'_> {
             && let Some(arrived) =
                 self.by_then(history.receipt(response).and_then(|receipt| receipt.delivered))
         {
+            // An answer on another call's stream does not make up for the end of its own.
+            let carrier = history.all(&response.replays).next_back().unwrap_or(response).exchange;
+            let is_astray = message.transport == Transport::Streamable
+                && self.attempts(request).all(|attempt| Some(attempt.id) != carrier);
+            let abandoned = is_astray.then(|| self.follow_transport(request)).flatten();
+            if let Some(trail) = abandoned.filter(|trail| trail.fate == Fate::Abandoned) {
+                return trail;
+            }
             return match response.json.get("error") {
                 None => at(requester, Fate::Answered, arrived),
                 Some(_) => self.blame_failure(
@@ -273,7 +283,8 @@ impl Follower<'_> {
         }
         let end = last?.end.filter(is_seen)?;
         // Between two polls of a stream, the one that keeps closing it still owes the answer.
-        if end.complete && self.resumption(request).is_some() {
+        let is_polling = self.until.at - end.passage.sent.at < LONGEST_POLL_PAUSE;
+        if end.complete && self.resumption(request).is_some() && is_polling {
             return None;
         }
         let undisturbed =

@@ -65,6 +65,11 @@ impl<'a> Plan<'a> {
         let mut fixed = vec![("main".to_owned(), Workload::new(self.main()).with_cancels())];
         let provoking = Workload { provoke: true, ..Workload::new([call(&self.catalogue[0])]) };
         fixed.extend((!is_live).then(|| ("provocations".to_owned(), provoking)));
+        let reading =
+            Workload { cancel_and_read: true, ..Workload::new([call(&self.catalogue[0])]) };
+        fixed.extend(
+            (!is_live && self.setting.is_shared).then(|| ("cancel-and-read".to_owned(), reading)),
+        );
         fixed.extend(exercises.filter(|(_, workload)| !workload.steps.is_empty()));
         fixed.iter_mut().for_each(|(_, workload)| workload.recheck = true);
         let [early, late] = self.races().fixed(self.setting.may_kill);
@@ -100,7 +105,7 @@ impl<'a> Plan<'a> {
             Exercise::UnusualArguments => self.unusual_arguments(),
             Exercise::FailingTools => self.failing_tools(),
             Exercise::Cancels => self.cancels(),
-            Exercise::Cuts => self.interruptions(Step::cut),
+            Exercise::Cuts => self.cuts(),
             Exercise::TwoClients => self.two_clients(),
             Exercise::CloseInFlight => self.close_in_flight(),
             Exercise::PausedReader => self.paused_reader(),
@@ -216,8 +221,17 @@ impl<'a> Plan<'a> {
         steps
     }
 
+    fn cuts(&self) -> Vec<Step> {
+        let beside_twin = self.working().flat_map(|example| {
+            let dropped =
+                Step { cuts_own_connection: true, ..call(example).cut(self.midway(example)) };
+            [dropped.overlap(), call(example), idle(example.takes + AFTERMATH)]
+        });
+        beside_twin.chain(self.interruptions(Step::cut)).collect()
+    }
+
     /// Two sessions make the same calls with the same ids. The second cancels its own, and later
-    /// leaves with calls in flight.
+    /// leaves with calls in flight. Then each in turn is replaced while the other stays.
     fn two_clients(&self) -> Vec<Step> {
         let mut steps = Vec::new();
         for example in self.working() {
@@ -228,6 +242,16 @@ impl<'a> Plan<'a> {
         }
         steps.extend(self.working().map(|example| call(example).overlap()));
         steps.extend(self.close_in_flight().into_iter().map(|step| step.client(2)));
+        let lead = self.working().next().unwrap_or(&self.catalogue[0]);
+        for (leaving, staying) in [(1, 2), (2, 1)].repeat(2) {
+            let both = [call(lead).overlap().client(leaving), call(lead).client(staying)];
+            let leave =
+                [Step::from(Action::Reconnect), idle(AFTERMATH)].map(|it| it.client(leaving));
+            steps.extend(
+                [[Action::Barrier.into()].as_slice(), &both, &[Action::Barrier.into()], &leave]
+                    .concat(),
+            );
+        }
         steps
     }
 
@@ -253,7 +277,11 @@ impl<'a> Plan<'a> {
         let round: Vec<_> = self.working().map(call).collect();
         let Some(rounds) = CALLS_BETWEEN_COUNTS.checked_div(round.len()) else { return Vec::new() };
         let count = [idle(RELEASE), Action::CountResources.into()];
-        let batch = [vec![round.clone(); rounds.clamp(3, 20)].concat(), count.to_vec()].concat();
+        // What a cancelled call or an ended session leaves behind counts too.
+        let mut endings = Vec::from_iter(self.working().map(|it| call(it).cancel(self.midway(it))));
+        endings.extend(self.setting.is_shared.then(|| Action::Reconnect.into()));
+        let calls = vec![round.clone(); rounds.clamp(3, 20)].concat();
+        let batch = [calls, vec![endings; 3].concat(), count.to_vec()].concat();
         [round, count.into(), batch.clone(), batch].concat()
     }
 
@@ -350,7 +378,11 @@ impl Strategy for Source {
             Source::Surveyed(_) => {
                 let exercise = Action::Exercise(dice.pick(&Exercise::ALL));
                 let provoke = dice.pick(&[false, false, false, true]);
-                Workload { provoke, ..Workload::new([exercise]).with_recheck() }
+                Workload {
+                    provoke,
+                    cancel_and_read: provoke,
+                    ..Workload::new([exercise]).with_recheck()
+                }
             }
             Source::ServerHabits(all) => Workload { server: dice.pick(all), ..Workload::default() },
             Source::Drawn { mix, names, races, servers } => {

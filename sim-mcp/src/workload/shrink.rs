@@ -56,6 +56,7 @@ fn simpler(workload: &Workload, has_echo: bool) -> Vec<Workload> {
     };
     let mut all: Vec<_> = single_reads(steps).chain(halves(steps)).map(with).collect();
     all.push(Workload { provoke: false, ..workload.clone() });
+    all.push(Workload { cancel_and_read: false, ..workload.clone() });
     all.push(Workload { recheck: false, ..workload.clone() });
     all.push(Workload { client: Default::default(), ..workload.clone() });
     all.push(Workload { server: Default::default(), ..workload.clone() });
@@ -105,7 +106,7 @@ fn simpler_steps(step: &Step, has_echo: bool) -> impl Iterator<Item = Step> {
     let plainer = [
         Step { timeout: None, ..step.clone() },
         Step { cancel: None, ..step.clone() },
-        Step { cut: None, ..step.clone() },
+        Step { cut: None, cuts_own_connection: false, ..step.clone() },
         Step { style: None, ..step.clone() },
         Step { overlap: false, ..step.clone() },
     ];

@@ -36,9 +36,9 @@ fn a_cancel_may_overtake_its_request_or_outlive_it() {
 #[test]
 fn a_cancel_may_name_a_request_that_never_left_its_queue() {
     let script = Script::stdio(V2025_11_25).handshake().calls(noted);
-    script.clone().client(cancel(1)).returns(Call::cancelled).is_legal();
+    script.clone().client(cancel(1)).returns(NotedCall::cancelled).is_legal();
     let sent = script.client(call_with_nonce()).client(cancel(2)).server(result(1));
-    sent.returns(Call::cancelled).breaks("cancel-own-request", "client");
+    sent.returns(NotedCall::cancelled).breaks("cancel-own-request", "client");
 }
 
 #[test]
@@ -205,14 +205,14 @@ fn a_stateless_server_is_told_that_the_caller_has_cancelled() {
         .handshake()
         .calls(noted)
         .client(call_with_nonce())
-        .returns(Call::cancelled);
+        .returns(NotedCall::cancelled);
     piped.clone().wait(MINUTE).breaks("cancel-by-transport", "client");
     piped.client(cancel(1)).wait(MINUTE).is_legal();
     let posted = Script::http(V2026_07_28)
         .handshake()
         .calls(noted)
         .post("a", call_with_nonce())
-        .returns(Call::cancelled);
+        .returns(NotedCall::cancelled);
     posted.clone().wait(MINUTE).breaks("cancel-by-transport", "client");
     posted.hang_up("a").wait(MINUTE).is_legal();
 }
@@ -224,8 +224,11 @@ fn the_outcome_of_the_call_tells_whether_a_response_that_was_read_was_known() {
         .calls(noted)
         .client(call_with_nonce())
         .server(result(1));
-    read.clone().returns(Call::succeeded).client(cancel(1)).breaks("cancel-in-flight", "client");
-    read.returns(Call::cancelled).client(cancel(1)).is_legal();
+    read.clone()
+        .returns(NotedCall::succeeded)
+        .client(cancel(1))
+        .breaks("cancel-in-flight", "client");
+    read.returns(NotedCall::cancelled).client(cancel(1)).is_legal();
 }
 
 #[test]

@@ -219,7 +219,7 @@ fn a_stuck_request_is_cancelled_in_the_end() {
 fn a_timeout_is_followed_by_a_cancel() {
     let timed_out = |revision| {
         let script = Script::http(revision).ignoring("call-completes").handshake().calls(noted);
-        script.post("a", call_with_nonce()).returns(Call::timed_out).hang_up("a")
+        script.post("a", call_with_nonce()).returns(NotedCall::timed_out).hang_up("a")
     };
     timed_out(V2025_11_25).wait(MINUTE).warns("timeout-then-cancel", "client");
     timed_out(V2025_11_25).client(cancel(1)).wait(MINUTE).is_legal();

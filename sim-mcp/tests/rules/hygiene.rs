@@ -1,6 +1,6 @@
 //! The hygiene of servers and clients.
 
-use sim_mcp::check::Call;
+use sim_mcp::check::NotedCall;
 
 use crate::messages::*;
 
@@ -23,7 +23,7 @@ fn a_servers_request_is_not_dropped() {
 /// Three steps of progress were sent on a stream that was then cut, and resumed after the first.
 fn resumed() -> Script {
     let script = session()
-        .calls(|| Call::request("tools/call", &json!({})))
+        .calls(|| NotedCall::request("tools/call", &json!({})))
         .post("a", tracked(1, "p"))
         .stream("a");
     let script = step(script, "a", 1).link(|link| link.hold());
@@ -63,7 +63,7 @@ fn a_result_lost_in_a_disconnect_is_the_servers_only_if_it_accepts_the_resumptio
 #[test]
 fn a_server_may_end_an_idle_session_and_not_a_busy_one() {
     let calling = |script: Script| {
-        script.calls(|| Call::request("tools/call", &json!({}))).post("a", call(1))
+        script.calls(|| NotedCall::request("tools/call", &json!({}))).post("a", call(1))
     };
     let fails = |script: Script| script.returns(|call| call.failed("404"));
     fails(calling(session().wait(5 * MINUTE)).status("a", 404)).is_legal();
@@ -93,7 +93,7 @@ fn a_request_that_crosses_the_close_of_an_idle_connection_is_nobodys_fault() {
     let script = session()
         .post("server", call(1))
         .json("server", result(1))
-        .calls(|| Call::request("tools/call", &json!({})));
+        .calls(|| NotedCall::request("tools/call", &json!({})));
     script
         .client_text(&again)
         .at_once()
@@ -244,6 +244,6 @@ fn a_client_that_saw_a_stream_die_does_not_wait_for_its_timeout() {
 fn a_noted_call_shows_how_long_it_waited_after_its_pipe_closed() {
     let script = Script::stdio(V2025_06_18).ignoring("call-completes").handshake().calls(noted);
     let dead = script.client(call_with_nonce()).crash("server");
-    dead.clone().wait(MINUTE).returns(Call::timed_out).breaks("acts-on-stream-end", "client");
+    dead.clone().wait(MINUTE).returns(NotedCall::timed_out).breaks("acts-on-stream-end", "client");
     dead.returns(|call| call.failed("exited")).wait(MINUTE).is_legal();
 }

@@ -1,8 +1,6 @@
 //! Each rule of the checker against scripted peers that break it, and against the legal races that
 //! look like breaking it.
 
-#![allow(deprecated)]
-
 mod cancellation;
 mod catalogue;
 mod envelope;

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 pub(crate) use serde_json::{Value, json};
 use sim_mcp::Revision;
-pub(crate) use sim_mcp::check::Call;
+pub(crate) use sim_mcp::check::NotedCall;
 
 pub(crate) use crate::script::Script;
 
@@ -60,7 +60,7 @@ pub(crate) fn call_with_nonce() -> Value {
 
 /// What the driver of [`call_with_nonce`] tells the checker.
 pub(crate) fn noted() -> Call {
-    Call::request("tools/call", &call_with_nonce()["params"])
+    NotedCall::request("tools/call", &call_with_nonce()["params"])
 }
 
 pub(crate) fn ping(id: impl Into<Value>) -> Value {

@@ -1,6 +1,6 @@
 //! The hygiene of proxies, and whom a call through one is blamed on.
 
-use sim_mcp::check::Call;
+use sim_mcp::check::NotedCall;
 
 use crate::messages::*;
 
@@ -241,10 +241,10 @@ fn a_timeout_behind_a_silent_proxy_is_the_proxys_although_we_killed_the_server()
         .handshake();
     let script = script
         .front()
-        .calls(|| Call::request("tools/call", &json!([ONE])))
+        .calls(|| NotedCall::request("tools/call", &json!([ONE])))
         .post("a", tagged(1, ONE));
     let dead = script.back().client(tagged(7, ONE)).crash("server").ignoring("proxy-fails-pending");
-    dead.clone().wait(MINUTE).returns(Call::timed_out).breaks("call-completes", "proxy");
+    dead.clone().wait(MINUTE).returns(NotedCall::timed_out).breaks("call-completes", "proxy");
     dead.clone().status("a", 502).returns(|call| call.failed("502")).is_legal();
     dead.wait(HOUR)
         .ignoring("request-answered")
@@ -256,7 +256,7 @@ fn a_timeout_behind_a_silent_proxy_is_the_proxys_although_we_killed_the_server()
 fn a_proxy_that_times_out_a_silent_server_is_not_blamed() {
     let script = transparent()
         .front()
-        .calls(|| Call::request("tools/call", &json!([ONE])))
+        .calls(|| NotedCall::request("tools/call", &json!([ONE])))
         .both_post(tagged(1, ONE));
     let fails = |script: Script| script.status("a", 504).returns(|call| call.failed("504"));
     fails(script.clone().wait(MINUTE)).breaks("call-completes", "server");
@@ -268,7 +268,7 @@ fn a_proxy_lets_go_of_the_children_of_clients_that_have_left() {
     let visit = |script: Script, child| {
         let script = script
             .over_http("client", "proxy", V2025_06_18)
-            .calls(Call::connect)
+            .calls(NotedCall::connect)
             .post("i", initialize(V2025_06_18));
         let script = script
             .over_stdio("proxy", child, V2025_06_18)
@@ -279,8 +279,10 @@ fn a_proxy_lets_go_of_the_children_of_clients_that_have_left() {
             |script: Script| script.header(SESSION, child).header(VERSION, V2025_06_18.as_str());
         let script = joined(script.front().post("n", initialized()))
             .status("n", 202)
-            .returns(Call::succeeded);
-        joined(script.calls(Call::close).delete("d")).status("d", 200).returns(Call::succeeded)
+            .returns(NotedCall::succeeded);
+        joined(script.calls(NotedCall::close).delete("d"))
+            .status("d", 200)
+            .returns(NotedCall::succeeded)
     };
     visit(Script::new(), "first").wait(HOUR).is_legal();
     let twice = || visit(visit(Script::new(), "first"), "second");

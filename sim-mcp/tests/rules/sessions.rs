@@ -108,11 +108,13 @@ fn an_unknown_version_gets_400() {
 
 #[test]
 fn a_client_that_closes_sends_delete() {
-    let connected =
-        Script::http(V2025_11_25).ignoring("back-to-baseline").calls(Call::connect).handshake();
-    let closing = connected.returns(Call::succeeded).calls(Call::close);
-    closing.clone().returns(Call::succeeded).wait(MINUTE).warns("delete-when-done", "client");
-    closing.delete("d").returns(Call::succeeded).wait(MINUTE).is_legal();
+    let connected = Script::http(V2025_11_25)
+        .ignoring("back-to-baseline")
+        .calls(NotedCall::connect)
+        .handshake();
+    let closing = connected.returns(NotedCall::succeeded).calls(NotedCall::close);
+    closing.clone().returns(NotedCall::succeeded).wait(MINUTE).warns("delete-when-done", "client");
+    closing.delete("d").returns(NotedCall::succeeded).wait(MINUTE).is_legal();
 }
 
 #[test]

@@ -15,6 +15,8 @@ pub struct Usage {
     pub descriptors: Option<usize>,
     /// Its child processes that still run.
     pub children: usize,
+    /// The node that started it, unless it is a service.
+    pub parent: Option<Node>,
 }
 
 type Counter = Box<dyn Fn() -> Option<usize>>;
@@ -33,12 +35,13 @@ pub fn usage() -> Vec<(Node, Usage)> {
     let (network, counters) = (Network::current(), ext::local::<Counters>());
     let mut running = network.processes();
     running.retain(|life| life.status().is_none());
-    let usage = |node: Node| {
+    let usage = |node: Node, parent| {
         let real = counters.0.borrow().get(&node).and_then(|count| count());
         Usage {
             descriptors: real.map(|real| real + network.member(node).streams.len()),
             children: running.iter().filter(|life| life.parent == Some(node)).count(),
+            parent,
         }
     };
-    running.iter().map(|life| (life.node, usage(life.node))).collect()
+    running.iter().map(|life| (life.node, usage(life.node, life.parent))).collect()
 }

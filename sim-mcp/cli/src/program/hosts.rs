@@ -67,8 +67,12 @@ impl<'a> Hosts<'a> {
 
     /// Returns whether `node` runs a program that was on the shim unasked, and has another host now.
     fn move_off_shim(&mut self, node: &str, problem: &str) -> bool {
-        let program = self.scenario.programs().find(|(role, _)| role.is_played_by(node));
-        let Some((_, program)) = program else { return false };
+        let own = self.scenario.programs().find(|(role, _)| role.is_played_by(node));
+        // Any other node is a child process.
+        let is_on_shim = |(_, it): &(_, &Program)| self.host_of(it) == Some(Host::Shim);
+        let Some((_, program)) = own.or(self.scenario.programs().find(is_on_shim)) else {
+            return false;
+        };
         let moves = program.host.is_none()
             && self.host_of(program) == Some(Host::Shim)
             && super::prepare(program, Some(Host::Syscall), self.containment).is_ok();

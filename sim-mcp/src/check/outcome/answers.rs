@@ -168,6 +168,13 @@ fn changed_answer(
 fn garbled_text(call: &Record, result: &Value) -> Option<Flaw> {
     const REPLACEMENT: char = '\u{fffd}';
     let text = call.expected.has_unusual_arguments.then(|| result.to_string())?;
+    // UTF-8 that is read as Latin-1 has a character for each byte.
+    let sent = call.params.to_string();
+    let first = sent.chars().find(|it| !it.is_ascii()).map(String::from);
+    let misread: Option<String> = first.map(|it| it.bytes().map(char::from).collect());
+    if misread.is_some_and(|misread| text.contains(&misread)) {
+        return Some((Level::Error, "the UTF-8 of the arguments came back as Latin-1".into()));
+    }
     // At the very end of some text it may only mean that the tool cut that text short.
     let mut after = text.split(REPLACEMENT).skip(1);
     let is_within = after.any(|rest| rest.starts_with(|it: char| !it.is_ascii() && it != '…'));

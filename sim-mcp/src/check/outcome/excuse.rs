@@ -129,7 +129,14 @@ impl Circumstances<'_> {
         // A server that is still busy long after all work has ended has leaked something.
         let may_be_busy = has_other_work && call.purpose != Purpose::Recheck { is_last_try: true };
         let says_busy = wording::is_busy(text) || matches!(answer.status, Some(409 | 503));
-        let depends_on_state = profile.reliability == Reliability::DependsOnState;
+        let has_worked =
+            |it: &&Record| it.is_like(call) && it.outcome() == Some(&Outcome::Succeeded);
+        // A tool that writes may use up what it needs, as payments do a balance.
+        let is_used_up = !profile.is_read_only
+            && !profile.asks_client
+            && !wording::names_exception(text)
+            && calls.iter().rfind(has_worked).is_some_and(|last| last.start < self.trace.until);
+        let depends_on_state = profile.reliability == Reliability::DependsOnState || is_used_up;
         let is_unusual = call.expected.has_unusual_arguments && !wording::is_about_encoding(text);
         first([
             (wording::is_rate_limit(text), Excuse::RateLimit),
@@ -178,7 +185,10 @@ impl Circumstances<'_> {
     }
 
     fn of_other_failure(&self, remembered: &[&Obstacle]) -> Option<Excuse> {
-        let serious = remembered.iter().copied().filter(|obstacle| obstacle.is_serious());
+        let is_spared = self.was_spared_by_cuts();
+        let serious = remembered.iter().copied().filter(|obstacle| {
+            obstacle.is_serious() && !(is_spared && obstacle.destroys && obstacle.takes_time())
+        });
         let was_delayed = (self.is_slow() && self.delay() >= NOTICEABLE)
             || serious.clone().any(|obstacle| !obstacle.destroys && self.hit_the_call(obstacle));
         match self.of_loss(serious) {
@@ -187,6 +197,24 @@ impl Circumstances<'_> {
             _ if self.awaits_supervisor() => Some(Excuse::NoSupervisor),
             earlier => earlier,
         }
+    }
+
+    /// Whether the server itself ended the call's intact stream, in a session that lives on. The
+    /// cuts then hit other connections, which a tool that asks the client nothing does not need.
+    fn was_spared_by_cuts(&self) -> bool {
+        let (history, call) = (self.trace.history, self.trace.call);
+        let Some(trail) = self.trace.trail.filter(|it| it.fate == Fate::Abandoned) else {
+            return false;
+        };
+        let request = &history[trail.request];
+        call.expected.profile.as_ref().is_some_and(|profile| !profile.asks_client)
+            && history
+                .exchange_of(request)
+                .and_then(|post| post.end)
+                .is_some_and(|end| end.complete)
+            && history[request.session].end.is_none_or(|end| end.passage.sent > self.trace.until)
+            && request.hop.client == call.node
+            && !history.is_proxy(trail.holder)
     }
 
     /// Names what these obstacles took from the call, if there are any.

@@ -119,6 +119,20 @@ fn culprit(drivers: &Drivers, trace: &CallTrace<'_>, outcome: &Outcome) -> Optio
         Fate::InTransit if *outcome == Outcome::TimedOut => {
             Some(history.response(&history[trail.request]).map_or(trail.holder, Message::sender))
         }
+        // The handshake goes on after its result, with a notification that may have been dropped.
+        Fate::Answered if call.operation == Operation::Connect => {
+            let own = history.exchanges.iter().filter(|it| it.hop.client == call.node);
+            let mut dropped = own.filter(|it| {
+                it.request.passage.sent > call.start
+                    && it.status.is_none_or(|status| status >= 400)
+                    && it.method == http::Method::POST
+                    && it
+                        .end
+                        .is_some_and(|end| end.by == Side::Server && end.passage.sent < trace.until)
+                    && it.request.passage.sent > trail.since
+            });
+            Some(dropped.next().map_or(trail.holder, |post| post.hop.server))
+        }
         Fate::Abandoned if is_trusted(&trail.holder) => None,
         _ => Some(trail.holder),
     }
@@ -163,12 +177,29 @@ fn cause(circumstances: &Circumstances<'_>, drivers: &Drivers) -> Cause {
             .or_else(|| overlap(circumstances.trace, &drivers.calls))
             .or_else(|| lasting_damage(circumstances, &drivers.calls))
     };
+    if met_size_limit(circumstances.trace) {
+        let evidence =
+            "; it had been sent a message of over 64 KiB, and may have a limit on purpose";
+        return Cause::new(COMPLETES, Level::Warning, evidence);
+    }
     // A tool that failed in the survey needs no fault and no other call to fail.
     let can_tell = drivers.names_causes
         && call.operation != Operation::Program
         && reliability(call) != Some(Reliability::Broken)
         && !call.expected.has_unusual_arguments;
     can_tell.then(known).flatten().unwrap_or(Cause::new(COMPLETES, Level::Error, ""))
+}
+
+/// MCP sets no size that a client must accept, so one may give up on a large message and say so.
+fn met_size_limit(trace: &CallTrace<'_>) -> bool {
+    const COMMON_LIMIT: usize = 64 << 10;
+    let client = trace.call.node;
+    let is_large =
+        |it: &Message| it.receiver() == client && it.json.to_string().len() > COMMON_LIMIT;
+    trace.call.operation == Operation::Program
+        && trace.trail.is_some_and(|trail| trail.holder == client)
+        && trace.history.messages.iter().any(is_large)
+        && !wording::is_about_encoding(&sim_net::process::output(client))
 }
 
 /// The call failed after the trouble was over.
@@ -184,6 +215,16 @@ fn lasting_damage(circumstances: &Circumstances<'_>, calls: &[Record]) -> Option
             && probe.purpose == Purpose::Workload
             && probe.outcome() != Some(&Outcome::Succeeded)
     });
+    // A call that timed out by itself is the cause, and no trouble to recover from.
+    let has_timed_out =
+        |it: &Record| it.outcome() == Some(&Outcome::TimedOut) && it.start < call.start;
+    if calls.iter().any(has_timed_out) && !circumstances.trace.history.had_serious_fault() {
+        let was_cancelled = |it: &Record| it.outcome() == Some(&Outcome::Cancelled);
+        calls
+            .iter()
+            .take_while(|it| !has_timed_out(it))
+            .find(|it| was_cancelled(it) || it.operation == Operation::Close)?;
+    }
     let is_after = call.purpose != Purpose::Workload
         || (is_later_answer && call.operation == Operation::Request && !is_down);
     let trouble = circumstances.earlier_trouble(calls).filter(|_| is_after)?;

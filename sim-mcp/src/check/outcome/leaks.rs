@@ -10,6 +10,7 @@ use sim_net::process::{self, Usage};
 
 use crate::check::call::{self, Operation};
 use crate::check::judge::{Blame, Judge};
+use crate::wire::ExitCause;
 
 /// What one program held at a quiet moment.
 struct Sample {
@@ -39,6 +40,17 @@ pub(super) fn descriptors(judge: &mut Judge<'_>) {
 
 pub(super) fn children(judge: &mut Judge<'_>) {
     judge_growth(judge, "child processes", |usage| Some(usage.children));
+    let history = judge.history;
+    // `back-to-baseline` judges the children that speak MCP.
+    let is_helper = |node: &Node| history.hops.iter().all(|hop| hop.server != *node);
+    for (child, usage) in process::usage().into_iter().filter(|(node, _)| is_helper(node)) {
+        let mut exits = history.exits.iter().filter(|exit| exit.cause == ExitCause::Finished);
+        let Some(exit) = exits.find(|exit| Some(exit.node) == usage.parent) else { continue };
+        let is_left = history.lingered(child, exit.stamp, None, super::RELEASE);
+        judge.require(!is_left, Blame::node(exit.node, exit.stamp), || {
+            format!("exited, and a minute later its child {} still runs", child.name())
+        });
+    }
 }
 
 fn judge_growth(judge: &mut Judge<'_>, things: &str, count: fn(&Usage) -> Option<usize>) {

@@ -127,8 +127,8 @@ pub(super) const RULES: &[Rule] = &[
         "no-flood",
         Level::Error,
         Party::Any,
-        "No message is longer than 64 MiB, and a run's decoded traffic stays under 1 GiB. Past \
-         either limit the run ends.",
+        "No message is longer than 64 MiB, and a run's decoded traffic stays under 1 GiB. No \
+         party is refused 1,000 connections within a minute. Past any of these limits the run ends.",
         Check::By(crash::no_flood),
     ),
     rule(
@@ -153,7 +153,7 @@ pub(super) const RULES: &[Rule] = &[
         Level::Warning,
         Party::Server,
         "The number of a program's child processes does not grow steadily with the number of its \
-         calls.",
+         calls, and none outlives it.",
         Check::By(leaks::children),
     ),
     rule(

@@ -222,7 +222,13 @@ fn retry_respected(judge: &mut Judge<'_>) {
         // One that left before the close was not a reaction to it.
         if end.passage.read.is_some_and(|read| read < get.request.passage.decided) {
             let waited = back.since_start() - closed.since_start();
-            judge.require(waited + MOMENT >= retry, get.blame(Side::Client), || {
+            // Some clients keep one `retry` for all the streams of a session.
+            let session = get.session.map_or(&[][..], |session| &history[session].exchanges);
+            let mut events = history.all(session).flat_map(|it| history.all(&it.events));
+            let is_kept = |retry| waited + MOMENT >= retry;
+            let keeps_another = !is_kept(retry) && events.any(|it| it.retry.is_some_and(is_kept));
+            let level = if keeps_another { Level::Warning } else { Level::Error };
+            judge.require_at(level, is_kept(retry), get.blame(Side::Client), || {
                 format!("it resumed after {waited:?}, though retry asked for {retry:?}")
             });
         }

@@ -17,7 +17,10 @@ const URL: &str = "http://server:8000/mcp";
 
 async fn provoke_from_own_node(revision: Revision, endpoint: Endpoint, call: Value) {
     let builder = Client::builder().revision(revision);
-    let work = async move { provoke(builder, endpoint, Some(&call)).await };
+    let work = async move {
+        read_after_cancel(builder.clone(), endpoint.clone(), &call).await?;
+        provoke(builder, endpoint, Some(&call)).await
+    };
     Node::new("provoker").spawn(work).await.unwrap().unwrap();
 }
 

@@ -42,6 +42,7 @@ impl Recorder {
             }
             Event::Refused { channel, injected, .. } => {
                 self.settle(channel, false);
+                self.count_refusal(channel.client);
                 if injected {
                     self.obstruct(channel.client, channel.server, Duration::ZERO, true);
                 }
@@ -128,6 +129,20 @@ impl Recorder {
             oddities: 0,
         });
         self.log.links.len() - 1
+    }
+
+    /// Ends the run if `dialler` redials without a pause, which would go on for hours of real time.
+    fn count_refusal(&mut self, dialler: Node) {
+        const MOST: usize = 1000;
+        const WITHIN: Duration = Duration::from_secs(60);
+        let times = self.refusals.entry(dialler).or_default();
+        times.push_back(Instant::now());
+        if times.len() > MOST && times.pop_front().is_some_and(|first| first.elapsed() < WITHIN) {
+            self.end_flood(
+                dialler,
+                format!("dialled {MOST} times within a minute, and was refused each time"),
+            );
+        }
     }
 
     fn settle(&mut self, channel: Channel, opened: bool) {

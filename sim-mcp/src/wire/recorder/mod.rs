@@ -48,6 +48,8 @@ pub(crate) struct Recorder {
     lookups: BTreeMap<usize, (Stamp, Instant)>,
     /// The obstacles that last until they are repaired, with their channel.
     unrepaired: Vec<(usize, Option<u64>)>,
+    /// When each node was last refused a connection.
+    refusals: BTreeMap<Node, VecDeque<Instant>>,
     watchers: Vec<Box<dyn Watcher>>,
 }
 

@@ -299,8 +299,11 @@ impl Recorder {
     /// Ends the run, since half a history cannot be judged.
     fn flood(&mut self, link: usize, from: Side, what: &str, limit: usize) {
         let party = self.log.links[link].hop.node(from);
+        self.end_flood(party, format!("wrote past the limit of {} MiB on {what}", limit >> 20));
+    }
+
+    pub(super) fn end_flood(&mut self, party: sim_core::Node, message: String) {
         self.log.flood.get_or_insert_with(|| {
-            let message = format!("wrote past the limit of {} MiB on {what}", limit >> 20);
             Finding::unsupported(&message).with_party(party.name()).fail();
             (party, message)
         });

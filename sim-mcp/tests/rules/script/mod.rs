@@ -14,7 +14,7 @@ use std::time::Duration;
 
 use sim_core::{Finding, Level};
 use sim_mcp::Revision;
-use sim_mcp::check::{Call, Checker};
+use sim_mcp::check::{Checker, NotedCall};
 
 use self::stage::{Action, Stage};
 use crate::messages::{

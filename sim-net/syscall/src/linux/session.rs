@@ -48,6 +48,12 @@ async fn serve(binary: &Binary, process: Process) -> Outcome<ExitStatus> {
     let machine = on_one_processor(|| snapshot::started(binary, start, streams))?;
     let (halted, refusals) = (Rc::clone(&machine.halted), Rc::clone(&machine.refusals));
     let session = Rc::new(Session { machine: Some(machine).into(), signals, alarm: None.into() });
+    let counted = Rc::downgrade(&session);
+    sim_net::process::count_descriptors_with(move || {
+        let session = counted.upgrade()?;
+        let machine = session.machine.try_borrow().ok()?;
+        Some(machine.as_ref()?.processes.values().map(|it| it.descriptors.iter().count()).sum())
+    });
     let doomed = Rc::clone(&session);
     ext::on_crash(move |crashed| {
         // A fault can strike during one of the machine's own writes. `turn` then drops it.
