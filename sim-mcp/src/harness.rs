@@ -290,6 +290,7 @@ impl Harness {
                 stage.provoke(workload).await;
             }
             sleep(stage.harness.checker.linger()).await;
+            crate::check::note_survivors();
             if is_race {
                 stage.judge_race(scripts.len(), stops_server).await;
             }

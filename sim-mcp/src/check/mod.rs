@@ -28,7 +28,7 @@ pub(crate) use checker::stop_watching;
 pub(crate) use exempt::exempt;
 pub(crate) use expected::{Assertion, Expected, Profile, Reliability, answer, first_text};
 pub(crate) use hygiene::DRAINING;
-pub(crate) use outcome::{FAILED_CALL, note_resources};
+pub(crate) use outcome::{FAILED_CALL, note_resources, note_survivors};
 pub(crate) use rules::GRACE;
 
 /// The former name of [`NotedCall`].

@@ -283,7 +283,9 @@ impl Follower<'_> {
         }
         let end = last?.end.filter(is_seen)?;
         // Between two polls of a stream, the one that keeps closing it still owes the answer.
-        let is_polling = self.until.at - end.passage.sent.at < LONGEST_POLL_PAUSE;
+        let invites_back =
+            history.all(&last?.events).any(|it| it.has_cursor() || it.retry.is_some());
+        let is_polling = !invites_back || self.until.at - end.passage.sent.at < LONGEST_POLL_PAUSE;
         if end.complete && self.resumption(request).is_some() && is_polling {
             return None;
         }

@@ -263,13 +263,19 @@ impl<'a> Plan<'a> {
         calls.chain([idle(midway), Action::Reconnect.into(), idle(self.longest())]).collect()
     }
 
-    /// The client reads nothing while the server has as much as possible to write.
+    /// The client reads nothing while the server has as much as possible to write. A second
+    /// client should not notice.
     fn paused_reader(&self) -> Vec<Step> {
         let mut steps = vec![Action::Subscribe.into(), Action::PauseReading(READER_PAUSE).into()];
         for example in self.working() {
             steps.extend([call(example).style(Style::Large).overlap(), call(example).overlap()]);
         }
         steps.push(call(&self.catalogue[0]));
+        if self.setting.is_shared {
+            let others =
+                [idle(self.longest() + AFTERMATH)].into_iter().chain(self.working().map(call));
+            steps.extend(others.map(|step| step.client(2)));
+        }
         steps
     }
 

@@ -59,7 +59,7 @@ pub(crate) fn call_with_nonce() -> Value {
 }
 
 /// What the driver of [`call_with_nonce`] tells the checker.
-pub(crate) fn noted() -> Call {
+pub(crate) fn noted() -> NotedCall {
     NotedCall::request("tools/call", &call_with_nonce()["params"])
 }
 

@@ -49,7 +49,7 @@ pub(crate) use self::output::Output;
 pub use self::output::output;
 pub use self::signal::{Signal, Signals};
 pub use self::table::Running;
-pub use self::usage::{Usage, count_descriptors_with, usage};
+pub use self::usage::{Usage, count_children_with, count_descriptors_with, usage};
 use crate::stream::Stream;
 
 /// Something that can run as a process: native futures, a tokio program, a guest or a live binary.

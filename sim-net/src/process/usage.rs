@@ -22,11 +22,19 @@ pub struct Usage {
 type Counter = Box<dyn Fn() -> Option<usize>>;
 
 #[derive(Default)]
-struct Counters(RefCell<BTreeMap<Node, Counter>>);
+struct Counters {
+    descriptors: RefCell<BTreeMap<Node, Counter>>,
+    children: RefCell<BTreeMap<Node, Counter>>,
+}
 
 /// For a host: says how to count the real descriptors of the process on the current node.
 pub fn count_descriptors_with(counter: impl Fn() -> Option<usize> + 'static) {
-    ext::local::<Counters>().0.borrow_mut().insert(Node::current(), Box::new(counter));
+    ext::local::<Counters>().descriptors.borrow_mut().insert(Node::current(), Box::new(counter));
+}
+
+/// For a host that runs a program's children within its node: says how to count them.
+pub fn count_children_with(counter: impl Fn() -> Option<usize> + 'static) {
+    ext::local::<Counters>().children.borrow_mut().insert(Node::current(), Box::new(counter));
 }
 
 /// The usage of each running process. Real descriptors may depend on a garbage collector, so the
@@ -36,10 +44,12 @@ pub fn usage() -> Vec<(Node, Usage)> {
     let mut running = network.processes();
     running.retain(|life| life.status().is_none());
     let usage = |node: Node, parent| {
-        let real = counters.0.borrow().get(&node).and_then(|count| count());
+        let real = counters.descriptors.borrow().get(&node).and_then(|count| count());
+        let within = counters.children.borrow().get(&node).and_then(|count| count());
         Usage {
             descriptors: real.map(|real| real + network.member(node).streams.len()),
-            children: running.iter().filter(|life| life.parent == Some(node)).count(),
+            children: running.iter().filter(|life| life.parent == Some(node)).count()
+                + within.unwrap_or_default(),
             parent,
         }
     };

@@ -130,6 +130,13 @@ def buffers_fill_in_the_end():
 
 
 @probe
+def buffers_pass_between_threads():
+    reading, writing = os.pipe()
+    threading.Thread(target=lambda: (os.write(writing, b"x" * 200_000), os.close(writing))).start()
+    return sum(map(len, iter(lambda: os.read(reading, 1 << 16), b"")))
+
+
+@probe
 def buffers_of_a_pipe():
     child = python(IDLE, stdin=PIPE, stdout=PIPE)
     os.set_blocking(child.stdin.fileno(), False)

@@ -86,8 +86,14 @@ fn follows_a_fault(history: &History, exit: &Exit) -> bool {
         .obstacles
         .iter()
         .any(|obstacle| obstacle.destroys && obstacle.span.start <= exit.stamp.time());
+    // A long delay may time out the handshake without which it cannot start.
+    let held_up = history
+        .obstacles
+        .iter()
+        .any(|it| it.is_serious() && it.touches(exit.node) && it.span.start <= exit.stamp.time());
     lost_child(history, exit)
-        || (is_client || on_stdio && never_got_through(history, exit.node)) && broken
+        || is_client && broken
+        || on_stdio && never_got_through(history, exit.node) && (broken || held_up)
 }
 
 /// Whether a fault had ended one of its stdio servers.

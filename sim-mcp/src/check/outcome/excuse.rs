@@ -135,7 +135,7 @@ impl Circumstances<'_> {
         let is_used_up = !profile.is_read_only
             && !profile.asks_client
             && !wording::names_exception(text)
-            && calls.iter().rfind(has_worked).is_some_and(|last| last.start < self.trace.until);
+            && calls.iter().find(has_worked).is_some_and(|first| first.start < call.start);
         let depends_on_state = profile.reliability == Reliability::DependsOnState || is_used_up;
         let is_unusual = call.expected.has_unusual_arguments && !wording::is_about_encoding(text);
         first([

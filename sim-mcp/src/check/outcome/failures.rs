@@ -133,6 +133,10 @@ fn culprit(drivers: &Drivers, trace: &CallTrace<'_>, outcome: &Outcome) -> Optio
             });
             Some(dropped.next().map_or(trail.holder, |post| post.hop.server))
         }
+        // A trusted node is silent only while its peer does not read, be it only its log.
+        Fate::Held if is_trusted(&trail.holder) => {
+            Some(history[history[trail.request].message].sender())
+        }
         Fate::Abandoned if is_trusted(&trail.holder) => None,
         _ => Some(trail.holder),
     }

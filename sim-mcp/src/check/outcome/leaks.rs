@@ -34,6 +34,14 @@ pub(crate) fn note_resources() {
     }
 }
 
+#[derive(Default)]
+struct Survivors(RefCell<Vec<(Node, Usage)>>);
+
+/// Notes the processes that still run as the run ends.
+pub(crate) fn note_survivors() {
+    ext::local::<Survivors>().0.replace(process::usage());
+}
+
 pub(super) fn descriptors(judge: &mut Judge<'_>) {
     judge_growth(judge, "open descriptors", |usage| usage.descriptors);
 }
@@ -42,8 +50,9 @@ pub(super) fn children(judge: &mut Judge<'_>) {
     judge_growth(judge, "child processes", |usage| Some(usage.children));
     let history = judge.history;
     // `back-to-baseline` judges the children that speak MCP.
-    let is_helper = |node: &Node| history.hops.iter().all(|hop| hop.server != *node);
-    for (child, usage) in process::usage().into_iter().filter(|(node, _)| is_helper(node)) {
+    let is_helper = |node: &Node| history.sessions.iter().all(|it| it.hop.server != *node);
+    let survivors = ext::local::<Survivors>().0.take();
+    for (child, usage) in survivors.into_iter().filter(|(node, _)| is_helper(node)) {
         let mut exits = history.exits.iter().filter(|exit| exit.cause == ExitCause::Finished);
         let Some(exit) = exits.find(|exit| Some(exit.node) == usage.parent) else { continue };
         let is_left = history.lingered(child, exit.stamp, None, super::RELEASE);

@@ -18,7 +18,7 @@ use super::rule::{Check, EVERY_REVISION, Party, Rule, Source, Transports};
 pub(super) use baseline::RELEASE;
 pub(crate) use failures::FAILED_CALL;
 pub(super) use hangs::life;
-pub(crate) use leaks::note_resources;
+pub(crate) use leaks::{note_resources, note_survivors};
 
 const fn rule(
     id: &'static str,

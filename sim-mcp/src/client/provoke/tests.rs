@@ -131,7 +131,6 @@ fn a_careless_server_is_found_out_and_the_provoker_is_not_blamed() {
     });
     assert!(outcome.findings.iter().all(|finding| finding.party.as_deref() == Some("server")));
     let found: BTreeSet<_> = outcome.findings.iter().map(|finding| &*finding.rule).collect();
-    let expected =
-        "bad-version-400 ended-session-404 log-level-honoured origin-checked streams-released";
+    let expected = "bad-version-400 ended-session-404 log-level-honoured origin-checked session-id-valid streams-released";
     assert_eq!(found, expected.split(' ').collect());
 }

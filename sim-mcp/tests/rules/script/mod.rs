@@ -257,7 +257,7 @@ impl Script {
     }
 
     /// The client of the current hop begins an operation, which [`Script::returns`] ends.
-    pub(crate) fn calls(self, begin: impl Fn() -> Call + Clone + 'static) -> Self {
+    pub(crate) fn calls(self, begin: impl Fn() -> NotedCall + Clone + 'static) -> Self {
         let client = self.here().client;
         self.then(move || {
             let begin = begin.clone();
@@ -266,7 +266,7 @@ impl Script {
     }
 
     /// The latest open operation ends with this outcome.
-    pub(crate) fn returns(self, outcome: fn(Call)) -> Self {
+    pub(crate) fn returns(self, outcome: fn(NotedCall)) -> Self {
         self.then(move || outcome(open_calls().borrow_mut().pop().expect("a call is open")))
     }
 
@@ -325,7 +325,7 @@ impl Script {
     }
 }
 
-fn open_calls() -> Rc<RefCell<Vec<Call>>> {
+fn open_calls() -> Rc<RefCell<Vec<NotedCall>>> {
     sim_core::ext::local()
 }
 

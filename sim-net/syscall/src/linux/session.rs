@@ -9,7 +9,9 @@ use std::task::{Context, Poll};
 use sim_core::ext::{self, Phase, TimerId};
 use sim_core::time::{Instant, sleep_until};
 use sim_core::{Finding, Node};
-use sim_net::process::{ExitStatus, Process, Running, Signals};
+use sim_net::process::{
+    ExitStatus, Process, Running, Signals, count_children_with, count_descriptors_with,
+};
 use sim_net::wall_clock;
 use sim_posix::File;
 
@@ -48,12 +50,14 @@ async fn serve(binary: &Binary, process: Process) -> Outcome<ExitStatus> {
     let machine = on_one_processor(|| snapshot::started(binary, start, streams))?;
     let (halted, refusals) = (Rc::clone(&machine.halted), Rc::clone(&machine.refusals));
     let session = Rc::new(Session { machine: Some(machine).into(), signals, alarm: None.into() });
-    let counted = Rc::downgrade(&session);
-    sim_net::process::count_descriptors_with(move || {
-        let session = counted.upgrade()?;
-        let machine = session.machine.try_borrow().ok()?;
-        Some(machine.as_ref()?.processes.values().map(|it| it.descriptors.iter().count()).sum())
-    });
+    let counter = |count: fn(&Machine) -> usize| {
+        let session = Rc::downgrade(&session);
+        move || session.upgrade()?.machine.try_borrow().ok()?.as_ref().map(count)
+    };
+    count_children_with(counter(|machine| machine.processes.len().saturating_sub(1)));
+    count_descriptors_with(counter(|machine| {
+        machine.processes.values().map(|process| process.descriptors.iter().count()).sum()
+    }));
     let doomed = Rc::clone(&session);
     ext::on_crash(move |crashed| {
         // A fault can strike during one of the machine's own writes. `turn` then drops it.

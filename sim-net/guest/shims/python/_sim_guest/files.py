@@ -12,7 +12,7 @@ import termios
 from collections.abc import Callable
 from os import close, dup, dup2, fstat, get_blocking, read, set_blocking, write
 from os import open as open_descriptor
-from select import POLLIN
+from select import PIPE_BUF, POLLIN, POLLOUT
 from typing import Any
 
 from . import host, streams
@@ -53,16 +53,30 @@ def _read(descriptor: int, size: int) -> bytes:
     stream = by_descriptor.get(descriptor)
     if stream is not None:
         return stream.read(size, None if stream.blocking else 0)
-    if get_blocking(descriptor) and stat.S_ISFIFO(fstat(descriptor).st_mode):
+    if _is_blocking_pipe(descriptor):
         streams.wait(lambda: streams.readiness(descriptor, POLLIN), None)
     return read(descriptor, size)
 
 
+def _is_blocking_pipe(descriptor: int) -> bool:
+    return get_blocking(descriptor) and stat.S_ISFIFO(fstat(descriptor).st_mode)
+
+
+def _write_real_pipe(descriptor: int, view: memoryview) -> int:
+    """Writes only what fits, since a real wait would stop the thread that is to read too."""
+    for start in range(0, len(view), PIPE_BUF):
+        streams.wait(lambda: streams.readiness(descriptor, POLLOUT), None)
+        write(descriptor, view[start : start + PIPE_BUF])
+    return len(view)
+
+
 def _write(descriptor: int, data: Any) -> int:
     stream = by_descriptor.get(descriptor)
-    if stream is None:
+    if stream is None and not _is_blocking_pipe(descriptor):
         return write(descriptor, data)
     view = memoryview(data).cast("B")
+    if stream is None:
+        return _write_real_pipe(descriptor, view)
     written = stream.write(view, None if stream.blocking else 0)
     while stream.blocking and written < len(view):
         written += stream.write(view[written:], None)
