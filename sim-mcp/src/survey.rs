@@ -137,6 +137,8 @@ pub(crate) async fn within_run(
     // The checker looks for leaks only once every client is known to have closed.
     NotedCall::close().succeeded();
     survey.demand_a_tool()?;
+    let tested = survey.tools.iter().filter(|tool| tool.status == ToolStatus::Tested);
+    tested.for_each(|tool| sim_core::ext::cover("tools tested", tool.name.clone()));
     survey.untested(upstream.name()).into_iter().for_each(Finding::report);
     Ok(survey)
 }

@@ -37,8 +37,6 @@ pub(super) struct Script {
     /// Counts from 1.
     pub number: usize,
     pub steps: Vec<(usize, Step)>,
-    /// Whether it shares its server with another client.
-    has_neighbours: bool,
     node: Node,
     connects: mpsc::UnboundedSender<Reply<Channel>>,
     channel: RefCell<Option<Channel>>,
@@ -66,10 +64,7 @@ impl Script {
             }
         }
         parts.resize(parts.len().max(1), Vec::new());
-        let has_neighbours = parts.len() > 1 && stage.front.url().is_some();
-        let script = |(number, steps)| {
-            Rc::new(Script { has_neighbours, ..Script::new(stage, workload, number, steps, queue) })
-        };
+        let script = |(number, steps)| Rc::new(Script::new(stage, workload, number, steps, queue));
         (1..).zip(parts).map(script).collect()
     }
 
@@ -110,7 +105,6 @@ impl Script {
             cancels: workload.cancels,
             waiting: pause + queue,
             number,
-            has_neighbours: false,
             node,
             steps,
             connects,
@@ -168,12 +162,6 @@ impl Script {
                 (Action::CountResources, _) => note_resources(),
                 (Action::PauseReading(time), Ok(channel)) => {
                     channel.unbounded_send(Order::PauseReading(*time)).ok();
-                    // Another client's call may wait on this one's full buffers.
-                    if self.has_neighbours && self.stage.harness.driver.is_none() {
-                        Recorder::shared()
-                            .borrow_mut()
-                            .obstruct(self.node, self.node, *time, false);
-                    }
                 }
                 (Action::Subscribe, Ok(channel)) => self.subscribe(channel).await,
                 (Action::PauseReading(_) | Action::Subscribe, Err(_)) => {}

@@ -65,6 +65,9 @@ fn a_get_gets_a_stream_or_405() {
     script.clone().status("g", 200).breaks("get-gets-sse-or-405", "server");
     script.clone().status("g", 204).breaks("get-gets-sse-or-405", "server");
     script.clone().status("g", 409).warns("get-gets-sse-or-405", "server");
+    let broken = script.clone().stream("g").cut();
+    broken.clone().get("h").status("h", 409).warns("get-gets-sse-or-405", "server");
+    broken.wait(MINUTE).get("h").status("h", 409).breaks("get-gets-sse-or-405", "server");
     script
         .clone()
         .status("g", 404)

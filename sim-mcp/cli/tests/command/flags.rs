@@ -163,7 +163,7 @@ fn an_interruption_does_not_wait_for_a_stuck_program_and_leaves_no_folder() {
     let folder = Folder::with("");
     folder.write("stuck.py", "import os\nopen('tmp', 'w').write(os.environ['TMPDIR'])\nos.rename('tmp', 'started')\nwhile True: pass");
     let mut command = folder.command("check server --json --report r.html --");
-    command.arg(python.executable()).arg("stuck.py");
+    command.arg(python.executable()).arg("stuck.py").env("SIM_GUEST_REAL_FILES", "1");
     let ran = interrupt(command, "-TERM", |child| {
         while !folder.path("started").exists() && child.try_wait().unwrap().is_none() {
             std::thread::sleep(std::time::Duration::from_millis(10));

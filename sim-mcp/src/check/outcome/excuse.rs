@@ -199,19 +199,15 @@ impl Circumstances<'_> {
         }
     }
 
-    /// Whether the server itself ended the call's intact stream, in a session that lives on. The
-    /// cuts then hit other connections, which a tool that asks the client nothing does not need.
+    /// Whether the server itself ended the call's intact stream, or its accepted resumption, in a
+    /// session that lives on. A tool that asks the client nothing needs no other connection.
     fn was_spared_by_cuts(&self) -> bool {
         let (history, call) = (self.trace.history, self.trace.call);
-        let Some(trail) = self.trace.trail.filter(|it| it.fate == Fate::Abandoned) else {
-            return false;
-        };
+        let Some(trail) = self.trace.trail else { return false };
         let request = &history[trail.request];
-        call.expected.profile.as_ref().is_some_and(|profile| !profile.asks_client)
-            && history
-                .exchange_of(request)
-                .and_then(|post| post.end)
-                .is_some_and(|end| end.complete)
+        let is_intact = history.exchange_of(request).and_then(|post| post.end).is_some_and(|end| end.complete);
+        (trail.fate == Fate::NotReplayed || trail.fate == Fate::Abandoned && is_intact)
+            && call.expected.profile.as_ref().is_some_and(|profile| !profile.asks_client)
             && history[request.session].end.is_none_or(|end| end.passage.sent > self.trace.until)
             && request.hop.client == call.node
             && !history.is_proxy(trail.holder)

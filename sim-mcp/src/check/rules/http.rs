@@ -6,7 +6,7 @@ use http::{Method, Uri};
 use sim_core::Level;
 
 use super::evidence::{
-    DISCOVER, INITIALIZED, LOOK_BACK, SESSION_HEADER, VERSION_HEADER, name_exchange, quote,
+    DISCOVER, GRACE, INITIALIZED, LOOK_BACK, SESSION_HEADER, VERSION_HEADER, name_exchange, quote,
     resumes, stateless_servers, streamable, subject, succeeded, welcome,
 };
 use crate::check::judge::Judge;
@@ -233,6 +233,7 @@ fn get_gets_sse_or_405(judge: &mut Judge<'_>) {
             Some(404) => {
                 (Level::Error, resumes(get) || !has_id(get) || !session_lived_on(history, get))
             }
+            Some(409) if knew_of_no_other_stream(history, get) => (Level::Error, false),
             Some(409) => (Level::Warning, false),
             Some(400 | 500 | 501) if is_due_a_stream(history, get) => {
                 let streams = get.session.map_or(&[][..], |session| &history[session].streams);
@@ -245,6 +246,23 @@ fn get_gets_sse_or_405(judge: &mut Judge<'_>) {
             format!("a GET in a live session got {}", answer(get))
         });
     }
+}
+
+/// Whether the end of each earlier stream of the session had reached the server long before `get`.
+fn knew_of_no_other_stream(history: &History, get: &Exchange) -> bool {
+    let Some(session) = get.session.map(|session| &history[session]) else { return false };
+    let is_stream = |it: &&Exchange| {
+        it.method == Method::GET && it.id < get.id && it.status.is_none_or(|it| it < 300)
+    };
+    let mut earlier = history.all(&session.exchanges).filter(is_stream).peekable();
+    let is_long_over = |stream: &Exchange| {
+        let heard = stream.end.and_then(|end| end.passage.delivered);
+        heard.is_some_and(|heard| {
+            heard < get.request.passage.sent
+                && history.lingered(get.hop.server, heard, Some(get.request.passage.sent), GRACE)
+        })
+    };
+    !resumes(get) && !session.ambiguous && earlier.peek().is_some() && earlier.all(is_long_over)
 }
 
 fn has_id(exchange: &Exchange) -> bool {

@@ -227,7 +227,7 @@ impl Recorder {
         self.obstruct(from, to, duration.unwrap_or(Duration::MAX), destroys);
     }
 
-    pub(crate) fn obstruct(&mut self, from: Node, to: Node, duration: Duration, destroys: bool) {
+    fn obstruct(&mut self, from: Node, to: Node, duration: Duration, destroys: bool) {
         let now = Instant::now().since_start();
         let span = now..now.saturating_add(duration);
         self.log.obstacles.push(Obstacle { from, to, span, destroys });

@@ -86,7 +86,7 @@ fn the_gate_tolerates_one_known_bug_until_it_is_gone() {
     gate("--expect test-passes:test:hang").exits(1);
     let source = project.folder.read("deadline.test.mjs");
     project.folder.write("deadline.test.mjs", source.replace("timeout(200)", "timeout(20000)"));
-    gate("").exits(1).prints("no longer applies").prints("tested nothing");
+    gate("").exits(1).prints("hits nothing");
     let sweep = format!("sim-mcp check test --seeds 2 --expect test-passes:test:exit -- {racy}");
     project.run(&sweep).exits(1).prints("stop expecting it");
 }

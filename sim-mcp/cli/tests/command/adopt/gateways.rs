@@ -98,7 +98,7 @@ fn flags_that_cannot_work_are_refused() {
         ("proxy --upstream x -- x {url}".into(), "say where --upstream listens"),
         ("proxy --upstream-stdio -- x {url}".into(), "has no {url}"),
         ("proxy --upstream-url http://backend/mcp -- x".into(), "must be localhost"),
-        ("proxy --upstream-url http://localhost/x -- x".into(), "answers at /mcp and /sse"),
+        ("proxy --upstream-url http://localhost/x -- sh".into(), "answers at /mcp and /sse"),
         ("proxy --upstream-url http://localhost/mcp -- x {server}".into(), "no --upstream-url"),
         ("proxy --live --upstream x --upstream-url http://localhost/ -- x".into(), "unseen"),
     ];

@@ -93,7 +93,9 @@ fn the_files_of_python_and_node_are_private_whichever_host_runs_them() {
         project.folder.write("a", "kept");
         project.folder.write("home/b", "kept");
         let check = |flags: &str| {
-            let line = format!("sim-mcp check server {flags} -- {interpreter} \"{code}\"");
+            let line = format!(
+                "sim-mcp check server --protocol 2025-11-25 {flags} -- {interpreter} \"{code}\""
+            );
             Ran::of(project.shell(&line).env("HOME", project.folder.path("home")))
         };
         check("").exits(2).complains("exit code 0");
