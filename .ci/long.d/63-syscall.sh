@@ -4,6 +4,7 @@
 set -euo pipefail
 [ "$(uname -sm)" = "Linux x86_64" ] || { echo "skipped: the syscall host needs Linux on x86-64"; exit 0; }
 SIM_TEST_LONG=1 cargo test --release --workspace --test command adopt::hosts
+SIM_TEST_LONG=1 cargo test --release --workspace --test command adopt::runtimes -- --test-threads 1
 SIM_TEST_RUNS=200 cargo test --release --workspace --test syscall runtimes::
 for _ in $(seq "$(nproc)"); do
     yes >/dev/null &

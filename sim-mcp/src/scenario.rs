@@ -4,11 +4,11 @@
 //! data. A [`Launcher`] knows how to start its programs, and running it gives a [`Report`].
 //!
 //! ```
-//! use sim_mcp::scenario::{Part, ProxyOptions, Scenario};
+//! use sim_mcp::scenario::{Component, ProxyOptions, Scenario};
 //! use sim_mcp::scenario::NoPrograms;
 //!
 //! let mut scenario = Scenario::default();
-//! scenario.proxies.push(Part::Ours(ProxyOptions::default()));
+//! scenario.proxies.push(Component::Ours(ProxyOptions::default()));
 //! let report = scenario.run(scenario.sweep().seeds(0..10), &NoPrograms).unwrap();
 //! assert_eq!(report.summary.failed, 0);
 //! ```
@@ -44,10 +44,10 @@ use crate::{Revision, Transport};
 use assemble::Assembly;
 
 pub use error::Error;
-pub use faults::{Link, LinkAction, LinkChange, SeededFaults};
+pub use faults::{LinkAction, LinkChange, LinkSettings, SeededFaults};
 pub use launch::{Launcher, NoPrograms, Start};
 pub use options::{ClientOptions, ProxyOptions, ServerOptions};
-pub use parts::{Host, Part, Program};
+pub use parts::{Component, Host, Program};
 pub use secrets::Secrets;
 pub use setup::set_up;
 #[doc(hidden)]
@@ -58,11 +58,11 @@ pub use {time::optional_duration, validate::suggestion};
 #[non_exhaustive]
 pub struct Scenario {
     /// Makes the calls.
-    pub client: Part<ClientOptions>,
+    pub client: Component<ClientOptions>,
     /// In order from the client to the server.
-    pub proxies: Vec<Part<ProxyOptions>>,
+    pub proxies: Vec<Component<ProxyOptions>>,
     /// Answers the calls.
-    pub server: Part<ServerOptions>,
+    pub server: Component<ServerOptions>,
     /// What the client does.
     pub calls: Calls,
     /// The calls that [`Action::Example`](crate::workload::Action::Example) stands for.
@@ -74,7 +74,7 @@ pub struct Scenario {
     /// The faults that seeds may inject.
     pub faults: SeededFaults,
     /// Settings and scripts for single links.
-    pub links: Vec<Link>,
+    pub links: Vec<LinkSettings>,
     /// The faults that strike in every run.
     pub scripted: Vec<ScriptedFault>,
     /// A shell command that prepares each run's scratch folder.
@@ -185,8 +185,8 @@ impl Scenario {
             (Calls::Drawn(mix), _) => Ok(sweep.run_with_serde(|| mix.strategy(), work).into()),
             (Calls::Listed(workload), _) => Ok(sweep.run(|| work(workload.clone())).into()),
             (Calls::Own, _) => Ok(own_client::run(assembly, &sweep).into()),
-            (Calls::Surveyed(_), Part::Program(_)) => own_client::check(assembly, sweep),
-            (Calls::Surveyed(tools), Part::Ours(_)) => surveyed::check(assembly, tools, sweep),
+            (Calls::Surveyed(_), Component::Program(_)) => own_client::check(assembly, sweep),
+            (Calls::Surveyed(tools), Component::Ours(_)) => surveyed::check(assembly, tools, sweep),
         }
     }
 
@@ -212,9 +212,9 @@ impl Scenario {
     /// Whether the proxy at `index`, or past the proxies the server, is reached over stdio.
     fn is_stdio(&self, index: usize) -> bool {
         match (self.proxies.get(index), &self.server) {
-            (Some(Part::Ours(options)), _) => options.stdio,
-            (None, Part::Ours(options)) => options.stdio,
-            (Some(Part::Program(program)), _) | (None, Part::Program(program)) => {
+            (Some(Component::Ours(options)), _) => options.stdio,
+            (None, Component::Ours(options)) => options.stdio,
+            (Some(Component::Program(program)), _) | (None, Component::Program(program)) => {
                 program.url.is_none()
             }
         }
@@ -222,8 +222,8 @@ impl Scenario {
 
     fn replicas(&self) -> usize {
         let replicas = match &self.server {
-            Part::Ours(options) => options.replicas,
-            Part::Program(program) => program.replicas,
+            Component::Ours(options) => options.replicas,
+            Component::Program(program) => program.replicas,
         };
         replicas.map_or(1, |count| count.get().into())
     }

@@ -8,7 +8,7 @@ use sim_core::choice::Kind;
 
 use crate::fault::{Fault, Faults};
 use crate::network::Network;
-use crate::tap::{self, Channel, Side, Verdict};
+use crate::tap::{self, Channel, Side, Treatment};
 
 const SHORTEST: Duration = Duration::from_millis(1);
 /// The longest delay that counts as timing.
@@ -102,41 +102,41 @@ impl Target<'_> {
         network: &Network,
         channel: Channel,
         place: Place,
-        verdicts: &mut Vec<(Option<Fault>, Verdict)>,
+        verdicts: &mut Vec<(Option<Fault>, Treatment)>,
     ) {
-        let mut add = |fault, verdict: Option<Verdict>| {
+        let mut add = |fault, verdict: Option<Treatment>| {
             verdicts.extend(verdict.map(|verdict| (fault, verdict)));
         };
-        add(None, self.duration(Fault::Delay, &DELAY).map(Verdict::Delay));
+        add(None, self.duration(Fault::Delay, &DELAY).map(Treatment::Delay));
         if self.faults.has(Fault::Split) {
             let at = self.inside(&SPLIT, place.length);
-            add(None, at.map(|at| Verdict::Split { at, gap: SPLIT_GAP }));
+            add(None, at.map(|at| Treatment::Split { at, gap: SPLIT_GAP }));
         }
         if place.last {
-            add(None, self.duration(Fault::Merge, &MERGE).map(Verdict::Merge));
+            add(None, self.duration(Fault::Merge, &MERGE).map(Treatment::Merge));
         }
         // A pipe is neither slow nor cut. On a socket, a long delay and a receiver that stops
         // reading look the same from both ends, so only one of them is offered.
-        let is_socket = matches!(channel.kind, tap::Kind::Tcp { .. });
+        let is_socket = matches!(channel.kind, tap::ChannelKind::Tcp { .. });
         if is_socket && self.faults.has(Fault::LongDelay) {
             let delay = self.duration(Fault::LongDelay, &LONG_DELAY);
-            add(Some(Fault::LongDelay), delay.map(Verdict::Delay));
+            add(Some(Fault::LongDelay), delay.map(Treatment::Delay));
         } else {
-            add(None, self.duration(Fault::StopReading, &STOP_READING).map(Verdict::StopReading));
+            add(None, self.duration(Fault::StopReading, &STOP_READING).map(Treatment::StopReading));
         }
         if is_socket {
-            add(None, self.cut(Fault::Reset, &RESET, place).map(|at| Verdict::Reset { at }));
-            add(None, self.cut(Fault::Close, &CLOSE, place).map(|at| Verdict::Close { at }));
+            add(None, self.cut(Fault::Reset, &RESET, place).map(|at| Treatment::Reset { at }));
+            add(None, self.cut(Fault::Close, &CLOSE, place).map(|at| Treatment::Close { at }));
             for (kind, refuse) in OUTAGE.iter().zip([true, false]) {
                 let duration = self.duration(Fault::Outage, kind);
-                add(None, duration.map(|duration| Verdict::Outage { duration, refuse }));
+                add(None, duration.map(|duration| Treatment::Outage { duration, refuse }));
             }
         }
         let victims = if self.from == self.to { 1 } else { 2 };
         for (role, node) in [self.to, self.from].into_iter().enumerate().take(victims) {
             if !self.faults.spared.contains(&node) {
                 let stall = self.duration(Fault::Stall, &STALL[role]);
-                add(None, stall.map(|duration| Verdict::Stall(node, duration)));
+                add(None, stall.map(|duration| Treatment::Stall(node, duration)));
                 add(None, self.crash(network, role, node));
             }
         }
@@ -154,15 +154,15 @@ impl Target<'_> {
         before.or(inside).or(after)
     }
 
-    fn crash(&self, network: &Network, role: usize, node: Node) -> Option<Verdict> {
+    fn crash(&self, network: &Network, role: usize, node: Node) -> Option<Treatment> {
         if self.faults.crashing.contains(&node) {
             let downtime = self.duration(Fault::Crash, &CRASH[role])?;
-            return Some(Verdict::Crash { node, restart: Some(downtime) });
+            return Some(Treatment::Crash { node, restart: Some(downtime) });
         }
         let is_child =
             || network.member(node).process.as_ref().is_some_and(|life| life.parent.is_some());
         (self.faults.has(Fault::Kill) && is_child() && KILL[role].happens(|| self.name()))
-            .then_some(Verdict::Crash { node, restart: None })
+            .then_some(Treatment::Crash { node, restart: None })
     }
 }
 

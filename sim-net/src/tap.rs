@@ -4,7 +4,7 @@
 //! [`Piece`]s, which is how departures come to be named in a protocol's own terms.
 //!
 //! ```
-//! use sim_net::tap::{self, Channel, Piece, Side, Tap, Verdict};
+//! use sim_net::tap::{self, Channel, Piece, Side, Tap, Treatment};
 //!
 //! /// Names each line by its first word, and cuts the connection just before a `COMMIT`.
 //! struct Lines;
@@ -14,7 +14,7 @@
 //!         let piece = |line: &[u8]| {
 //!             let text = String::from_utf8_lossy(line);
 //!             match text.split_whitespace().next().unwrap_or("blank line") {
-//!                 "COMMIT" => Piece::new(line.len()).verdict(Verdict::Reset { at: 0 }),
+//!                 "COMMIT" => Piece::new(line.len()).verdict(Treatment::Reset { at: 0 }),
 //!                 word => Piece::new(line.len()).label(word.to_owned()),
 //!             }
 //!         };
@@ -37,7 +37,21 @@ use sim_core::Node;
 use crate::fault::Fault;
 use crate::network::Network;
 use crate::process::{ExitStatus, Signal};
-pub use crate::verdict::{Gate, Piece, Verdict};
+pub use crate::verdict::{Piece, Treatment, Valve};
+
+/// The former name of [`ChannelKind`].
+#[deprecated = "renamed to `ChannelKind`"]
+#[doc(hidden)]
+pub use self::ChannelKind as Kind;
+
+/// The former name of [`Treatment`].
+#[deprecated = "renamed to `Treatment`"]
+#[doc(hidden)]
+pub use self::Treatment as Verdict;
+
+/// The former name of [`Valve`].
+#[deprecated = "renamed to `Valve`"]
+pub type Gate = Valve;
 
 /// An observer of the network. Both methods are called at the instant that the thing happens.
 ///
@@ -87,7 +101,7 @@ pub struct Channel {
     /// Counts up from 0 within a run.
     pub id: u64,
     /// What it is.
-    pub kind: Kind,
+    pub kind: ChannelKind,
     /// The node that connected, or the parent process.
     pub client: Node,
     /// The node that accepted, or the child process. Until a connection has opened this is a
@@ -108,7 +122,7 @@ impl Channel {
 /// What a [`Channel`] is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-pub enum Kind {
+pub enum ChannelKind {
     /// A TCP connection.
     #[non_exhaustive]
     Tcp {

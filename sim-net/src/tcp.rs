@@ -12,7 +12,7 @@ use crate::connection::{Connection, Medium};
 use crate::dns::{self, lookup_host};
 use crate::network::Network;
 use crate::stream::Stream;
-use crate::tap::{Channel, Kind, Side};
+use crate::tap::{Channel, ChannelKind, Side};
 
 /// What may be written and unread within one host: Linux grows a send buffer to this at once.
 const LOOPBACK_CAPACITY: usize = 4 * 1024 * 1024;
@@ -71,7 +71,7 @@ impl TcpStream {
         let own_host = network.host(client);
         let port = port.map_or_else(|| network.ports.borrow_mut().ephemeral(own_host), Ok)?;
         let addresses = [SocketAddr::new(dns::source(own_host, peer.ip()), port), peer];
-        let kind = Kind::Tcp { port: peer.port() };
+        let kind = ChannelKind::Tcp { port: peer.port() };
         let channel = Channel { id: network.next_channel(), kind, client, server };
         let capacity = if host == own_host { LOOPBACK_CAPACITY } else { REMOTE_CAPACITY };
         let connection = Connection::new(network, channel, Medium::Socket(addresses), capacity);

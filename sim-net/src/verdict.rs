@@ -14,7 +14,7 @@ use crate::tap::Side;
 pub struct Piece {
     pub(crate) length: usize,
     pub(crate) label: Option<Box<dyn fmt::Display>>,
-    pub(crate) verdicts: Vec<Verdict>,
+    pub(crate) verdicts: Vec<Treatment>,
 }
 
 impl Piece {
@@ -34,7 +34,7 @@ impl Piece {
 
     /// Adds a scripted fault.
     #[must_use]
-    pub fn verdict(mut self, verdict: Verdict) -> Self {
+    pub fn verdict(mut self, verdict: Treatment) -> Self {
         self.verdicts.push(verdict);
         self
     }
@@ -56,11 +56,11 @@ impl fmt::Debug for Piece {
 /// Outages, stalls and crashes act as the piece arrives, before its receiver runs.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
-pub enum Verdict {
+pub enum Treatment {
     /// The piece arrives this much later.
     Delay(Duration),
     /// The piece waits until the gate is released.
-    Hold(Gate),
+    Hold(Valve),
     /// The piece arrives in two parts.
     Split {
         /// The length of the first part.
@@ -100,9 +100,9 @@ pub enum Verdict {
     },
 }
 
-/// Holds pieces back until it is released. See [`Verdict::Hold`].
+/// Holds pieces back until it is released. See [`Treatment::Hold`].
 #[derive(Clone, Debug, Default)]
-pub struct Gate(Rc<Latch>);
+pub struct Valve(Rc<Latch>);
 
 #[derive(Debug, Default)]
 struct Latch {
@@ -110,7 +110,7 @@ struct Latch {
     holding: RefCell<Vec<(Weak<Connection>, Side)>>,
 }
 
-impl Gate {
+impl Valve {
     /// A closed gate.
     pub fn new() -> Self {
         Self::default()

@@ -6,7 +6,7 @@ use std::process::Command;
 use std::time::Duration;
 
 use sim_core::time::Instant;
-use sim_core::trace::{Event, Message};
+use sim_core::trace::{Event, TracedMessage};
 use sim_core::{Finding, Summary, Sweep, ext, report};
 use sim_mcp::Revision;
 use sim_mcp::harness::Harness;
@@ -31,7 +31,7 @@ fn messages(count: u64, text: &str) -> Summary {
     Sweep::new().seeds(0..1).run(|| async {
         for index in 0..count {
             let sent = Instant::START + Duration::from_millis(index);
-            let mut message = Message::new(text, format!("{text} {index}"));
+            let mut message = TracedMessage::new(text, format!("{text} {index}"));
             (message.arrived, message.stream) = (Some(sent), format!("{text} {}", index % 4));
             (message.body, message.headers) = (text.into(), vec![(text.into(), text.into())]);
             ext::annotate(Event::message(sent, "client", message));

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::Failure;
-use crate::trace::{Event, EventKind, Message};
+use crate::trace::{Event, EventKind, TracedMessage};
 
 /// One way in which the two runs differ, with the events that show it, by index in each trace.
 pub(crate) struct Difference {
@@ -15,7 +15,7 @@ pub(crate) struct Difference {
 /// Sender, receiver, label and occurrence: what a message is known by in both runs.
 type Name<'a> = (&'a str, &'a str, &'a str, usize);
 
-struct Messages<'a>(BTreeMap<Name<'a>, (usize, &'a Message)>);
+struct Messages<'a>(BTreeMap<Name<'a>, (usize, &'a TracedMessage)>);
 
 impl<'a> Messages<'a> {
     fn new(trace: &'a [Event]) -> Self {
@@ -34,8 +34,8 @@ impl<'a> Messages<'a> {
     fn first(
         &self,
         other: &Self,
-        wanted: impl Fn(&Message, Option<&Message>) -> bool,
-    ) -> Option<(Name<'a>, usize, &'a Message)> {
+        wanted: impl Fn(&TracedMessage, Option<&TracedMessage>) -> bool,
+    ) -> Option<(Name<'a>, usize, &'a TracedMessage)> {
         let all = self.0.iter().map(|(name, (index, message))| (*name, *index, *message));
         all.filter(|(name, _, message)| wanted(message, other.0.get(name).map(|it| it.1)))
             .min_by_key(|(_, index, _)| *index)
@@ -92,7 +92,7 @@ fn overtaken(here: &Messages<'_>, there: &Messages<'_>, party: Option<&str>) -> 
 
 /// The first message of the passing run that is never sent here, or never arrives.
 fn lost(here: &Messages<'_>, there: &Messages<'_>) -> Option<Difference> {
-    let is_lost = |ours: &Message, theirs: Option<&Message>| {
+    let is_lost = |ours: &TracedMessage, theirs: Option<&TracedMessage>| {
         ours.arrived.is_some() && theirs.is_none_or(|theirs| theirs.arrived.is_none())
     };
     let (name, index, message) = there.first(here, is_lost)?;
@@ -109,7 +109,7 @@ fn added(here: &Messages<'_>, there: &Messages<'_>) -> Option<Difference> {
     Some(Difference { text, failing: vec![index], passing: Vec::new() })
 }
 
-fn describe((from, to, label, nth): Name<'_>, message: &Message) -> String {
+fn describe((from, to, label, nth): Name<'_>, message: &TracedMessage) -> String {
     let again = if nth > 0 { " again" } else { "" };
     let stream = if message.stream.is_empty() { "" } else { " on the " };
     format!("{from} sends {label} to {to}{again}{stream}{}", message.stream)

@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use crate::Finding;
 use crate::time::{Instant, nanos};
-use crate::trace::{Event, EventKind, Message};
+use crate::trace::{Event, EventKind, TracedMessage};
 
 /// A message that takes this long gets a second row, where it arrives.
 const LATE: Duration = Duration::from_millis(2);
@@ -35,7 +35,7 @@ pub(super) struct Row<'a> {
     pub(super) kind: Kind,
     pub(super) node: &'a str,
     pub(super) label: String,
-    pub(super) message: Option<&'a Message>,
+    pub(super) message: Option<&'a TracedMessage>,
     /// The index of its event in the trace.
     pub(super) event: Option<usize>,
 }
@@ -99,7 +99,7 @@ pub(super) fn rows<'a>(trace: &'a [Event], finding: Option<&'a Finding>) -> Vec<
 fn overtaken(trace: &[Event]) -> Vec<bool> {
     let (mut overtaken, mut earliest) = (vec![false; trace.len()], BTreeMap::new());
     for (index, event) in trace.iter().enumerate().rev() {
-        if let EventKind::Message(Message { to, arrived: Some(arrived), .. }) = &event.kind {
+        if let EventKind::Message(TracedMessage { to, arrived: Some(arrived), .. }) = &event.kind {
             let earliest = earliest.entry(to).or_insert(*arrived);
             overtaken[index] = *earliest < *arrived;
             *earliest = (*earliest).min(*arrived);

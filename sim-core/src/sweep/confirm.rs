@@ -2,7 +2,7 @@
 
 use super::runner::Runner;
 use crate::case::{Input, Request};
-use crate::trace::{Event, EventKind, Message};
+use crate::trace::{Event, EventKind, TracedMessage};
 use crate::{Finding, Level, Outcome};
 
 const RULE: &str = "nondeterminism";
@@ -111,7 +111,7 @@ fn around_difference(ours: &str, theirs: &str) -> [String; 2] {
     })
 }
 
-fn messages(run: &Outcome) -> impl Iterator<Item = (&Event, &Message)> {
+fn messages(run: &Outcome) -> impl Iterator<Item = (&Event, &TracedMessage)> {
     run.trace.iter().filter_map(|event| match &event.kind {
         EventKind::Message(message) => Some((event, message)),
         _ => None,
@@ -136,7 +136,7 @@ fn latest_message(run: &Outcome, event: &Event) -> Option<String> {
 }
 
 /// A message's label, with that of the request it belongs to, since only a request names its tool.
-fn name(run: &Outcome, message: &Message) -> String {
+fn name(run: &Outcome, message: &TracedMessage) -> String {
     let mut related = messages(run).map(|it| it.1).filter(|it| it.request == message.request);
     match related.next().filter(|it| it.request.is_some() && it.label != message.label) {
         Some(request) => format!("\"{}\", for \"{}\"", message.label, request.label),

@@ -80,13 +80,13 @@ pub enum EventKind {
         text: String,
     },
     /// The node sent a message.
-    Message(Message),
+    Message(TracedMessage),
 }
 
 /// A protocol message, as a diagram draws it.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
-pub struct Message {
+pub struct TracedMessage {
     /// The node that it was sent to.
     pub to: String,
     /// What it is, in the protocol's terms. Two runs are compared by their labels.
@@ -105,10 +105,14 @@ pub struct Message {
     pub rule: Option<String>,
 }
 
-impl Message {
+impl TracedMessage {
     /// A message that has not arrived, with nothing else known of it.
     pub fn new(to: impl AsRef<str>, label: impl Into<String>) -> Self {
-        Message { to: to.as_ref().to_owned(), label: label.into(), ..Message::default() }
+        TracedMessage {
+            to: to.as_ref().to_owned(),
+            label: label.into(),
+            ..TracedMessage::default()
+        }
     }
 }
 
@@ -118,7 +122,7 @@ impl Event {
     }
 
     /// The node `from` sent `message` at `at`.
-    pub fn message(at: Instant, from: impl AsRef<str>, message: Message) -> Self {
+    pub fn message(at: Instant, from: impl AsRef<str>, message: TracedMessage) -> Self {
         Event::new(at, from.as_ref(), EventKind::Message(message))
     }
 
@@ -134,7 +138,7 @@ impl Event {
             | EventKind::Io { text }
             | EventKind::Note { text }
             | EventKind::Log { text, .. } => vec![text],
-            EventKind::Message(Message { label, stream, headers, body, .. }) => {
+            EventKind::Message(TracedMessage { label, stream, headers, body, .. }) => {
                 let values = headers.iter_mut().map(|header| &mut header.1);
                 [label, stream, body].into_iter().chain(values).collect()
             }
@@ -155,7 +159,9 @@ impl fmt::Display for EventKind {
             EventKind::Departure { text } => write!(formatter, "departure: {text}"),
             EventKind::Io { text } | EventKind::Note { text } => formatter.write_str(text),
             EventKind::Log { level, target, text } => write!(formatter, "{level} {target}: {text}"),
-            EventKind::Message(Message { to, label, .. }) => write!(formatter, "-> {to}: {label}"),
+            EventKind::Message(TracedMessage { to, label, .. }) => {
+                write!(formatter, "-> {to}: {label}")
+            }
         }
     }
 }

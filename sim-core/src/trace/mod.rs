@@ -15,7 +15,11 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use crate::time::Instant;
 use crate::world;
-pub use event::{Event, EventKind, Message};
+pub use event::{Event, EventKind, TracedMessage};
+
+/// The former name of [`TracedMessage`].
+#[deprecated = "renamed to `TracedMessage`"]
+pub type Message = TracedMessage;
 pub(crate) use logs::capture_logs;
 
 /// In bytes: about a million short events.

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use proptest::collection::vec;
 use sim_core::time::{Instant, sleep};
-use sim_core::trace::{Event, Message};
+use sim_core::trace::{Event, TracedMessage};
 use sim_core::{Node, Rng, Search, Sweep, Verdict, ext, note, spawn, yield_now};
 
 use crate::kit::{DELAY, fail_if_cut, lost_update, millis, only_failure};
@@ -126,7 +126,7 @@ fn nondeterminism_shows_the_bytes_that_differ_and_names_their_request() {
         for (from, to, label, body) in
             [("a", "main", "call env", ""), ("main", "a", "result", &body)]
         {
-            let mut message = Message::new(to, label);
+            let mut message = TracedMessage::new(to, label);
             (message.request, message.body) = (Some("1".into()), body.into());
             ext::annotate(Event::message(Instant::now(), from, message));
         }
@@ -143,7 +143,7 @@ fn nondeterminism_shows_the_bytes_that_differ_and_names_their_request() {
 fn nondeterminism_without_bytes_names_the_message_before_it() {
     let runs = AtomicU32::new(0);
     let summary = Sweep::new().run(|| async {
-        let mut message = Message::new("main", "call roll");
+        let mut message = TracedMessage::new("main", "call roll");
         message.arrived = Some(Instant::now());
         ext::annotate(Event::message(Instant::now(), "client", message));
         note(format!("{}{}", "x".repeat(999), runs.fetch_add(1, Relaxed)));

@@ -3,7 +3,7 @@
 use serde_json::Value;
 use sim_core::report::{self, Style};
 use sim_core::time::{Instant, sleep};
-use sim_core::trace::{Event, Message};
+use sim_core::trace::{Event, TracedMessage};
 use sim_core::{Finding, Node, Summary, Sweep, Verdict, ext, note};
 
 use crate::kit::{CUT, DELAY, fail_if_cut, millis, only_failure};
@@ -11,7 +11,7 @@ use crate::kit::{CUT, DELAY, fail_if_cut, millis, only_failure};
 const HOSTILE: &str = "</script><img src=x onerror=alert(1)>&]]>\x1b[2J\u{9b}\u{202e}";
 
 fn send(sent: u64, from: &str, to: &str, label: &str, arrived: Option<Instant>) {
-    let mut message = Message::new(to, label);
+    let mut message = TracedMessage::new(to, label);
     (message.arrived, message.stream, message.body) = (arrived, "main stream".into(), label.into());
     message.headers.push(("x".into(), label.into()));
     ext::annotate(Event::message(Instant::START + millis(sent), from, message));

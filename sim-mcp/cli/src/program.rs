@@ -104,12 +104,13 @@ impl Simulated {
         // A launcher such as `npx` needs the network, so it runs once, for real, as for the shim.
         let direct = Guest::from_command(&command).and_then(|guest| guest.interpreter_command());
         let is_cold = std::env::var_os("SIM_COLD_START").is_some_and(|value| value == "1");
-        Binary::from_command(&direct.unwrap_or(command)).map(|it| if is_cold { it.cold_start() } else { it }).map(Simulated::Binary).map_err(|error| {
-            match error {
+        Binary::from_command(&direct.unwrap_or(command))
+            .map(|it| if is_cold { it.cold_start() } else { it })
+            .map(Simulated::Binary)
+            .map_err(|error| match error {
                 sim_syscall::Error::Unavailable { .. } => Error::unsupported(error),
                 _ => Error::invalid(error),
-            }
-        })
+            })
     }
 
     fn host(&self) -> Host {

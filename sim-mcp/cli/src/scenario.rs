@@ -12,7 +12,9 @@ use serde::de::{self, DeserializeOwned, Deserializer, IgnoredAny};
 use sim_core::time::parse_date;
 use sim_core::{Expectation, Summary, Sweep};
 use sim_mcp::fault::ScriptedFault;
-use sim_mcp::scenario::{self, Link, Part, Program, Scenario, SeededFaults, optional_duration};
+use sim_mcp::scenario::{
+    self, Component, LinkSettings, Program, Scenario, SeededFaults, optional_duration,
+};
 use sim_mcp::survey::Tools;
 use sim_mcp::{Revision, Transport};
 
@@ -60,7 +62,7 @@ struct Settings {
     #[serde(default)]
     faults: SeededFaults,
     #[serde(default, rename = "link")]
-    links: Vec<Link>,
+    links: Vec<LinkSettings>,
     #[serde(default, rename = "fault")]
     scripted: Vec<ScriptedFault>,
 }
@@ -130,17 +132,17 @@ fn part<Options: Default + DeserializeOwned>(
     source: &Source,
     place: &str,
     foreign: &[&str],
-) -> Result<Part<Options>, Error> {
+) -> Result<Component<Options>, Error> {
     let at = |key: &str| format!("{place}.{key}");
     if source.get(&at("command")).is_none() {
-        return Ok(Part::Ours(source.read(place)?.unwrap_or_default()));
+        return Ok(Component::Ours(source.read(place)?.unwrap_or_default()));
     }
     let mut program: Program = source.read(place)?.unwrap_or_default();
     if let Some(key) = foreign.iter().find(|key| source.get(&at(key)).is_some()) {
         return Err(source.error(&at(key), format!("`{key}` means nothing for this node")));
     }
     program.folder = source.folder().map(Into::into);
-    Ok(Part::Program(program))
+    Ok(Component::Program(program))
 }
 
 /// Declares a type that holds what `$parse` makes of a string. It is checked as it is read, so that

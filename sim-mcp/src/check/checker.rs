@@ -9,7 +9,7 @@ use sim_core::{Finding, ext};
 use sim_net::process::ExitStatus;
 
 use super::{LoggedCall, rules};
-use crate::wire::{History, Message, Recorder};
+use crate::wire::{History, Recorder, SeenMessage};
 
 /// Warnings from elsewhere in the simulator, which can be allowed or denied like the checker's own.
 const OTHER_RULES: &[&str] = &[
@@ -23,7 +23,7 @@ const OTHER_RULES: &[&str] = &[
     "wire-unread",
 ];
 
-type Verdict = dyn Fn(&Message, &[Message]) -> Result<(), String> + Send + Sync;
+type Verdict = dyn Fn(&SeenMessage, &[SeenMessage]) -> Result<(), String> + Send + Sync;
 
 /// A user's rule.
 #[derive(Clone)]
@@ -135,7 +135,7 @@ impl Checker {
     pub fn rule(
         mut self,
         id: impl Into<String>,
-        judge: impl Fn(&Message, &[Message]) -> Result<(), String> + Send + Sync + 'static,
+        judge: impl Fn(&SeenMessage, &[SeenMessage]) -> Result<(), String> + Send + Sync + 'static,
     ) -> Checker {
         self.custom.push(Custom { id: id.into(), judge: Arc::new(judge) });
         self

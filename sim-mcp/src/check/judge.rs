@@ -8,7 +8,7 @@ use sim_core::{Level, Node};
 use super::call::Drivers;
 use super::rule::{EVERY_REVISION, Rule};
 use crate::Revision;
-use crate::wire::{Exchange, History, Message, Request, Session, Side, Stamp, Stream, Subject};
+use crate::wire::{Exchange, History, Request, SeenMessage, Session, Side, Stamp, Stream, Subject};
 
 /// Who broke a rule, when, and with what.
 #[derive(Clone, Debug)]
@@ -27,7 +27,7 @@ impl Blame {
     }
 }
 
-impl Message {
+impl SeenMessage {
     /// Blames its sender.
     pub(crate) fn blame(&self) -> Blame {
         self.blame_side(self.from)
@@ -77,7 +77,7 @@ pub(crate) struct Judge<'a> {
 
 impl<'a> Judge<'a> {
     /// The messages of the rule's revisions, without replayed copies.
-    pub(crate) fn messages(&self) -> impl Iterator<Item = &'a Message> + use<'a> {
+    pub(crate) fn messages(&self) -> impl Iterator<Item = &'a SeenMessage> + use<'a> {
         let applies = self.applies();
         let messages = self.history.messages.iter();
         messages.filter(move |message| message.replay_of.is_none() && applies(message.revision))

@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::rc::Rc;
 
 use sim_core::{Finding, Node, ext};
-use sim_net::tap::{self, Channel, Verdict};
+use sim_net::tap::{self, Channel, Treatment};
 
 use super::{FaultAction, Gate, When, session};
 use crate::wire::{Recorder, Sight, Watcher};
@@ -14,7 +14,7 @@ pub(super) type Sequel = Box<dyn FnOnce()>;
 
 /// What happens to a picked piece.
 enum Effect {
-    Now(Verdict),
+    Now(Treatment),
     OnArrival(Sequel),
     Nothing,
 }
@@ -36,7 +36,7 @@ fn aim(when: When, acts_last: bool, effect: impl FnMut(&Sight<'_>) -> Effect + '
 }
 
 impl<F: FnMut(&Sight<'_>) -> Effect> Watcher for Aim<F> {
-    fn see(&mut self, sight: &Sight<'_>) -> Option<Verdict> {
+    fn see(&mut self, sight: &Sight<'_>) -> Option<Treatment> {
         let flow = (sight.channel.id, sight.sender);
         let continues =
             sight.last && self.unfinished.extract_if(.., |other| *other == flow).count() > 0;
@@ -78,7 +78,7 @@ pub(super) fn open_on_arrival(when: When, gate: Gate) {
 }
 
 pub(super) fn strike(when: When, action: FaultAction) {
-    let hold = tap::Gate::new();
+    let hold = tap::Valve::new();
     if let FaultAction::HoldUntil(until) = &action {
         let hold = hold.clone();
         aim(until.clone(), true, move |_| {
@@ -102,21 +102,21 @@ pub(super) fn strike(when: When, action: FaultAction) {
     });
 }
 
-fn effect(action: &FaultAction, sight: &Sight<'_>, hold: &tap::Gate) -> Result<Effect, String> {
+fn effect(action: &FaultAction, sight: &Sight<'_>, hold: &tap::Valve) -> Result<Effect, String> {
     let find = |name| {
         Node::find(name)
             .ok_or_else(|| format!("a fault names the node {name:?}, and there is none"))
     };
     Ok(Effect::Now(match *action {
-        FaultAction::Delay(delay) => Verdict::Delay(delay),
-        FaultAction::HoldUntil(_) | FaultAction::Withhold => Verdict::Hold(hold.clone()),
-        FaultAction::Split(gap) => Verdict::Split { at: sight.length / 2, gap },
-        FaultAction::Merge(longest) => Verdict::Merge(longest),
-        FaultAction::Cut(place) => Verdict::Reset { at: place.offset(sight.length) },
-        FaultAction::Close(place) => Verdict::Close { at: place.offset(sight.length) },
-        FaultAction::StopReading(duration) => Verdict::StopReading(duration),
-        FaultAction::Stall { ref node, duration } => Verdict::Stall(find(node)?, duration),
-        FaultAction::Crash { ref node, restart } => Verdict::Crash { node: find(node)?, restart },
+        FaultAction::Delay(delay) => Treatment::Delay(delay),
+        FaultAction::HoldUntil(_) | FaultAction::Withhold => Treatment::Hold(hold.clone()),
+        FaultAction::Split(gap) => Treatment::Split { at: sight.length / 2, gap },
+        FaultAction::Merge(longest) => Treatment::Merge(longest),
+        FaultAction::Cut(place) => Treatment::Reset { at: place.offset(sight.length) },
+        FaultAction::Close(place) => Treatment::Close { at: place.offset(sight.length) },
+        FaultAction::StopReading(duration) => Treatment::StopReading(duration),
+        FaultAction::Stall { ref node, duration } => Treatment::Stall(find(node)?, duration),
+        FaultAction::Crash { ref node, restart } => Treatment::Crash { node: find(node)?, restart },
         FaultAction::EndSession => return Ok(Effect::OnArrival(session::end(sight))),
     }))
 }

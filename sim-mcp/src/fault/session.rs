@@ -5,7 +5,7 @@ use std::time::Duration;
 use futures::{AsyncReadExt, AsyncWriteExt};
 use sim_core::Node;
 use sim_net::TcpStream;
-use sim_net::tap::{self, Kind};
+use sim_net::tap::{self, ChannelKind};
 
 use super::aim::Sequel;
 use crate::wire::{INJECTED_HEADER, Recorder, Sight, Transport};
@@ -13,7 +13,7 @@ use crate::wire::{INJECTED_HEADER, Recorder, Sight, Transport};
 /// What ends the session of `sight`, once that has arrived.
 pub(super) fn end(sight: &Sight<'_>) -> Sequel {
     let channel = sight.channel;
-    let (Kind::Tcp { port, .. }, Some(ask)) = (channel.kind, sight.http) else {
+    let (ChannelKind::Tcp { port, .. }, Some(ask)) = (channel.kind, sight.http) else {
         return Box::new(move || tap::cut(channel, false));
     };
     let exchange = ask.index;

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use sim_net::process::Command;
 
 use super::error::place_of;
-use super::{Calls, Error, Launcher, Part, Program, Scenario, Secrets, Start, budget, set_up};
+use super::{Calls, Component, Error, Launcher, Program, Scenario, Secrets, Start, budget, set_up};
 use crate::check::Checker;
 use crate::client::Builder;
 use crate::harness::{Harness, Role, Service, Upstream};
@@ -45,8 +45,8 @@ impl<'a> Assembly<'a> {
     /// Our client's options.
     pub(super) fn client(&self) -> Builder {
         match &self.scenario.client {
-            Part::Ours(options) => options.builder(),
-            Part::Program(_) => Builder::default(),
+            Component::Ours(options) => options.builder(),
+            Component::Program(_) => Builder::default(),
         }
     }
 
@@ -75,8 +75,8 @@ impl<'a> Assembly<'a> {
             .checker(self.checker.clone())
             .faults(scenario.faults.faults(longest));
         let own_timeout = match &scenario.client {
-            Part::Ours(options) => options.timeout,
-            Part::Program(_) => None,
+            Component::Ours(options) => options.timeout,
+            Component::Program(_) => None,
         };
         if let Some(timeout) = own_timeout.or(budget::timeout(scenario)) {
             harness = harness.timeout(timeout);
@@ -97,7 +97,7 @@ impl<'a> Assembly<'a> {
     fn chain(&self, workload: &Workload) -> Harness {
         let scenario = self.scenario;
         let mut harness = match &scenario.server {
-            Part::Ours(options) => {
+            Component::Ours(options) => {
                 let mut options = options.clone();
                 // Only a server can hold a client that is a program to one revision.
                 if scenario.client.program().is_some()
@@ -107,7 +107,7 @@ impl<'a> Assembly<'a> {
                 }
                 Harness::new(options.service(workload.server))
             }
-            Part::Program(program) => {
+            Component::Program(program) => {
                 let list = Action::Request { method: "tools/list".into(), params: ().into() };
                 Harness::new(service(program, self.starts[&Role::Server](None))).probe(list)
             }
@@ -116,8 +116,10 @@ impl<'a> Assembly<'a> {
             let role = Role::Proxy(index);
             let name = role.to_string();
             harness = match proxy {
-                Part::Ours(options) => harness.proxy(move |next| options.service(next).name(&name)),
-                Part::Program(program) => {
+                Component::Ours(options) => {
+                    harness.proxy(move |next| options.service(next).name(&name))
+                }
+                Component::Program(program) => {
                     let start = self.starts[&role].clone();
                     harness.proxy(move |next| service(&program, start(Some(next))).name(&name))
                 }
@@ -148,7 +150,7 @@ impl Scenario {
             checker = checker.patience(patience);
         }
         // Our server breaks off streams on purpose, to see what the program makes of it.
-        if matches!((&self.calls, &self.server), (Calls::Surveyed(_), Part::Ours(_)))
+        if matches!((&self.calls, &self.server), (Calls::Surveyed(_), Component::Ours(_)))
             && self.subject() != Role::Server
         {
             checker = checker.trust(Role::Server.to_string());

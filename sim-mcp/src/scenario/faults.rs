@@ -45,7 +45,7 @@ fn faults(kinds: &[Fault], longest: Option<Duration>) -> Faults {
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case", expecting = "a table")]
 #[non_exhaustive]
-pub struct Link {
+pub struct LinkSettings {
     /// The names of its two ends.
     pub between: Vec<String>,
     /// Whether all this holds only from the first end to the second.
@@ -65,7 +65,7 @@ pub struct Link {
     pub script: Vec<LinkChange>,
 }
 
-/// One step of a [`Link`]'s script.
+/// One step of a [`LinkSettings`]'s script.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields, expecting = "a table with `at` and `do`")]
 #[non_exhaustive]
@@ -99,7 +99,7 @@ pub enum LinkAction {
     Repair,
 }
 
-impl Link {
+impl LinkSettings {
     /// Sets the link up, and starts its script.
     pub(super) fn start(&self, longest: Option<Duration>) {
         // A drawn workload need not have every client.

@@ -9,25 +9,25 @@ use serde::Deserialize;
 /// A client, a proxy or a server.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
-pub enum Part<Options> {
+pub enum Component<Options> {
     /// The built-in one.
     Ours(Options),
     /// A user's.
     Program(Program),
 }
 
-impl<Options: Default> Default for Part<Options> {
+impl<Options: Default> Default for Component<Options> {
     fn default() -> Self {
-        Part::Ours(Options::default())
+        Component::Ours(Options::default())
     }
 }
 
-impl<Options> Part<Options> {
+impl<Options> Component<Options> {
     /// The program, unless the part is ours.
     pub fn program(&self) -> Option<&Program> {
         match self {
-            Part::Ours(_) => None,
-            Part::Program(program) => Some(program),
+            Component::Ours(_) => None,
+            Component::Program(program) => Some(program),
         }
     }
 }

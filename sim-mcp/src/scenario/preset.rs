@@ -2,7 +2,7 @@
 
 use sim_net::Fault;
 
-use super::{Calls, Part, Program, Scenario, ServerOptions};
+use super::{Calls, Component, Program, Scenario, ServerOptions};
 use crate::harness::Role;
 use crate::server::Replies;
 use crate::survey::Tools;
@@ -27,7 +27,7 @@ impl Scenario {
             ..ServerOptions::default()
         };
         let mut scenario = Scenario {
-            server: Part::Ours(server),
+            server: Component::Ours(server),
             calls: Calls::Surveyed(tools),
             // Our client sees through a stream that ends without an answer, but common ones hang.
             deny: vec!["proxy-fails-pending".into()],
@@ -39,10 +39,10 @@ impl Scenario {
         match role {
             Role::Server => {
                 left_out.extend([Fault::Crash, Fault::Kill, Fault::SlowStart]);
-                scenario.server = Part::Program(program);
+                scenario.server = Component::Program(program);
             }
-            Role::Proxy(_) => scenario.proxies.push(Part::Program(program)),
-            Role::Client => scenario.client = Part::Program(program),
+            Role::Proxy(_) => scenario.proxies.push(Component::Program(program)),
+            Role::Client => scenario.client = Component::Program(program),
         }
         scenario
     }

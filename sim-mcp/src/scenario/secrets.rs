@@ -6,7 +6,7 @@ use percent_encoding::percent_decode_str;
 use serde_json::Value;
 use sim_core::Summary;
 
-use super::{Part, Program, Scenario};
+use super::{Component, Program, Scenario};
 
 /// Anything shorter is no secret, and hiding it would garble other text.
 const SHORTEST: usize = 4;
@@ -21,10 +21,10 @@ const WORD_ENDINGS: [&str; 6] = ["AUTH", "AUTHORIZATION", "COOKIE", "KEY", "PASS
 /// variables whose names suggest a secret.
 ///
 /// ```
-/// use sim_mcp::scenario::{Part, Program, Scenario, Secrets};
+/// use sim_mcp::scenario::{Component, Program, Scenario, Secrets};
 ///
 /// let mut scenario = Scenario::default();
-/// scenario.server = Part::Program(Program::new(["env", "ACCOUNT=acme", "node", "index.js"]));
+/// scenario.server = Component::Program(Program::new(["env", "ACCOUNT=acme", "node", "index.js"]));
 /// assert_eq!(Secrets::of(&scenario).redact("hello, acme"), "hello, [redacted]");
 /// ```
 #[derive(Clone, Default)]
@@ -40,7 +40,7 @@ impl Secrets {
         for (_, program) in scenario.programs() {
             values.extend(given_to(program).into_iter().map(String::from));
         }
-        if let Part::Ours(client) = &scenario.client {
+        if let Component::Ours(client) = &scenario.client {
             let private = client.headers.iter().filter(|(name, _)| is_secret_name(name));
             values.extend(private.flat_map(|(_, it)| it.rsplit(' ').next()).map(String::from));
         }

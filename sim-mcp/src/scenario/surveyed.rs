@@ -4,7 +4,7 @@ use sim_core::{Failure, Finding, Level, Summary, Sweep, ext};
 
 use super::assemble::Assembly;
 use super::fresh_runs::FreshRuns;
-use super::{Error, Part, Report, budget, calm};
+use super::{Component, Error, Report, budget, calm};
 use crate::check::{self, Party, Profile, Reliability};
 use crate::harness::{Example, Harness, Role};
 use crate::survey::{self, Survey, ToolStatus, Tools};
@@ -38,7 +38,7 @@ pub(super) fn check(assembly: &Assembly<'_>, tools: &Tools, sweep: Sweep) -> Res
     let setting = Setting {
         is_shared: !scenario.is_stdio(0),
         is_live: scenario.is_live(),
-        varies_server: matches!(scenario.server, Part::Ours(_)),
+        varies_server: matches!(scenario.server, Component::Ours(_)),
         may_kill: scenario.proxies.is_empty(),
     };
     let (plan, probe) = (Plan::new(&survey.catalogue, setting), survey.probe());

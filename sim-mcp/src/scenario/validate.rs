@@ -1,7 +1,7 @@
 //! Finds the mistakes in a scenario before anything runs.
 
 use super::error::{place_of, require};
-use super::{Calls, Error, Part, Program, ProxyOptions, Scenario};
+use super::{Calls, Component, Error, Program, ProxyOptions, Scenario};
 use crate::harness::Role;
 use crate::message;
 use crate::workload::{Action, Ingredient, KeyedCall, Workload};
@@ -30,7 +30,7 @@ impl Scenario {
             self.validate_placeholders(role, program)?;
         }
         for (index, proxy) in self.proxies.iter().enumerate() {
-            if let Part::Ours(options) = proxy {
+            if let Component::Ours(options) = proxy {
                 validate_proxy(options, &place_of(Role::Proxy(index)), self.is_stdio(index + 1))?;
             }
         }
@@ -48,7 +48,7 @@ impl Scenario {
         };
         // The configuration of a program under `check` may name the server's URL or its command.
         let may_be_configured = matches!(self.calls, Calls::Surveyed(_))
-            || matches!(&self.server, Part::Ours(options) if options.url.is_some());
+            || matches!(&self.server, Component::Ours(options) if options.url.is_some());
         let uses = [Program::URL, Program::SERVER].map(|it| program.mentions(it));
         let problem = match (next.map(|index| self.is_stdio(index)), uses) {
             (None, [true, _] | [_, true]) => "a server has no next node for {url} or {server}",
@@ -63,7 +63,7 @@ impl Scenario {
     }
 
     fn validate_server(&self) -> Result<(), Error> {
-        if let Part::Ours(options) = &self.server
+        if let Component::Ours(options) = &self.server
             && let Some(url) = &options.url
         {
             let is_served = url::Url::parse(url)
@@ -72,7 +72,7 @@ impl Scenario {
             require(is_served, "server.url", problem)?;
             require(!options.stdio, "server.url", "a server that speaks over stdio has no URL")?;
         }
-        let is_balanced = matches!(self.proxies.last(), Some(Part::Ours(it)) if !it.stdio)
+        let is_balanced = matches!(self.proxies.last(), Some(Component::Ours(it)) if !it.stdio)
             && !self.is_stdio(self.proxies.len());
         let needs = "replicas must speak HTTP, behind a built-in [[proxy]] that does too";
         require(self.replicas() == 1 || is_balanced, "server.replicas", needs)

@@ -10,7 +10,9 @@ use super::content::{fingerprint, shorten};
 use super::history::{ExchangeId, History, MessageId};
 use super::label::Topic;
 use super::log::{INJECTED_HEADER, path_of};
-use super::model::{Ending, Exchange, Head, Hop, Kind, Message, Passage, Side, Stamp, StreamKind};
+use super::model::{
+    Ending, Exchange, Head, Hop, Kind, Passage, SeenMessage, Side, Stamp, StreamKind,
+};
 
 /// The most of one body that goes into the trace.
 const BODY_LIMIT: usize = 16 << 10;
@@ -81,7 +83,7 @@ impl History {
     }
 
     /// Names a request by its first sender, so that it has one name on every hop.
-    fn request_name(&self, message: &Message) -> Option<String> {
+    fn request_name(&self, message: &SeenMessage) -> Option<String> {
         let mut first = &self[self[message.request?].message];
         while let Some(source) = first.source {
             first = &self[source];
@@ -107,20 +109,20 @@ fn headers(head: &Head) -> Vec<(String, String)> {
     head.headers.iter().map(shown).collect()
 }
 
-fn arrow(hop: Hop, from: Side, label: String, stream: &str) -> trace::Message {
-    let mut arrow = trace::Message::new(hop.node(from.other()).name(), label);
+fn arrow(hop: Hop, from: Side, label: String, stream: &str) -> trace::TracedMessage {
+    let mut arrow = trace::TracedMessage::new(hop.node(from.other()).name(), label);
     arrow.stream = stream.to_owned();
     arrow
 }
 
 impl Arrows<'_> {
-    fn draw(&mut self, hop: Hop, from: Side, passage: Passage, mut arrow: trace::Message) {
+    fn draw(&mut self, hop: Hop, from: Side, passage: Passage, mut arrow: trace::TracedMessage) {
         arrow.arrived = passage.delivered.map(|stamp| stamp.at);
         let event = trace::Event::message(passage.sent.at, hop.node(from).name(), arrow);
         self.drawn.push((passage.sent, event));
     }
 
-    fn message(&mut self, message: &Message) {
+    fn message(&mut self, message: &SeenMessage) {
         let history = self.history;
         let exchange = message.exchange.map(|exchange| &history[exchange]);
         let mut label = message.describe();
@@ -182,7 +184,7 @@ impl Arrows<'_> {
             self.draw(exchange.hop, side, head.passage, arrow);
         }
         let is_post_stream = exchange.stream.map(|stream| history[stream].kind == StreamKind::Post);
-        let answered = history.all(&exchange.replies).any(Message::is_response);
+        let answered = history.all(&exchange.replies).any(SeenMessage::is_response);
         let tells = |end: &Ending| match is_post_stream {
             Some(true) => !answered || end.injected,
             Some(false) => true,

@@ -28,7 +28,7 @@ pub(super) struct Parsed {
     pub kind: Kind,
     pub method: Option<Arc<str>>,
     pub nonce: Option<Arc<str>>,
-    /// See [`Message::oddity`](super::Message).
+    /// See [`SeenMessage::oddity`](super::SeenMessage).
     pub oddity: Option<&'static str>,
 }
 

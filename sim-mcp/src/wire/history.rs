@@ -7,8 +7,8 @@ use sim_core::Node;
 use sim_core::time::Instant;
 
 use super::model::{
-    Connection, Event, Exchange, Exit, ExitCause, Garbage, Hop, Message, Obstacle, Passage,
-    Request, Session, Side, Stamp, Stream, Transport,
+    Connection, Event, Exchange, Exit, ExitCause, Garbage, Hop, Obstacle, Passage, Request,
+    SeenMessage, Session, Side, Stamp, Stream, Transport,
 };
 
 /// Everything that the taps saw, each table in the order sent. Index it by any id.
@@ -18,7 +18,7 @@ pub(crate) struct History {
     pub exchanges: Vec<Exchange>,
     pub events: Vec<Event>,
     pub streams: Vec<Stream>,
-    pub messages: Vec<Message>,
+    pub messages: Vec<SeenMessage>,
     pub requests: Vec<Request>,
     pub sessions: Vec<Session>,
     pub garbage: Vec<Garbage>,
@@ -68,7 +68,7 @@ tables! {
     ExchangeId => exchanges: Exchange,
     EventId => events: Event,
     StreamId => streams: Stream,
-    MessageId => messages: Message,
+    MessageId => messages: SeenMessage,
     RequestId => requests: Request,
     SessionId => sessions: Session,
 }
@@ -86,7 +86,7 @@ impl History {
     }
 
     /// A message's passage, counting the first of its replayed copies to get through.
-    pub(crate) fn arrival(&self, message: &Message) -> Passage {
+    pub(crate) fn arrival(&self, message: &SeenMessage) -> Passage {
         let copies = self.all(&message.replays).chain([message]);
         Passage {
             delivered: copies.clone().filter_map(|copy| copy.passage.delivered).min(),
@@ -97,7 +97,7 @@ impl History {
 
     /// [`Self::arrival`], unless we cut its POST before any response. A server may drop what it has
     /// read from a connection that broke.
-    pub(crate) fn receipt(&self, message: &Message) -> Option<Passage> {
+    pub(crate) fn receipt(&self, message: &SeenMessage) -> Option<Passage> {
         let post =
             message.exchange.filter(|_| message.from == Side::Client).map(|post| &self[post]);
         let is_cut =
@@ -114,7 +114,7 @@ impl History {
 
     /// Whether the sender of `act` knew `fact` when it sent that. A proxy knows nothing of what it
     /// only passes on.
-    pub(crate) fn knew(&self, fact: &Passage, act: &Message) -> bool {
+    pub(crate) fn knew(&self, fact: &Passage, act: &SeenMessage) -> bool {
         act.source.is_none() && self.knows(act.sender(), fact, act.passage.decided)
     }
 
@@ -193,7 +193,7 @@ impl History {
     }
 
     /// The first response to `request`.
-    pub(crate) fn response(&self, request: &Request) -> Option<&Message> {
+    pub(crate) fn response(&self, request: &Request) -> Option<&SeenMessage> {
         request.responses.first().map(|&first| &self[first])
     }
 

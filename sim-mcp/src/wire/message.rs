@@ -28,7 +28,7 @@ pub(crate) enum Kind {
 
 /// One JSON-RPC message on one hop.
 #[derive(Debug)]
-pub struct Message {
+pub struct SeenMessage {
     pub(crate) id: MessageId,
     pub(crate) connection: ConnectionId,
     pub(crate) hop: Hop,
@@ -63,7 +63,7 @@ pub struct Message {
     pub(crate) onward: Vec<MessageId>,
 }
 
-impl Message {
+impl SeenMessage {
     /// The node that wrote it.
     pub fn sender(&self) -> Node {
         self.hop.node(self.from)
@@ -105,7 +105,7 @@ impl Message {
     }
 
     /// Whether two requests ask for the same thing, whatever their ids and `_meta`.
-    pub(crate) fn asks_the_same_as(&self, other: &Message) -> bool {
+    pub(crate) fn asks_the_same_as(&self, other: &SeenMessage) -> bool {
         let same = |key: &&str| self.params()[key] == other.params()[key];
         self.method == other.method && ["name", "uri", "arguments", "cursor"].iter().all(same)
     }

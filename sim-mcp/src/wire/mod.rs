@@ -16,8 +16,12 @@ mod recorder;
 mod trail;
 mod transcript;
 
-pub use message::Message;
+pub use message::SeenMessage;
 pub use transcript::Transcript;
+
+/// The former name of [`SeenMessage`].
+#[deprecated = "renamed to `SeenMessage`"]
+pub type Message = SeenMessage;
 
 pub(crate) use annotate::Subject;
 pub(crate) use content::{fingerprint, nonce, shorten};

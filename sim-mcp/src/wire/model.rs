@@ -14,7 +14,7 @@ pub(crate) use sim_net::tap::Side;
 use super::history::{
     ConnectionId, EventId, ExchangeId, MessageId, RequestId, SessionId, StreamId,
 };
-pub(crate) use super::message::{Kind, Message};
+pub(crate) use super::message::{Kind, SeenMessage};
 use crate::Revision;
 
 /// A point in the run. Much happens in one instant, so `step` orders what `at` cannot.

@@ -5,7 +5,9 @@ use std::time::Duration;
 use sim_core::Node;
 
 use super::history::{History, RequestId};
-use super::model::{Ending, Exchange, Kind, Message, Request, Side, Stamp, StreamKind, Transport};
+use super::model::{
+    Ending, Exchange, Kind, Request, SeenMessage, Side, Stamp, StreamKind, Transport,
+};
 
 /// A proxy that fails a request which its upstream has held for this long has timed it out.
 const PROXY_TIMEOUT: Duration = Duration::from_secs(5);
@@ -170,7 +172,7 @@ impl Follower<'_> {
     }
 
     /// When the latest copy of `response` set out, unless that copy's connection has broken.
-    fn in_flight(&self, response: &Message) -> Option<Stamp> {
+    fn in_flight(&self, response: &SeenMessage) -> Option<Stamp> {
         let copy = self.history.all(&response.replays).next_back().unwrap_or(response);
         let end = copy.exchange.and_then(|exchange| self.history[exchange].end);
         let broken = end.is_some_and(|end| !end.complete && end.passage.sent <= self.until);
@@ -192,7 +194,7 @@ impl Follower<'_> {
         }
     }
 
-    fn onward(&self, message: &Message) -> Option<&Request> {
+    fn onward(&self, message: &SeenMessage) -> Option<&Request> {
         let mut copies = self.history.all(&message.onward);
         Some(&self.history[copies.rfind(|copy| copy.passage.sent <= self.until)?.request?])
     }

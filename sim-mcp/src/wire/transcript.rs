@@ -7,7 +7,7 @@ use std::time::Duration;
 use serde_json::Value;
 
 use super::history::History;
-use super::model::{Kind, Message};
+use super::model::{Kind, SeenMessage};
 use super::recorder::Recorder;
 
 /// Every MCP message of the run so far, as text that changes only when behaviour does.
@@ -74,7 +74,7 @@ struct Writer<'a, 'b> {
 }
 
 impl Writer<'_, '_> {
-    fn conversation(&mut self, history: &History, lead: &Message) -> fmt::Result {
+    fn conversation(&mut self, history: &History, lead: &SeenMessage) -> fmt::Result {
         self.message(lead)?;
         let post = lead
             .exchange
@@ -96,7 +96,7 @@ impl Writer<'_, '_> {
             .try_for_each(|message| self.message(message))
     }
 
-    fn message(&mut self, message: &Message) -> fmt::Result {
+    fn message(&mut self, message: &SeenMessage) -> fmt::Result {
         let mut json = message.json().clone();
         if let Some(request) = message.request {
             let next = self.numbers.len() + 1;

@@ -12,7 +12,7 @@ use sim_mcp::proxy::Proxy;
 use sim_mcp::server::{LogLevel, Server};
 use sim_net::TcpStream;
 use sim_net::process::{Command, ExitStatus, Process};
-use sim_net::tap::{self, Channel, Piece, Side, Tap, Verdict};
+use sim_net::tap::{self, Channel, Piece, Side, Tap, Treatment};
 
 use crate::script::fetch;
 use crate::world::*;
@@ -277,7 +277,7 @@ struct LoseNextReply(Node, bool);
 impl Tap for LoseNextReply {
     fn written(&mut self, channel: Channel, from: Side, bytes: &[u8]) -> Vec<Piece> {
         let strikes = channel.node(from) == self.0 && !std::mem::replace(&mut self.1, true);
-        Vec::from_iter(strikes.then(|| Piece::new(bytes.len()).verdict(Verdict::Reset { at: 0 })))
+        Vec::from_iter(strikes.then(|| Piece::new(bytes.len()).verdict(Treatment::Reset { at: 0 })))
     }
 }
 

@@ -22,7 +22,7 @@ fn sent(revision: Option<Revision>, fields: Value) -> Vec<Vec<Value>> {
     let processes = Arc::new(Mutex::new(Vec::<(String, Value)>::new()));
     let kept = processes.clone();
     calm(async move {
-        let record = move |message: &sim_mcp::wire::Message, _: &[_]| {
+        let record = move |message: &sim_mcp::wire::SeenMessage, _: &[_]| {
             kept.lock()
                 .unwrap()
                 .push((message.receiver().name().to_string(), message.json().clone()));

@@ -8,7 +8,7 @@ use sim_core::time::Instant;
 use sim_core::{Node, ext};
 
 use crate::link::Route;
-use crate::tap::Gate;
+use crate::tap::Valve;
 
 /// Something on its way. Segments arrive in order, so one that is late holds up the rest.
 pub(super) enum Segment {
@@ -25,7 +25,7 @@ pub(super) enum Segment {
     Linger,
     /// A wait that starts only when all ahead of it has arrived.
     Gap(Duration),
-    Hold(Gate),
+    Hold(Valve),
     Cut {
         reset: bool,
     },

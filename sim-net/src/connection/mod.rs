@@ -25,7 +25,7 @@ use crate::network::Network;
 use crate::process::Output;
 use crate::seeded::Target;
 use crate::stream::Readiness;
-use crate::tap::{Channel, Ending, Event, Kind, Side};
+use crate::tap::{Channel, ChannelKind, Ending, Event, Side};
 
 const PIPE_LATENCY: Duration = Duration::from_micros(20);
 
@@ -71,9 +71,9 @@ impl Connection {
         };
         let flows = [Side::Client, Side::Server].map(|from| RefCell::new(flow(from)));
         let ends = match channel.kind {
-            Kind::Tcp { .. } => [End::socket(), End::socket()],
-            Kind::Stdin => [End::pipe_writer(), End::pipe_reader()],
-            Kind::Stdout | Kind::Stderr => [End::pipe_reader(), End::pipe_writer()],
+            ChannelKind::Tcp { .. } => [End::socket(), End::socket()],
+            ChannelKind::Stdin => [End::pipe_writer(), End::pipe_reader()],
+            ChannelKind::Stdout | ChannelKind::Stderr => [End::pipe_reader(), End::pipe_writer()],
         };
         let connection = Rc::new(Self {
             network,
@@ -129,7 +129,7 @@ impl Connection {
     fn observe(&self, step: Step, side: Side, amount: usize, bytes: &[u8]) {
         let channel = self.channel();
         // Logs stay out of the digest: they hold paths and process ids.
-        if channel.kind != Kind::Stderr {
+        if channel.kind != ChannelKind::Stderr {
             ext::observe(&[step as u64, channel.id, side as u64, amount as u64], bytes, || {
                 let (node, peer) = (channel.node(side).name(), channel.node(side.other()).name());
                 let action = match step {

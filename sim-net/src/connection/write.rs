@@ -11,7 +11,7 @@ use super::flow::Segment;
 use super::{Connection, Medium, Step};
 use crate::fault::Fault;
 use crate::seeded::{Place, Target};
-use crate::tap::{Event, Kind, Side, Verdict};
+use crate::tap::{ChannelKind, Event, Side, Treatment};
 
 /// A gap of no time would not let the receiver run between the parts of a split.
 const SHORTEST_GAP: Duration = Duration::from_micros(1);
@@ -71,11 +71,11 @@ impl Connection {
         due: Instant,
         place: Place,
         label: Option<&dyn Display>,
-        scripted: Vec<Verdict>,
+        scripted: Vec<Treatment>,
     ) {
         let mut verdicts: Vec<_> = scripted.into_iter().map(|verdict| (None, verdict)).collect();
         let channel = self.channel();
-        let matters = channel.kind != Kind::Stderr && !self.flow(from).doomed;
+        let matters = channel.kind != ChannelKind::Stderr && !self.flow(from).doomed;
         if let Some(label) = label.filter(|_| matters && !self.end(from.other()).closed) {
             let faults = self.network.faults_on(&self.flow(from).route);
             let target = Target::on(&faults, channel, from, label);
@@ -114,7 +114,7 @@ impl Connection {
         from: Side,
         place: Place,
         reported_as: Option<Fault>,
-        verdict: Verdict,
+        verdict: Treatment,
     ) -> Option<(usize, Duration, Segment)> {
         let wait = |fault, delay, segment| {
             self.injected(reported_as.unwrap_or(fault), from, Some(delay));
@@ -122,27 +122,31 @@ impl Connection {
         };
         let strike = |at: usize, segment| Some((at.min(place.length), Duration::ZERO, segment));
         match verdict {
-            Verdict::Delay(delay) => wait(Fault::Delay, delay, Segment::Wait),
-            Verdict::StopReading(delay) => wait(Fault::StopReading, delay, Segment::Wait),
-            Verdict::Merge(longest) if place.last => wait(Fault::Merge, longest, Segment::Linger),
-            Verdict::Merge(_) => None,
-            Verdict::Hold(gate) if gate.is_released() => None,
-            Verdict::Hold(gate) => {
+            Treatment::Delay(delay) => wait(Fault::Delay, delay, Segment::Wait),
+            Treatment::StopReading(delay) => wait(Fault::StopReading, delay, Segment::Wait),
+            Treatment::Merge(longest) if place.last => wait(Fault::Merge, longest, Segment::Linger),
+            Treatment::Merge(_) => None,
+            Treatment::Hold(gate) if gate.is_released() => None,
+            Treatment::Hold(gate) => {
                 gate.hold(self, from);
                 self.injected(Fault::Hold, from, None);
                 strike(0, Segment::Hold(gate))
             }
-            Verdict::Split { at, gap } => {
+            Treatment::Split { at, gap } => {
                 self.injected(Fault::Split, from, Some(gap));
                 strike(at, Segment::Gap(gap.max(SHORTEST_GAP)))
             }
-            Verdict::Reset { at } => strike(at, Segment::Cut { reset: true }),
-            Verdict::Close { at } => strike(at, Segment::Cut { reset: false }),
-            Verdict::Outage { duration, refuse } => {
+            Treatment::Reset { at } => strike(at, Segment::Cut { reset: true }),
+            Treatment::Close { at } => strike(at, Segment::Cut { reset: false }),
+            Treatment::Outage { duration, refuse } => {
                 strike(place.length, Segment::Outage { duration, refuse })
             }
-            Verdict::Stall(node, duration) => strike(place.length, Segment::Stall(node, duration)),
-            Verdict::Crash { node, restart } => strike(place.length, Segment::Crash(node, restart)),
+            Treatment::Stall(node, duration) => {
+                strike(place.length, Segment::Stall(node, duration))
+            }
+            Treatment::Crash { node, restart } => {
+                strike(place.length, Segment::Crash(node, restart))
+            }
         }
     }
 }

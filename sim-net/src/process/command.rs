@@ -17,9 +17,9 @@ use crate::fault::Fault;
 use crate::network::Network;
 use crate::seeded::Target;
 use crate::stream::Stream;
-use crate::tap::{Channel, Kind, Side};
+use crate::tap::{Channel, ChannelKind, Side};
 
-const STREAMS: [Kind; 3] = [Kind::Stdin, Kind::Stdout, Kind::Stderr];
+const STREAMS: [ChannelKind; 3] = [ChannelKind::Stdin, ChannelKind::Stdout, ChannelKind::Stderr];
 /// What Linux lets a pipe hold.
 const PIPE_CAPACITY: usize = 64 * 1024;
 /// What Linux lets a socket pair hold.
@@ -173,7 +173,9 @@ impl Command {
         let mut pipes = [None, None, None];
         let streams = std::array::from_fn(|index| match (inherited[index], STREAMS[index]) {
             (Some(stream), _) => stream.share_with(node),
-            (None, Kind::Stderr) if !self.pipe_stderr => collected(&network, node, Kind::Stderr),
+            (None, ChannelKind::Stderr) if !self.pipe_stderr => {
+                collected(&network, node, ChannelKind::Stderr)
+            }
             (None, kind) => {
                 let id = network.next_channel();
                 let channel = Channel { id, kind, client: parent, server: node };
@@ -248,7 +250,7 @@ impl Command {
     }
 }
 
-fn collected(network: &Rc<Network>, node: Node, kind: Kind) -> Stream {
+fn collected(network: &Rc<Network>, node: Node, kind: ChannelKind) -> Stream {
     let channel = Channel { id: network.next_channel(), kind, client: node, server: node };
     let medium = Medium::Collected(Output::of(node));
     Stream::new(

@@ -11,7 +11,7 @@ use futures::{AsyncReadExt, AsyncWriteExt};
 use sim_core::{Level, Node, time};
 use sim_net::bridge::{self, Live};
 use sim_net::process::{Child, Command, ExitStatus, Process};
-use sim_net::tap::Verdict;
+use sim_net::tap::Treatment;
 use sim_net::{TcpListener, TcpStream};
 
 use crate::support::*;
@@ -74,7 +74,7 @@ fn a_real_client_reaches_a_simulated_server() {
 #[test]
 fn a_fault_on_the_simulated_leg_reaches_the_real_client() {
     calm(async {
-        aim("cut me", Verdict::Reset { at: 0 });
+        aim("cut me", Treatment::Reset { at: 0 });
         let _listener = TcpListener::bind("0.0.0.0:81").unwrap();
         let address = bridge::listen(any_port(), "localhost:81").unwrap();
         let answer = outside(move || {

@@ -5,7 +5,7 @@ use std::io::ErrorKind;
 use futures::{AsyncReadExt, AsyncWriteExt};
 use sim_core::{Finding, Node, time};
 use sim_net::process::{self, Command, ExitStatus, Process, Running, Signal};
-use sim_net::tap::{Event, Verdict};
+use sim_net::tap::{Event, Treatment};
 use sim_net::{Fault, TcpListener, TcpStream, listening};
 
 use crate::support::*;
@@ -85,7 +85,7 @@ fn a_pipe_fills_and_breaks() {
 #[test]
 fn a_cut_pipe_closes() {
     calm(async {
-        aim("cut", Verdict::Reset { at: 2 });
+        aim("cut", Treatment::Reset { at: 2 });
         let child = Command::new(cat).spawn();
         let stdin = child.stdin.as_ref().unwrap();
         send(stdin, "cut");

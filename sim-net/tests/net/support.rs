@@ -8,7 +8,7 @@ use std::time::Duration;
 use futures::AsyncReadExt;
 use sim_core::Node;
 use sim_core::time::{self, Instant};
-use sim_net::tap::{self, Channel, Event, Piece, Side, Tap, Verdict};
+use sim_net::tap::{self, Channel, Event, Piece, Side, Tap, Treatment};
 use sim_net::{Fault, Stream, TcpListener, TcpStream};
 
 pub(crate) const LATENCY: Duration = Duration::from_micros(500);
@@ -106,7 +106,7 @@ impl<F: FnMut(&[u8]) -> Vec<Piece> + 'static> Tap for Divide<F> {
 }
 
 /// Gives a verdict to every write of exactly this text.
-pub(crate) fn aim(text: &'static str, verdict: Verdict) {
+pub(crate) fn aim(text: &'static str, verdict: Treatment) {
     tap::install(Divide(move |bytes: &[u8]| {
         let piece = || Piece::new(bytes.len()).verdict(verdict.clone());
         (bytes == text.as_bytes()).then(piece).into_iter().collect()

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use sim_core::{Node, time};
-use sim_net::tap::{self, Ending, Event, Gate, Kind, Piece, Side, Tap, Verdict};
+use sim_net::tap::{self, ChannelKind, Ending, Event, Piece, Side, Tap, Treatment, Valve};
 use sim_net::{Fault, TcpStream};
 
 use crate::support::*;
@@ -39,7 +39,7 @@ fn a_tap_sees_the_life_of_a_connection() {
         };
         assert_eq!((*asker, &**name), (Node::current(), "server"));
         assert_eq!((channel.server, opened, ended), (node, channel, channel));
-        assert!(matches!(channel.kind, Kind::Tcp { port: 80, .. }));
+        assert!(matches!(channel.kind, ChannelKind::Tcp { port: 80, .. }));
     });
 }
 
@@ -65,7 +65,7 @@ fn a_tap_can_tell_injected_endings_from_others() {
 }
 
 /// Writes "first" and, a second later, "second". Returns each read with its lateness, up to an end.
-fn reads_under(verdict: Verdict) -> Vec<(Result<String, ErrorKind>, Duration)> {
+fn reads_under(verdict: Treatment) -> Vec<(Result<String, ErrorKind>, Duration)> {
     calm(async move {
         let Pair { client, server, .. } = pair().await;
         aim("first", verdict);
@@ -95,37 +95,43 @@ fn text(text: &str, milliseconds: u64) -> (Result<String, ErrorKind>, Duration) 
 
 #[test]
 fn a_late_piece_holds_up_what_follows() {
-    assert_eq!(reads_under(Verdict::Delay(SECOND / 2)), [text("first", 500), text("second", 1000)]);
-    assert_eq!(reads_under(Verdict::Delay(SECOND * 2)), [text("firstsecond", 2000)]);
-    assert_eq!(reads_under(Verdict::StopReading(SECOND * 2)), [text("firstsecond", 2000)]);
+    assert_eq!(
+        reads_under(Treatment::Delay(SECOND / 2)),
+        [text("first", 500), text("second", 1000)]
+    );
+    assert_eq!(reads_under(Treatment::Delay(SECOND * 2)), [text("firstsecond", 2000)]);
+    assert_eq!(reads_under(Treatment::StopReading(SECOND * 2)), [text("firstsecond", 2000)]);
 }
 
 #[test]
 fn a_split_piece_arrives_in_two_reads() {
-    let reads = reads_under(Verdict::Split { at: 2, gap: SECOND / 10 });
+    let reads = reads_under(Treatment::Split { at: 2, gap: SECOND / 10 });
     assert_eq!(reads, [text("fi", 0), text("rst", 100), text("second", 1000)]);
 }
 
 #[test]
 fn a_merged_piece_waits_for_the_next_write_but_not_for_ever() {
-    assert_eq!(reads_under(Verdict::Merge(SECOND * 5)), [text("firstsecond", 1000)]);
-    assert_eq!(reads_under(Verdict::Merge(SECOND / 2)), [text("first", 500), text("second", 1000)]);
+    assert_eq!(reads_under(Treatment::Merge(SECOND * 5)), [text("firstsecond", 1000)]);
+    assert_eq!(
+        reads_under(Treatment::Merge(SECOND / 2)),
+        [text("first", 500), text("second", 1000)]
+    );
 }
 
 #[test]
 fn a_cut_falls_before_inside_or_after() {
     let reset = || (Err(ErrorKind::ConnectionReset), Duration::ZERO);
-    assert_eq!(reads_under(Verdict::Reset { at: 0 }), [reset()]);
-    assert_eq!(reads_under(Verdict::Reset { at: 2 }), [text("fi", 0), reset()]);
-    assert_eq!(reads_under(Verdict::Reset { at: usize::MAX }), [text("first", 0), reset()]);
-    assert_eq!(reads_under(Verdict::Close { at: 2 }), [text("fi", 0), text("", 0)]);
+    assert_eq!(reads_under(Treatment::Reset { at: 0 }), [reset()]);
+    assert_eq!(reads_under(Treatment::Reset { at: 2 }), [text("fi", 0), reset()]);
+    assert_eq!(reads_under(Treatment::Reset { at: usize::MAX }), [text("first", 0), reset()]);
+    assert_eq!(reads_under(Treatment::Close { at: 2 }), [text("fi", 0), text("", 0)]);
 }
 
 #[test]
 fn after_a_clean_cut_a_write_meets_a_reset() {
     calm(async {
         let Pair { client, server: _server, .. } = pair().await;
-        aim("cut", Verdict::Close { at: 0 });
+        aim("cut", Treatment::Close { at: 0 });
         send(&client, "cut");
         assert_eq!(receive(&client).await, Ok("".into()));
         send(&client, "lost");
@@ -138,8 +144,8 @@ fn after_a_clean_cut_a_write_meets_a_reset() {
 fn a_gate_holds_one_piece_of_a_write() {
     calm(async {
         let Pair { client, server, .. } = pair().await;
-        let (gate, recorder) = (Gate::new(), Recorder::install());
-        let hold = Verdict::Hold(gate.clone());
+        let (gate, recorder) = (Valve::new(), Recorder::install());
+        let hold = Treatment::Hold(gate.clone());
         let divide = move |_: &[u8]| vec![Piece::new(1), Piece::new(1).verdict(hold.clone())];
         tap::install(Rc::new(RefCell::new(Divide(divide))));
         send(&client, "abc");
@@ -159,7 +165,7 @@ fn an_outage_cuts_and_then_refuses_or_delays() {
     for refuse in [true, false] {
         calm(async move {
             let Pair { client, server, listener: _listener, .. } = pair().await;
-            aim("last", Verdict::Outage { duration: SECOND, refuse });
+            aim("last", Treatment::Outage { duration: SECOND, refuse });
             send(&client, "last");
             assert_eq!(receive(&client).await, Err(ErrorKind::ConnectionReset));
             assert_eq!(receive(&server).await, Ok("last".into()));
@@ -175,7 +181,7 @@ fn an_outage_cuts_and_then_refuses_or_delays() {
 fn a_stall_strikes_before_the_receiver_reads() {
     calm(async {
         let Pair { client, server, node, .. } = pair().await;
-        aim("wait", Verdict::Stall(node, SECOND));
+        aim("wait", Treatment::Stall(node, SECOND));
         let reading = node.spawn(async move { receive(&server).await });
         send(&client, "wait");
         assert_eq!(timed(reading).await.1, LATENCY + SECOND);
@@ -186,7 +192,7 @@ fn a_stall_strikes_before_the_receiver_reads() {
 fn a_crash_is_followed_by_its_restart() {
     calm(async {
         let Pair { client, node, server: _server, .. } = pair().await;
-        aim("die", Verdict::Crash { node, restart: Some(SECOND) });
+        aim("die", Treatment::Crash { node, restart: Some(SECOND) });
         send(&client, "die");
         assert_eq!(receive(&client).await, Err(ErrorKind::ConnectionReset));
         assert!(!node.is_up());

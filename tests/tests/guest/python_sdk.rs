@@ -10,7 +10,7 @@ use sim_mcp::Revision;
 use sim_mcp::client::Client;
 use sim_mcp::server::Server;
 use sim_net::process::{Child, Command};
-use sim_net::tap::{self, Channel, Piece, Side, Tap, Verdict};
+use sim_net::tap::{self, Channel, Piece, Side, Tap, Treatment};
 use sim_tests::runtime::{self, Runtime};
 
 use crate::support::{NEW_SDK, OLD_SDK, guest, program};
@@ -68,7 +68,7 @@ impl Tap for EndAfterHeaders {
             self.0.get_or_insert(channel.id);
         }
         match text.find("\r\n\r\n").filter(|_| from == Side::Server && self.0 == Some(channel.id)) {
-            Some(end) => vec![Piece::new(bytes.len()).verdict(Verdict::Close { at: end + 4 })],
+            Some(end) => vec![Piece::new(bytes.len()).verdict(Treatment::Close { at: end + 4 })],
             None => Vec::new(),
         }
     }

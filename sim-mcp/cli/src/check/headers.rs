@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::ffi::OsString;
 
 use http::{HeaderName, HeaderValue};
-use sim_mcp::scenario::{Part, Scenario};
+use sim_mcp::scenario::{Component, Scenario};
 
 use super::variables::{VARIABLE, expand, reference};
 use crate::error::Error;
@@ -47,7 +47,7 @@ impl Headers {
     /// Has our client send the headers, and keeps their values out of what the runs report.
     pub(super) fn add_to(&self, scenario: &mut Scenario) {
         scenario.secrets.extend(self.secrets.iter().cloned());
-        let Part::Ours(client) = &mut scenario.client else { return };
+        let Component::Ours(client) = &mut scenario.client else { return };
         for (name, value) in &self.headers {
             let repeated = |known: &mut String| *known += &format!(", {value}");
             client

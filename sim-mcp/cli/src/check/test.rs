@@ -8,7 +8,7 @@ use sim_core::time::{Instant, timeout};
 use sim_core::{Expectation, Finding, Level, Summary, Sweep};
 use sim_guest::Guest;
 use sim_mcp::check::Checker;
-use sim_mcp::scenario::{Host, Part, Program, Scenario, Secrets, budget, set_up};
+use sim_mcp::scenario::{Component, Host, Program, Scenario, Secrets, budget, set_up};
 use sim_net::process::{self, Command, ExitStatus};
 use sim_net::{Fault, Faults};
 
@@ -65,7 +65,7 @@ impl Test {
         judging.allow.extend(calls.map(String::from));
         arguments.flags.amend(&mut judging);
         let mut given = Scenario::default();
-        (given.client, given.secrets) = (Part::Program(program), secrets);
+        (given.client, given.secrets) = (Component::Program(program), secrets);
         let longest_stall = arguments.stall.unwrap_or(LONGEST_STALL);
         Ok(Test {
             guest: guest.allow_stalls(longest_stall),

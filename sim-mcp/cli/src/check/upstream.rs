@@ -1,6 +1,6 @@
 //! The flags for the server behind a proxy, or the one that a client calls.
 
-use sim_mcp::scenario::{Part, Program, Scenario};
+use sim_mcp::scenario::{Component, Program, Scenario};
 
 use super::http_url;
 use crate::error::Error;
@@ -74,8 +74,8 @@ impl Options {
         }
         if let Some(mut program) = program {
             (program.url, program.host) = (url, front.host);
-            scenario.server = Part::Program(program);
-        } else if let Part::Ours(options) = &mut scenario.server {
+            scenario.server = Component::Program(program);
+        } else if let Component::Ours(options) = &mut scenario.server {
             (options.url, options.stdio) = (url, self.is_stdio(front));
         }
         Ok(())

@@ -6,6 +6,8 @@ mod gateways;
 mod hosts;
 mod live;
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+mod runtimes;
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 mod state;
 
 use std::ffi::OsStr;

@@ -12,7 +12,7 @@ use crate::check::judge::Judge;
 use crate::check::rule::{
     HANDSHAKE_ERA, Party::Client, Rule, Transports, V2025_03_26, V2025_11_25,
 };
-use crate::wire::{Exchange, History, Kind, Message, Session, Side, Transport, fingerprint};
+use crate::wire::{Exchange, History, Kind, SeenMessage, Session, Side, Transport, fingerprint};
 
 /// This many fruitless GETs within [`BURST`] are a loop with no back-off.
 const BURST_LENGTH: usize = 10;
@@ -121,7 +121,7 @@ fn no_blind_retry(judge: &mut Judge<'_>) {
     }
 }
 
-fn is_safe(history: &History, call: &Message) -> bool {
+fn is_safe(history: &History, call: &SeenMessage) -> bool {
     let lists = history
         .messages
         .iter()

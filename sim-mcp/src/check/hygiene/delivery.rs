@@ -8,7 +8,7 @@ use sim_core::Level::Error;
 use super::{PROMPT, rule};
 use crate::check::judge::{Blame, Judge};
 use crate::check::rule::{EVERY_REVISION, Party::Proxy, Rule};
-use crate::wire::{History, Kind, Message, Request, Side, Stamp, Transport, fingerprint};
+use crate::wire::{History, Kind, Request, SeenMessage, Side, Stamp, Transport, fingerprint};
 
 pub(super) const RULES: &[Rule] = &[
     rule(
@@ -70,7 +70,7 @@ fn no_loss(judge: &mut Judge<'_>) {
     let history = judge.history;
     let progress = history.messages.iter().filter(|message| message.is("notifications/progress"));
     let relayed = progress.filter(|message| message.source.is_some());
-    let pass_progress: BTreeSet<_> = relayed.map(Message::sender).collect();
+    let pass_progress: BTreeSet<_> = relayed.map(SeenMessage::sender).collect();
     let broken = history.obstacles.iter().any(|obstacle| obstacle.destroys);
     for request in judge.requests() {
         let Some(twin) = history.twin(request) else { continue };
@@ -87,7 +87,7 @@ fn no_loss(judge: &mut Judge<'_>) {
     }
 }
 
-fn answer_is_passed(judge: &mut Judge<'_>, request: &Request, answer: &Message) {
+fn answer_is_passed(judge: &mut Judge<'_>, request: &Request, answer: &SeenMessage) {
     let history = judge.history;
     let Some(read) = history.receipt(answer).and_then(|receipt| receipt.read) else { return };
     let lost = answer.json["result"]["resultType"] != "input_required"
@@ -98,7 +98,12 @@ fn answer_is_passed(judge: &mut Judge<'_>, request: &Request, answer: &Message) 
     });
 }
 
-fn progress_is_passed(judge: &mut Judge<'_>, request: &Request, twin: &Request, passed: &Message) {
+fn progress_is_passed(
+    judge: &mut Judge<'_>,
+    request: &Request,
+    twin: &Request,
+    passed: &SeenMessage,
+) {
     let history = judge.history;
     let Some(answer) = passed.source.map(|answer| &history[answer]) else { return };
     let could_pass = history[request.message].params()["_meta"].get("progressToken").is_some()
@@ -106,7 +111,7 @@ fn progress_is_passed(judge: &mut Judge<'_>, request: &Request, twin: &Request, 
         && history.out_of_reach(request).is_none_or(|until| until > passed.passage.sent)
         && history.end.at - passed.sent() >= history.margin;
     let came_first =
-        |progress: &&Message| progress.id < answer.id && progress.exchange == answer.exchange;
+        |progress: &&SeenMessage| progress.id < answer.id && progress.exchange == answer.exchange;
     for progress in history.all(&twin.progress).filter(came_first).filter(|_| could_pass) {
         judge.require(
             !progress.onward.is_empty(),
@@ -138,7 +143,7 @@ fn no_duplicate(judge: &mut Judge<'_>) {
 
 impl History {
     /// Whether a request was taken up, and nothing since has made it right to send it again.
-    pub(super) fn may_have_run(&self, request: &Message) -> bool {
+    pub(super) fn may_have_run(&self, request: &SeenMessage) -> bool {
         let refused =
             request.exchange.is_some_and(|post| matches!(self[post].status, Some(400..500 | 503)));
         let answer = request.request.and_then(|request| self.response(&self[request]));
@@ -172,7 +177,7 @@ fn maps_ids(judge: &mut Judge<'_>) {
         {
             let key = fingerprint((message.session.0, message.from, &message.json["id"]));
             let clashes = latest.insert(key, (message, source)).is_some_and(
-                |(earlier, earlier_source): (&Message, &Message)| {
+                |(earlier, earlier_source): (&SeenMessage, &SeenMessage)| {
                     let over =
                         earlier.request.and_then(|request| history.settled(&history[request]));
                     message.certain
@@ -190,7 +195,7 @@ fn maps_ids(judge: &mut Judge<'_>) {
 
 fn isolates_clients(judge: &mut Judge<'_>) {
     let history = judge.history;
-    let nonce_of = |message: &Message| history[history[message.request?].message].nonce.clone();
+    let nonce_of = |message: &SeenMessage| history[history[message.request?].message].nonce.clone();
     let mut owners = BTreeMap::new();
     for message in judge.messages().filter(|_| !history.proxies.is_empty()) {
         let Some(nonce) = &message.nonce else { continue };

@@ -11,7 +11,7 @@ use crate::check::judge::Judge;
 use crate::check::rule::{
     EVERY_REVISION, HANDSHAKE_ERA, Party::Proxy, Rule, V2025_06_18, V2026_07_28,
 };
-use crate::wire::{History, Kind, Message, Request, Side, Stamp, StreamKind, Transport};
+use crate::wire::{History, Kind, Request, SeenMessage, Side, Stamp, StreamKind, Transport};
 
 /// How many reaction times a proxy gets to pass on a cancel that it never passes on at all.
 const CANCEL_MARGINS: u32 = 10;
@@ -146,7 +146,7 @@ fn forwards_requests(judge: &mut Judge<'_>) {
 }
 
 /// Whether the receiver of `request` may have passed it on as `later`, in a changed form.
-fn may_stand_for(later: &Message, request: &Message) -> bool {
+fn may_stand_for(later: &SeenMessage, request: &SeenMessage) -> bool {
     let asks =
         later.kind == Kind::Request && later.method == request.method && later.source.is_none();
     later.sender() == request.receiver()

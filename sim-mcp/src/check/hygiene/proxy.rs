@@ -11,7 +11,7 @@ use crate::check::judge::Judge;
 use crate::check::rule::{
     EVERY_REVISION, Party::Proxy, Rule, Transports, V2025_03_26, V2026_07_28,
 };
-use crate::wire::{Exchange, Fate, History, Message, Request, Side, Transport};
+use crate::wire::{Exchange, Fate, History, Request, SeenMessage, Side, Transport};
 
 pub(super) const RULES: &[Rule] = &[
     rule(
@@ -58,7 +58,7 @@ pub(super) const RULES: &[Rule] = &[
 
 fn keeps_order(judge: &mut Judge<'_>) {
     let history = judge.history;
-    let lane = |message: &Message| (message.connection, message.exchange);
+    let lane = |message: &SeenMessage| (message.connection, message.exchange);
     let mut latest = BTreeMap::new();
     for message in judge.messages().filter(|message| message.certain) {
         let Some(source) = message.source.map(|source| &history[source]) else { continue };
@@ -104,7 +104,7 @@ fn faithful(judge: &mut Judge<'_>) {
         }
         for reply in history.all(&front.replies).filter(|reply| reply.certain) {
             let Some(source) = reply.source.map(|source| &history[source]) else { continue };
-            let fields = |message: &Message| {
+            let fields = |message: &SeenMessage| {
                 message.event.map(|event| (&history[event].event_id, history[event].retry))
             };
             let same_fields = fields(source)

@@ -205,7 +205,8 @@ impl Circumstances<'_> {
         let (history, call) = (self.trace.history, self.trace.call);
         let Some(trail) = self.trace.trail else { return false };
         let request = &history[trail.request];
-        let is_intact = history.exchange_of(request).and_then(|post| post.end).is_some_and(|end| end.complete);
+        let is_intact =
+            history.exchange_of(request).and_then(|post| post.end).is_some_and(|end| end.complete);
         (trail.fate == Fate::NotReplayed || trail.fate == Fate::Abandoned && is_intact)
             && call.expected.profile.as_ref().is_some_and(|profile| !profile.asks_client)
             && history[request.session].end.is_none_or(|end| end.passage.sent > self.trace.until)

@@ -13,7 +13,7 @@ use super::trace::{CallTrace, Finder};
 use crate::check::call::{Drivers, Operation, Outcome, Purpose, Record};
 use crate::check::judge::{Blame, Judge};
 use crate::check::{Reliability, wording};
-use crate::wire::{Fate, Message, Obstacle, Side};
+use crate::wire::{Fate, Obstacle, SeenMessage, Side};
 
 /// The rules under which a failed call is reported. The last names no cause.
 pub(crate) const FAILED_CALL: [&str; 4] = [RECOVERS, ISOLATED, OVERLAP, COMPLETES];
@@ -116,9 +116,9 @@ fn culprit(drivers: &Drivers, trace: &CallTrace<'_>, outcome: &Outcome) -> Optio
         // Nothing on the wire had told the caller to fail.
         Fate::Held if gave_up && is_own => Some(call.node),
         // Unless delays excuse it, an answer that the timeout overtook was sent too late.
-        Fate::InTransit if *outcome == Outcome::TimedOut => {
-            Some(history.response(&history[trail.request]).map_or(trail.holder, Message::sender))
-        }
+        Fate::InTransit if *outcome == Outcome::TimedOut => Some(
+            history.response(&history[trail.request]).map_or(trail.holder, SeenMessage::sender),
+        ),
         // The handshake goes on after its result, with a notification that may have been dropped.
         Fate::Answered if call.operation == Operation::Connect => {
             let own = history.exchanges.iter().filter(|it| it.hop.client == call.node);
@@ -199,7 +199,7 @@ fn met_size_limit(trace: &CallTrace<'_>) -> bool {
     const COMMON_LIMIT: usize = 64 << 10;
     let client = trace.call.node;
     let is_large =
-        |it: &Message| it.receiver() == client && it.json.to_string().len() > COMMON_LIMIT;
+        |it: &SeenMessage| it.receiver() == client && it.json.to_string().len() > COMMON_LIMIT;
     trace.call.operation == Operation::Program
         && trace.trail.is_some_and(|trail| trail.holder == client)
         && trace.history.messages.iter().any(is_large)

@@ -8,7 +8,7 @@ use sim_core::Node;
 
 use crate::check::call::{Operation, Record};
 use crate::check::judge::Blame;
-use crate::wire::{ExitCause, Fate, History, Message, Request, Side, Stamp, Trail, shorten};
+use crate::wire::{ExitCause, Fate, History, Request, SeenMessage, Side, Stamp, Trail, shorten};
 
 /// What the wire shows of one call.
 pub(super) struct CallTrace<'a> {
@@ -70,10 +70,10 @@ impl<'a> CallTrace<'a> {
 
     /// The message in which `result` was first sent. Whoever passed on the answer to this very
     /// call, as it came, did not make it.
-    pub(super) fn first_to_send(&self, result: &Value) -> Option<&'a Message> {
+    pub(super) fn first_to_send(&self, result: &Value) -> Option<&'a SeenMessage> {
         let history = self.history;
         let response = history.response(self.request?);
-        let tag = |answer: &Message| history[history[answer.request?].message].nonce.as_ref();
+        let tag = |answer: &SeenMessage| history[history[answer.request?].message].nonce.as_ref();
         let relayed = std::iter::successors(response, |copy| {
             Some(&history[copy.source?]).filter(|source| tag(source) == tag(copy))
         });

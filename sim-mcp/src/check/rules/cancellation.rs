@@ -17,7 +17,7 @@ use crate::check::rule::{
     V2025_03_26, V2025_11_25, V2026_07_28,
 };
 use crate::message::{Id, meta};
-use crate::wire::{ExitCause, History, Message, Request, Session, Side, Stamp, Transport};
+use crate::wire::{ExitCause, History, Request, SeenMessage, Session, Side, Stamp, Transport};
 
 const PAGE: Source = Source::Spec("basic/utilities/cancellation");
 
@@ -137,11 +137,11 @@ pub(super) const RULES: &[Rule] = &[
     },
 ];
 
-fn cancels<'a>(judge: &Judge<'a>) -> impl Iterator<Item = &'a Message> + use<'a> {
+fn cancels<'a>(judge: &Judge<'a>) -> impl Iterator<Item = &'a SeenMessage> + use<'a> {
     judge.messages().filter(|message| message.is(CANCELLED))
 }
 
-fn target(cancel: &Message) -> String {
+fn target(cancel: &SeenMessage) -> String {
     quote(&cancel.params()["requestId"])
 }
 
@@ -179,7 +179,7 @@ fn nodes_with_unsent_calls(judge: &Judge<'_>) -> BTreeSet<Node> {
 /// Whether the request of a cancel that matches none may yet have been issued.
 fn may_be_unseen(
     history: &History,
-    cancel: &Message,
+    cancel: &SeenMessage,
     issued: &BTreeSet<(usize, Side, Id)>,
     has_unsent_call: bool,
 ) -> bool {
@@ -214,7 +214,7 @@ fn may_be_unseen(
 }
 
 /// The requester's first cancel, unless another client of the session may have sent it.
-fn first_cancel<'a>(history: &'a History, request: &'a Request) -> Option<&'a Message> {
+fn first_cancel<'a>(history: &'a History, request: &'a Request) -> Option<&'a SeenMessage> {
     let own = history.all(&request.cancels).filter(|cancel| cancel.from == request.from);
     own.min_by_key(|cancel| cancel.passage.decided).filter(|_| !history[request.session].ambiguous)
 }
@@ -276,7 +276,7 @@ fn not_task(judge: &mut Judge<'_>) {
 }
 
 /// The cancel of `request`, if its receiver accepted it when it already had the request.
-fn effective_cancel<'a>(history: &'a History, request: &'a Request) -> Option<&'a Message> {
+fn effective_cancel<'a>(history: &'a History, request: &'a Request) -> Option<&'a SeenMessage> {
     let message = &history[request.message];
     let received = history.arrival(message).read?;
     first_cancel(history, request).filter(|cancel| {
@@ -301,7 +301,7 @@ fn no_response(judge: &mut Judge<'_>) {
                 && sender_knew(history, &history.arrival(cancel), response)
                 && !may_have_queued(history, &history.arrival(cancel), response)
         });
-        let blame = response.map_or(cancel.blame_side(request.from.other()), Message::blame);
+        let blame = response.map_or(cancel.blame_side(request.from.other()), SeenMessage::blame);
         judge.require(response.is_none(), blame, || {
             format!("{} was answered after its cancel was read", name(&history[request.message]))
         });
@@ -309,10 +309,10 @@ fn no_response(judge: &mut Judge<'_>) {
 }
 
 /// Whether it is a cancel or a response that found its request already over.
-fn is_stray(history: &History, message: &Message) -> bool {
+fn is_stray(history: &History, message: &SeenMessage) -> bool {
     let Some(read) = message.passage.read else { return false };
     let request = subject(history, message);
-    let before = |other: &Message| other.passage.sent < read;
+    let before = |other: &SeenMessage| other.passage.sent < read;
     if message.is(CANCELLED) {
         request.is_none_or(|request| history.response(request).is_some_and(before))
     } else {
@@ -326,7 +326,7 @@ fn stray_before<'a>(
     session: &'a Session,
     side: Side,
     stamp: Stamp,
-) -> Option<&'a Message> {
+) -> Option<&'a SeenMessage> {
     let is_recent = |read: Stamp| {
         read < stamp && history.running_time(session.hop.node(side), read.at..stamp.at) < MOMENT
     };
@@ -381,7 +381,7 @@ fn race_survived(judge: &mut Judge<'_>) {
 
 /// Whether the reader of a late response had its own reason to fail at `exit`: it had begun to close,
 /// or had only just given up on the request.
-fn was_leaving(history: &History, stray: &Message, exit: Stamp) -> bool {
+fn was_leaving(history: &History, stray: &SeenMessage, exit: Stamp) -> bool {
     let (reader, session) = (stray.receiver(), &history[stray.session]);
     let is_before = |stamp: Stamp| Some(stamp) < stray.passage.read;
     let is_recent = |stamp: Stamp| history.running_time(reader, stamp.at..exit.at) < MOMENT;
@@ -447,7 +447,7 @@ fn silent_after_cancel(judge: &mut Judge<'_>) {
         let proven = message.exchange.is_some()
             || late.is_some_and(|late| answered_since(history, request, signal.sent, late));
         let level = if proven { Level::Error } else { Level::Warning };
-        let blame = late.map_or(message.blame_side(Side::Server), Message::blame);
+        let blame = late.map_or(message.blame_side(Side::Server), SeenMessage::blame);
         judge.require_at(level, late.is_none(), blame, || {
             let late = late.map(name).unwrap_or_default();
             format!("{late} was sent after it knew that {} was cancelled", name(message))
@@ -456,7 +456,7 @@ fn silent_after_cancel(judge: &mut Judge<'_>) {
 }
 
 /// The last message for a request on stdio, as long as no later request took its id.
-fn last_word<'a>(history: &'a History, request: &'a Request) -> Option<&'a Message> {
+fn last_word<'a>(history: &'a History, request: &'a Request) -> Option<&'a SeenMessage> {
     let id = &history[request.message].json["id"];
     let messages = &history[request.session].messages;
     let later = &messages[messages.partition_point(|other| *other <= request.message)..];
@@ -471,7 +471,7 @@ fn last_word<'a>(history: &'a History, request: &'a Request) -> Option<&'a Messa
 }
 
 /// Whether, well before `late`, the server answered a request that was sent after `cancel`.
-fn answered_since(history: &History, request: &Request, cancel: Stamp, late: &Message) -> bool {
+fn answered_since(history: &History, request: &Request, cancel: Stamp, late: &SeenMessage) -> bool {
     let requests = &history[request.session].requests;
     let earlier =
         requests.partition_point(|id| history[history[*id].message].passage.sent < cancel);

@@ -13,8 +13,8 @@ use crate::check::call::Outcome;
 use crate::check::judge::Judge;
 use crate::message::{Id, RpcError, meta};
 use crate::wire::{
-    Ending, Exchange, History, Kind, Message, Passage, Request, Session, SessionId, Side, Stamp,
-    Transport,
+    Ending, Exchange, History, Kind, Passage, Request, SeenMessage, Session, SessionId, Side,
+    Stamp, Transport,
 };
 
 pub(super) const SESSION_HEADER: &str = "mcp-session-id";
@@ -44,7 +44,7 @@ pub(super) fn quote(value: impl Serialize) -> String {
 }
 
 /// Names a message in a finding, as in "the response to tools/call #2".
-pub(super) fn name(message: &Message) -> String {
+pub(super) fn name(message: &SeenMessage) -> String {
     let id = quote(&message.json["id"]);
     match (message.kind, message.method()) {
         (Kind::Request, Some(method)) => format!("{method} #{id}"),
@@ -62,15 +62,15 @@ pub(super) fn name_exchange(exchange: &Exchange) -> String {
     }
 }
 
-pub(super) fn id_of(message: &Message) -> Option<Id> {
+pub(super) fn id_of(message: &SeenMessage) -> Option<Id> {
     Id::from_value(&message.json["id"])
 }
 
-pub(super) fn error_code(message: &Message) -> Option<i64> {
+pub(super) fn error_code(message: &SeenMessage) -> Option<i64> {
     message.json["error"]["code"].as_i64()
 }
 
-pub(super) fn meta_of<'a>(message: &'a Message, key: &str) -> &'a Value {
+pub(super) fn meta_of<'a>(message: &'a SeenMessage, key: &str) -> &'a Value {
     &message.params()["_meta"][key]
 }
 
@@ -82,22 +82,22 @@ pub(super) fn resumes(exchange: &Exchange) -> bool {
     exchange.method == Method::GET && exchange.request.headers.contains_key("last-event-id")
 }
 
-pub(super) fn carrier<'a>(history: &'a History, message: &Message) -> Option<&'a Exchange> {
+pub(super) fn carrier<'a>(history: &'a History, message: &SeenMessage) -> Option<&'a Exchange> {
     message.exchange.map(|id| &history[id])
 }
 
 /// Whether it is the body of an HTTP error, which may be an OAuth error or any other JSON.
-pub(super) fn is_refusal(history: &History, message: &Message) -> bool {
+pub(super) fn is_refusal(history: &History, message: &SeenMessage) -> bool {
     message.from == Side::Server && carrier(history, message).is_some_and(|it| !succeeded(it))
 }
 
 /// Whether it travelled as a POST, and so in no order with the sender's other messages.
-pub(super) fn is_posted(message: &Message) -> bool {
+pub(super) fn is_posted(message: &SeenMessage) -> bool {
     message.from == Side::Client && message.transport != Transport::Stdio
 }
 
 /// The request that a message answers, cancels or reports on.
-pub(super) fn subject<'a>(history: &'a History, message: &Message) -> Option<&'a Request> {
+pub(super) fn subject<'a>(history: &'a History, message: &SeenMessage) -> Option<&'a Request> {
     message.request.map(|id| &history[id])
 }
 
@@ -125,7 +125,7 @@ pub(super) fn streamable<'a>(judge: &Judge<'a>) -> impl Iterator<Item = &'a Exch
 }
 
 /// The successful answer to a session's `initialize`.
-pub(super) fn welcome<'a>(history: &'a History, session: &Session) -> Option<&'a Message> {
+pub(super) fn welcome<'a>(history: &'a History, session: &Session) -> Option<&'a SeenMessage> {
     history.response(&history[session.initialize?]).filter(|it| it.json["result"].is_object())
 }
 
@@ -170,7 +170,7 @@ pub(super) fn stateless_servers(judge: &Judge<'_>) -> BTreeSet<SessionId> {
 }
 
 /// Whether it is an error that only the stateless era defines.
-pub(super) fn is_stateless_error(message: &Message) -> bool {
+pub(super) fn is_stateless_error(message: &SeenMessage) -> bool {
     let codes = RpcError::UNSUPPORTED_VERSION..=RpcError::HEADER_MISMATCH;
     error_code(message).is_some_and(|code| codes.contains(&code))
 }
@@ -190,7 +190,7 @@ pub(super) fn client_knew(history: &History, fact: &Passage, exchange: &Exchange
 
 /// Whether the sender of `act` knew `fact` when it resolved on it. A proxy is never held to know:
 /// it need not understand what it carries.
-pub(super) fn sender_knew(history: &History, fact: &Passage, act: &Message) -> bool {
+pub(super) fn sender_knew(history: &History, fact: &Passage, act: &SeenMessage) -> bool {
     match carrier(history, act) {
         Some(exchange) if is_posted(act) => client_knew(history, fact, exchange),
         // What such a stream carries may have been stored long ago.
@@ -204,7 +204,7 @@ fn is_get_opened_after(exchange: &Exchange, fact: &Passage) -> bool {
 }
 
 /// Whether `act` is a POST that may have been waiting behind an unanswered one since before `fact`.
-pub(super) fn may_have_queued(history: &History, fact: &Passage, act: &Message) -> bool {
+pub(super) fn may_have_queued(history: &History, fact: &Passage, act: &SeenMessage) -> bool {
     let Some(known) = fact.read.filter(|_| is_posted(act)) else { return false };
     history.all(&history[act.session].exchanges).any(|post| {
         let answered = post.response.as_ref().and_then(|head| head.passage.read);
@@ -216,14 +216,14 @@ pub(super) fn may_have_queued(history: &History, fact: &Passage, act: &Message) 
 }
 
 /// Whether it came on the stream of a call that the client had cancelled, and so need not heed.
-pub(super) fn is_on_abandoned_stream(history: &History, message: &Message) -> bool {
+pub(super) fn is_on_abandoned_stream(history: &History, message: &SeenMessage) -> bool {
     let calls = message.stream.into_iter().flat_map(|it| history.all(&history[it].requests));
     let mut cancels = calls.flat_map(|call| history.all(&call.cancels));
     cancels.any(|cancel| message.passage.read.is_some_and(|read| cancel.passage.decided < read))
 }
 
 /// Whether their sender must have meant `second` to follow `first`.
-pub(super) fn follows(history: &History, first: &Message, second: &Message) -> bool {
+pub(super) fn follows(history: &History, first: &SeenMessage, second: &SeenMessage) -> bool {
     let same_channel = first.exchange == second.exchange && first.session == second.session;
     let sources = first.source.zip(second.source).map(|(a, b)| (&history[a], &history[b]));
     match sources {
@@ -292,7 +292,7 @@ pub(super) fn was_open(history: &History, request: &Request, stamp: Stamp) -> bo
 
 /// Whether `message`, which matches no request of its session, may refer to one that we cannot
 /// see there: it went through another replica, or belonged to the session before.
-pub(super) fn may_refer_elsewhere(history: &History, message: &Message) -> bool {
+pub(super) fn may_refer_elsewhere(history: &History, message: &SeenMessage) -> bool {
     let session = &history[message.session];
     if message.from == Side::Server {
         return session.ambiguous && carrier(history, message).is_some_and(resumes);

@@ -16,7 +16,7 @@ use crate::check::rule::{
     V2025_06_18, V2026_07_28,
 };
 use crate::message::meta;
-use crate::wire::{History, Kind, Message, Session, Side, Transport};
+use crate::wire::{History, Kind, SeenMessage, Session, Side, Transport};
 
 const LOG: &str = "notifications/message";
 
@@ -105,7 +105,7 @@ fn ordinary_requests<'a>(
     history: &'a History,
     session: &'a Session,
     from: Side,
-) -> impl Iterator<Item = &'a Message> {
+) -> impl Iterator<Item = &'a SeenMessage> {
     let requests = history.all(&session.requests).filter(move |request| request.from == from);
     requests
         .filter(|request| !matches!(&*request.method, "initialize" | "ping" | DISCOVER))
@@ -158,7 +158,7 @@ fn client_waits(judge: &mut Judge<'_>) {
     }
 }
 
-fn initialized<'a>(history: &'a History, session: &'a Session) -> Option<&'a Message> {
+fn initialized<'a>(history: &'a History, session: &'a Session) -> Option<&'a SeenMessage> {
     history.all(&session.messages).find(|message| message.is(INITIALIZED))
 }
 

@@ -12,7 +12,7 @@ use crate::check::rule::{
     Check, HANDSHAKE_ERA, Party, Rule, STATELESS_ERA, Source, Transports, V2026_07_28,
 };
 use crate::message::meta;
-use crate::wire::{History, Kind, Message, Request};
+use crate::wire::{History, Kind, Request, SeenMessage};
 
 const PAGE: Source = Source::Spec("server/utilities/logging");
 const LOG: &str = "notifications/message";
@@ -51,7 +51,7 @@ fn level_honoured(judge: &mut Judge<'_>) {
     for session in judge.sessions().filter(|session| is_stateful(session)) {
         // The level in force with the response that confirmed it. Overlapping requests may take
         // effect in any order, and so leave it unknown.
-        let mut current: Option<(&Value, &Message)> = None;
+        let mut current: Option<(&Value, &SeenMessage)> = None;
         let (mut pending, mut overlapped) = (0_usize, false);
         for message in history.all(&session.messages).filter(|it| it.replay_of.is_none()) {
             match (message.method(), message.kind, current) {

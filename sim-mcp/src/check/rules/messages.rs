@@ -18,7 +18,7 @@ use crate::check::rule::{
     V2025_03_26, V2026_07_28,
 };
 use crate::message::RpcError;
-use crate::wire::{History, Kind, Message, Request, Side, Stamp, Transport};
+use crate::wire::{History, Kind, Request, SeenMessage, Side, Stamp, Transport};
 
 pub(super) const RULES: &[Rule] = &[
     Rule {
@@ -184,13 +184,13 @@ fn well_formed(judge: &mut Judge<'_>) {
 }
 
 /// A line that happens to be JSON, such as a structured log.
-fn is_noise(message: &Message) -> bool {
+fn is_noise(message: &SeenMessage) -> bool {
     message.transport == Transport::Stdio
         && message.kind == Kind::Invalid
         && message.json.get("jsonrpc").is_none()
 }
 
-fn flaw(message: &Message) -> Option<&'static str> {
+fn flaw(message: &SeenMessage) -> Option<&'static str> {
     let json = &message.json;
     let is_integer = |value: &Value| value.as_f64().is_some_and(|number| number.fract() == 0.0);
     let has_id = json["id"].is_string() || is_integer(&json["id"]);
@@ -240,7 +240,7 @@ fn no_batches(judge: &mut Judge<'_>) {
 fn batch_accepted(judge: &mut Judge<'_>) {
     let history = judge.history;
     for post in judge.exchanges().filter(|post| !post.posted.is_empty()) {
-        let is_sound = |it: &Message| it.batched && flaw(it).is_none() && !it.is("initialize");
+        let is_sound = |it: &SeenMessage| it.batched && flaw(it).is_none() && !it.is("initialize");
         if let Some(status) = post.status.filter(|_| history.all(&post.posted).all(is_sound)) {
             judge.require(!matches!(status, 400 | 422 | 500), post.blame(Side::Server), || {
                 format!("a batch got HTTP {status}")
@@ -270,7 +270,7 @@ fn id_never_reused(judge: &mut Judge<'_>) {
 }
 
 /// Whether `again` is the same request, sent anew over HTTP because it may not have got through.
-fn is_resent(history: &History, first: &Message, again: &Message) -> bool {
+fn is_resent(history: &History, first: &SeenMessage, again: &SeenMessage) -> bool {
     carrier(history, first).is_some_and(|exchange| {
         let heard = exchange.response.as_ref().is_some_and(|head| head.passage.read.is_some());
         let whole = exchange.end.is_none_or(|end| end.complete);
@@ -321,7 +321,7 @@ fn notification_unanswered(judge: &mut Judge<'_>) {
     let history = judge.history;
     for session in judge.sessions() {
         // For each side, its latest notification, and whether it has sent anything unreadable.
-        let mut latest: [Option<&Message>; 2] = [None; 2];
+        let mut latest: [Option<&SeenMessage>; 2] = [None; 2];
         let mut is_garbled = [Side::Client, Side::Server].map(|side| {
             history.garbage.iter().any(|garbage| garbage.hop == session.hop && garbage.from == side)
         });
@@ -440,7 +440,7 @@ fn ping_answered(judge: &mut Judge<'_>) {
     }
 }
 
-fn has_ended_by(history: &History, request: &Request, response: &Message) -> bool {
+fn has_ended_by(history: &History, request: &Request, response: &SeenMessage) -> bool {
     let end = history[request.session].end;
     end.is_some_and(|end| end.passage.sent.at <= response.sent() + history.margin)
 }

@@ -14,7 +14,7 @@ use super::stateless::{advertised, answered, borrowers, missing_meta, stateless_
 use crate::check::judge::Judge;
 use crate::check::rule::{Check, Party, Rule, STATELESS_ERA, Source, Transports};
 use crate::message::{RpcError, meta};
-use crate::wire::{Head, History, Message, Side, Transport};
+use crate::wire::{Head, History, SeenMessage, Side, Transport};
 
 pub(super) const RULES: &[Rule] = &[
     Rule {
@@ -64,7 +64,7 @@ fn mirrors(head: &Head, header: &str, value: &Value) -> bool {
 }
 
 /// The first of the headers that every request has which is missing or unlike the body.
-fn wrong_header(head: &Head, request: &Message) -> Option<&'static str> {
+fn wrong_header(head: &Head, request: &SeenMessage) -> Option<&'static str> {
     let name = match request.method() {
         Some("tools/call" | "prompts/get") => &request.params()["name"],
         Some("resources/read") => &request.params()["uri"],
@@ -130,7 +130,7 @@ fn headers_mirror_body(judge: &mut Judge<'_>) {
     }
 }
 
-fn mismatch(head: &Head, header: &str, request: &Message) -> String {
+fn mismatch(head: &Head, header: &str, request: &SeenMessage) -> String {
     match head.header(header) {
         Some(value) => {
             format!("{header} is {}, unlike the body of {}", quote(value), name(request))
@@ -187,7 +187,7 @@ fn rejects_per_table(judge: &mut Judge<'_>) {
 /// What is wrong with an error response, given the code that the request's first fault calls for.
 fn refusal_flaw(
     history: &History,
-    response: &Message,
+    response: &SeenMessage,
     code: i64,
     due: Option<i64>,
 ) -> Option<String> {

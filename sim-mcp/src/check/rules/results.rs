@@ -11,7 +11,7 @@ use crate::check::judge::Judge;
 use crate::check::rule::{
     Check, EVERY_REVISION, Party, Rule, STATELESS_ERA, Source, Transports, V2025_06_18, V2026_07_28,
 };
-use crate::wire::{Message, fingerprint, shorten};
+use crate::wire::{SeenMessage, fingerprint, shorten};
 
 pub(super) const RULES: &[Rule] = &[
     Rule {
@@ -65,7 +65,7 @@ pub(super) const RULES: &[Rule] = &[
 /// input, has a result of another kind.
 pub(super) fn completed<'a>(
     judge: &Judge<'a>,
-) -> impl Iterator<Item = (&'a Message, &'a Message)> + use<'a> {
+) -> impl Iterator<Item = (&'a SeenMessage, &'a SeenMessage)> + use<'a> {
     let history = judge.history;
     judge.requests().filter_map(move |request| {
         let response = history.response(request)?;
@@ -134,7 +134,9 @@ fn output_schema(judge: &mut Judge<'_>) {
 }
 
 /// The pages of lists, each with its request.
-fn pages<'a>(judge: &Judge<'a>) -> impl Iterator<Item = (&'a Message, &'a Message)> + use<'a> {
+fn pages<'a>(
+    judge: &Judge<'a>,
+) -> impl Iterator<Item = (&'a SeenMessage, &'a SeenMessage)> + use<'a> {
     completed(judge).filter(|(request, _)| request.method().is_some_and(|it| it.ends_with("/list")))
 }
 

@@ -10,7 +10,7 @@ use super::stateless::{answered, stateless_requests};
 use crate::check::judge::Judge;
 use crate::check::rule::{Check, Party, Rule, STATELESS_ERA, Source, Transports};
 use crate::message::meta;
-use crate::wire::Message;
+use crate::wire::SeenMessage;
 
 const PAGE: Source = Source::Spec("basic/patterns/mrtr");
 
@@ -51,7 +51,7 @@ pub(super) const RULES: &[Rule] = &[
     },
 ];
 
-fn asks_for_input(response: &Message) -> bool {
+fn asks_for_input(response: &SeenMessage) -> bool {
     response.json["result"]["resultType"] == "input_required"
 }
 
@@ -64,7 +64,7 @@ fn result_valid(judge: &mut Judge<'_>) {
     }
 }
 
-fn result_flaw(request: &Message, result: &Value) -> Option<String> {
+fn result_flaw(request: &SeenMessage, result: &Value) -> Option<String> {
     if !matches!(request.method(), Some("tools/call" | "prompts/get" | "resources/read")) {
         return Some("that method cannot".to_owned());
     }
@@ -85,13 +85,13 @@ fn result_flaw(request: &Message, result: &Value) -> Option<String> {
 /// A result that asked for input, with the request that it answered.
 #[derive(Clone, Copy)]
 struct Ask<'a> {
-    request: &'a Message,
+    request: &'a SeenMessage,
     result: &'a Value,
 }
 
 impl Ask<'_> {
     /// Whether `retry` repeats the request that got this result.
-    fn is_repeated_by(self, retry: &Message) -> bool {
+    fn is_repeated_by(self, retry: &SeenMessage) -> bool {
         let (first, again) = (self.request.params(), retry.params());
         let is_empty = |it: &Value| it.as_object().is_none_or(|members| members.is_empty());
         self.request.method == retry.method
@@ -101,7 +101,7 @@ impl Ask<'_> {
     }
 
     /// What is wrong with `retry` as an answer to this result.
-    fn flaw(self, retry: &Message) -> Option<String> {
+    fn flaw(self, retry: &SeenMessage) -> Option<String> {
         let params = retry.params();
         let mut asked = self.result["inputRequests"].as_object().into_iter().flatten();
         if params["requestState"] != self.result["requestState"] {
@@ -119,7 +119,7 @@ impl Ask<'_> {
     }
 
     /// Whether `retry` carries the state of this result or, if it had none, just its inputs.
-    fn is_answered_by(self, retry: &Message) -> bool {
+    fn is_answered_by(self, retry: &SeenMessage) -> bool {
         let (state, params) = (&self.result["requestState"], retry.params());
         let both =
             self.result["inputRequests"].as_object().zip(params["inputResponses"].as_object());
@@ -134,11 +134,11 @@ enum Verdict<'a> {
     Sound,
     Flawed(String),
     /// It answers what this other request was asked.
-    Crossed(&'a Message),
+    Crossed(&'a SeenMessage),
 }
 
 /// Each retry with what the results that its client had read make of it.
-fn retries<'a>(judge: &Judge<'a>) -> Vec<(&'a Message, Verdict<'a>)> {
+fn retries<'a>(judge: &Judge<'a>) -> Vec<(&'a SeenMessage, Verdict<'a>)> {
     let history = judge.history;
     let mut asks = BTreeMap::<_, Vec<Ask<'a>>>::new();
     let mut found = Vec::new();
@@ -157,7 +157,7 @@ fn retries<'a>(judge: &Judge<'a>) -> Vec<(&'a Message, Verdict<'a>)> {
     found
 }
 
-fn weigh<'a>(retry: &Message, asks: &[Ask<'a>]) -> Verdict<'a> {
+fn weigh<'a>(retry: &SeenMessage, asks: &[Ask<'a>]) -> Verdict<'a> {
     let recent = asks.iter().copied().rev().take(LOOK_BACK);
     let own = recent.clone().filter(|ask| ask.is_repeated_by(retry));
     if asks.len() > LOOK_BACK || own.clone().any(|ask| ask.flaw(retry).is_none()) {

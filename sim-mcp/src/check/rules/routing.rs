@@ -13,7 +13,9 @@ use crate::check::rule::{
     Check, Party, Rule, Source, Transports, V2025_03_26, V2025_11_25, V2026_07_28,
 };
 use crate::message::meta;
-use crate::wire::{Exchange, History, Kind, Message, Request, Side, Stream, StreamKind, Transport};
+use crate::wire::{
+    Exchange, History, Kind, Request, SeenMessage, Side, Stream, StreamKind, Transport,
+};
 
 const PAGE: Source = Source::Spec("basic/transports");
 
@@ -100,7 +102,7 @@ pub(super) const RULES: &[Rule] = &[
 fn sent_on<'a>(
     judge: &Judge<'a>,
     kind: StreamKind,
-) -> impl Iterator<Item = (&'a Message, &'a Stream)> + use<'a> {
+) -> impl Iterator<Item = (&'a SeenMessage, &'a Stream)> + use<'a> {
     let history = judge.history;
     let from_servers = judge.messages().filter(|message| message.event.is_some());
     from_servers
@@ -108,7 +110,7 @@ fn sent_on<'a>(
         .filter(move |(_, stream)| stream.kind == kind)
 }
 
-fn level_in_era(message: &Message) -> Level {
+fn level_in_era(message: &SeenMessage) -> Level {
     if message.revision == Some(V2026_07_28) { Level::Error } else { Level::Warning }
 }
 
@@ -176,7 +178,7 @@ fn get_stream_unrelated(judge: &mut Judge<'_>) {
 }
 
 /// The call that was running when the server sent `nested`, and ended as soon as that was answered.
-fn waiting_on<'a>(history: &'a History, nested: &Message) -> Option<&'a Request> {
+fn waiting_on<'a>(history: &'a History, nested: &SeenMessage) -> Option<&'a Request> {
     let server = nested.sender();
     // Behind a proxy there may be a pipe, which does not say whose request this is.
     if nested.kind != Kind::Request || history.is_proxy(server) {
@@ -219,7 +221,7 @@ fn no_broadcast(judge: &mut Judge<'_>) {
 }
 
 /// Whether two messages went on different streams that were open side by side.
-fn were_both_open(history: &History, first: &Message, second: &Message) -> bool {
+fn were_both_open(history: &History, first: &SeenMessage, second: &SeenMessage) -> bool {
     carrier(history, first).zip(carrier(history, second)).is_some_and(|(one, other)| {
         first.stream != second.stream
             && !resumes(other)

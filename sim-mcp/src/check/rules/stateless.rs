@@ -14,7 +14,7 @@ use super::evidence::{
 use crate::check::judge::Judge;
 use crate::check::rule::{Check, Party, Rule, STATELESS_ERA, Source, Transports, V2026_07_28};
 use crate::message::{RpcError, meta};
-use crate::wire::{ConnectionId, History, Kind, Message, Request, Side, Transport};
+use crate::wire::{ConnectionId, History, Kind, Request, SeenMessage, Side, Transport};
 
 pub(super) const RULES: &[Rule] = &[
     Rule {
@@ -147,7 +147,7 @@ pub(super) fn stateless_requests<'a>(
 }
 
 /// The required key that the `_meta` of a request lacks.
-pub(super) fn missing_meta(request: &Message) -> Option<&'static str> {
+pub(super) fn missing_meta(request: &SeenMessage) -> Option<&'static str> {
     if !meta_of(request, meta::VERSION).is_string() {
         return Some(meta::VERSION);
     }
@@ -167,7 +167,7 @@ fn meta_required(judge: &mut Judge<'_>) {
 /// Each stateless request that a stateless server answered, with its response.
 pub(super) fn answered<'a>(
     judge: &Judge<'a>,
-) -> impl Iterator<Item = (&'a Message, &'a Message)> + use<'a> {
+) -> impl Iterator<Item = (&'a SeenMessage, &'a SeenMessage)> + use<'a> {
     let history = judge.history;
     let modern = stateless_servers(judge);
     stateless_requests(judge)
@@ -184,7 +184,7 @@ fn result_fields(judge: &mut Judge<'_>) {
     }
 }
 
-fn result_flaw(request: &Message, result: &Value) -> Option<&'static str> {
+fn result_flaw(request: &SeenMessage, result: &Value) -> Option<&'static str> {
     const CACHED: [&str; 6] = [
         DISCOVER,
         "tools/list",
@@ -247,7 +247,7 @@ fn discover_served(judge: &mut Judge<'_>) {
 /// The requests that lack `_meta` which an earlier one on their connection had.
 pub(super) fn borrowers<'a>(
     judge: &Judge<'a>,
-) -> impl Iterator<Item = (&'a Message, &'a Message)> + use<'a> {
+) -> impl Iterator<Item = (&'a SeenMessage, &'a SeenMessage)> + use<'a> {
     let history = judge.history;
     let mut informed = BTreeSet::<Option<ConnectionId>>::new();
     answered(judge).filter(move |(request, _)| {
@@ -277,7 +277,7 @@ fn all_stateless(versions: &Value) -> bool {
 }
 
 /// The versions that a response says its server speaks.
-pub(super) fn advertised(response: &Message) -> &Value {
+pub(super) fn advertised(response: &SeenMessage) -> &Value {
     match error_code(response) {
         Some(_) => &response.json["error"]["data"]["supported"],
         None => &response.json["result"]["supportedVersions"],
@@ -358,7 +358,7 @@ fn era_fallback(judge: &mut Judge<'_>) {
 }
 
 /// The answer to a probe for the stateless era, if it was read before any timeout could fire.
-fn prompt_answer<'a>(history: &'a History, probe: &'a Request) -> Option<&'a Message> {
+fn prompt_answer<'a>(history: &'a History, probe: &'a Request) -> Option<&'a SeenMessage> {
     const PROMPT: Duration = Duration::from_millis(100);
     let asked = history[probe.message].passage.decided.at;
     history.response(probe).filter(|answer| {

@@ -16,8 +16,8 @@ use crate::check::rule::{
 };
 use crate::message::{Id, meta};
 use crate::wire::{
-    Ending, ExitCause, History, Kind, Message, Passage, Request, Session, Side, Stamp, StreamKind,
-    Transport,
+    Ending, ExitCause, History, Kind, Passage, Request, SeenMessage, Session, Side, Stamp,
+    StreamKind, Transport,
 };
 
 const PAGE: Source = Source::Spec("basic/patterns/subscriptions");
@@ -139,7 +139,7 @@ pub(super) const RULES: &[Rule] = &[
 ];
 
 /// The notifications of stateless servers, each with the listen request whose stream or tag it has.
-pub(super) fn notifications<'a>(judge: &Judge<'a>) -> Vec<(&'a Message, Option<&'a Request>)> {
+pub(super) fn notifications<'a>(judge: &Judge<'a>) -> Vec<(&'a SeenMessage, Option<&'a Request>)> {
     let history = judge.history;
     let modern = stateless_servers(judge);
     // An id that two listens have had in turn could mean either.
@@ -198,7 +198,7 @@ fn tagged(judge: &mut Judge<'_>) {
 }
 
 /// Whether a subscription to `subscribed` covers the resource in an update.
-fn covers(subscribed: &str, update: &Message) -> bool {
+fn covers(subscribed: &str, update: &SeenMessage) -> bool {
     update.params()["uri"].as_str().is_some_and(|uri| uri.starts_with(subscribed))
 }
 
@@ -279,7 +279,7 @@ fn listing<'a>(
     history: &'a History,
     request: &'a Request,
     list: &List,
-) -> Option<(&'a Message, &'a Message, BTreeSet<Option<&'a str>>)> {
+) -> Option<(&'a SeenMessage, &'a SeenMessage, BTreeSet<Option<&'a str>>)> {
     let (message, response) = (&history[request.message], history.response(request)?);
     let result = &response.json["result"];
     let is_whole = message.params()["cursor"].is_null() && result["nextCursor"].is_null();
@@ -331,7 +331,7 @@ struct Subscription<'a> {
     /// When the last of them was answered.
     confirmed: Option<Stamp>,
     /// The answer to an unsubscribe that no subscribe can have crossed.
-    ended: Option<&'a Message>,
+    ended: Option<&'a SeenMessage>,
 }
 
 fn update_needs_subscription(judge: &mut Judge<'_>) {
@@ -381,7 +381,7 @@ fn update_needs_subscription(judge: &mut Judge<'_>) {
 
 /// Whether the server sent `later` when the setting that it confirmed in `response` was in force
 /// beyond doubt, and not just behind it in a queue.
-pub(super) fn settled(history: &History, response: &Message, later: &Message) -> bool {
+pub(super) fn settled(history: &History, response: &SeenMessage, later: &SeenMessage) -> bool {
     let written = Passage { read: Some(response.passage.sent), ..response.passage };
     // What answers a later POST cannot have been waiting since before that POST.
     let post = carrier(history, later).filter(|post| !post.posted.is_empty());

@@ -16,7 +16,7 @@ use super::content::Content;
 use super::history::{ConnectionId, EventId, ExchangeId, History, MessageId, SessionId};
 use super::log::{Entry, INJECTED_HEADER, Item, Log};
 use super::model::{
-    Connection, Ending, Event, Exchange, Garbage, Head, Kind, Message, Passage, Side, Stamp,
+    Connection, Ending, Event, Exchange, Garbage, Head, Kind, Passage, SeenMessage, Side, Stamp,
     Transport,
 };
 use timing::Timing;
@@ -192,7 +192,7 @@ impl History {
                 (None, _) => {}
             }
             event.into_iter().for_each(|event| self[event].messages.push(id));
-            self.messages.push(Message {
+            self.messages.push(SeenMessage {
                 id,
                 connection: ConnectionId(entry.link),
                 hop,

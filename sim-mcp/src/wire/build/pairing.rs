@@ -7,7 +7,7 @@ use serde_json::Value;
 use crate::Revision;
 use crate::wire::content::fingerprint;
 use crate::wire::history::{History, MessageId, RequestId, SessionId};
-use crate::wire::model::{Kind, Message, Request, Session, Side, Transport};
+use crate::wire::model::{Kind, Request, SeenMessage, Session, Side, Transport};
 
 /// A hash of a scope, a requester, and an id or a progress token.
 type Key = u64;
@@ -44,7 +44,7 @@ impl History {
     }
 
     /// Without session ids, the handshakes of one hop cannot be told apart and share their ids.
-    fn key(&self, message: &Message, requester: Side, id: &Value) -> Key {
+    fn key(&self, message: &SeenMessage, requester: Side, id: &Value) -> Key {
         let session = &self[message.session];
         let is_apart = session.key.is_some() || session.transport == Transport::Stdio;
         fingerprint((is_apart.then_some(session.id.0), message.hop.key(), requester as u8, id))
@@ -58,7 +58,7 @@ impl History {
         if let Some(token) = message.params()["_meta"].get("progressToken") {
             tables.tokens.insert(self.key(message, message.from, token), request);
         }
-        let Message { hop, from, session, exchange, .. } = *message;
+        let SeenMessage { hop, from, session, exchange, .. } = *message;
         let method = message.method.clone().unwrap_or_default();
         if &*method == "initialize" && from == Side::Client {
             self[session].initialize.get_or_insert(request);
@@ -86,7 +86,11 @@ impl History {
     }
 
     /// The request that `message` is part of the HTTP answer to, among those that `fit`.
-    fn posted(&self, message: &Message, fits: impl Fn(&Message) -> bool) -> Option<RequestId> {
+    fn posted(
+        &self,
+        message: &SeenMessage,
+        fits: impl Fn(&SeenMessage) -> bool,
+    ) -> Option<RequestId> {
         let opener = message.stream.map(|stream| self[stream].exchanges[0]).or(message.exchange);
         let opener = &self[opener.filter(|_| message.from == Side::Server)?];
         let posted = self.all(&opener.posted).take(64);
@@ -118,7 +122,7 @@ impl History {
     fn pair_cancel(&mut self, id: MessageId, tables: &mut Tables) {
         let message = &self[id];
         let key = |requester| self.key(message, requester, &message.params()["requestId"]);
-        let names = |posted: &Message| posted.json["id"] == message.params()["requestId"];
+        let names = |posted: &SeenMessage| posted.json["id"] == message.params()["requestId"];
         let clients =
             self.posted(message, names).or_else(|| tables.latest.get(&key(Side::Client)).copied());
         let stateless =
@@ -170,7 +174,7 @@ impl History {
     fn revision_of(&self, session: &Session) -> Option<Revision> {
         let parse =
             |version: &Value| version["protocolVersion"].as_str().map(|text| text.parse().ok());
-        let stateless = || self.all(&session.messages).find_map(Message::stated_revision);
+        let stateless = || self.all(&session.messages).find_map(SeenMessage::stated_revision);
         let Some(initialize) = session.initialize.map(|request| &self[request]) else {
             return stateless().or_else(|| {
                 self.all(&session.exchanges).find_map(|exchange| exchange.stated_revision())

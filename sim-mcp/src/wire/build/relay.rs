@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use crate::wire::content::fingerprint;
 use crate::wire::history::{ExchangeId, History, MessageId};
-use crate::wire::model::{Kind, Message, Stamp};
+use crate::wire::model::{Kind, SeenMessage, Stamp};
 
 /// How many look-alikes are searched, which keeps the matching linear.
 const LOOK_AHEAD: usize = 64;
@@ -63,7 +63,7 @@ impl History {
         self.match_exchanges();
     }
 
-    fn keys(&self, message: &Message) -> [Option<(Likeness, u64)>; 2] {
+    fn keys(&self, message: &SeenMessage) -> [Option<(Likeness, u64)>; 2] {
         let head = (message.from as u8, message.kind as u8);
         let key = |likeness, hash: u64| Some((likeness, fingerprint((likeness, head, hash))));
         match (&message.nonce, message.kind) {
@@ -85,7 +85,7 @@ impl History {
 
     fn source_of(
         &self,
-        message: &Message,
+        message: &SeenMessage,
         keys: &[Option<(Likeness, u64)>],
         inbox: &mut Inbox,
     ) -> Option<(MessageId, bool)> {
@@ -120,7 +120,7 @@ impl History {
     }
 
     /// A response, progress or cancel comes from the same thing of the request's twin.
-    fn source_by_request(&self, message: &Message) -> Option<(MessageId, bool)> {
+    fn source_by_request(&self, message: &SeenMessage) -> Option<(MessageId, bool)> {
         let request =
             &self[self[message.request.filter(|_| message.kind != Kind::Request)?].message];
         let is_cancel = message.is("notifications/cancelled") && message.from == request.from;
@@ -150,19 +150,19 @@ impl History {
         })
     }
 
-    fn was_read(&self, message: &Message, by: Stamp) -> bool {
+    fn was_read(&self, message: &SeenMessage, by: Stamp) -> bool {
         self.arrival(message).read.is_some_and(|read| read < by)
     }
 
     /// Whether the proxy had passed `source` on, or answered it, before it wrote `message`.
-    fn is_done_with(&self, source: &Message, message: &Message) -> bool {
+    fn is_done_with(&self, source: &SeenMessage, message: &SeenMessage) -> bool {
         let request = source.request.filter(|_| source.kind == Kind::Request);
         let answer = request.and_then(|request| self.response(&self[request]));
         !source.onward.is_empty() && source.kind != Kind::Response
             || answer.is_some_and(|answer| answer.id < message.id)
     }
 
-    fn could_become(&self, source: &Message, message: &Message) -> bool {
+    fn could_become(&self, source: &SeenMessage, message: &SeenMessage) -> bool {
         // A nonce in a result may be quoted from an earlier call.
         let same_result = message.kind != Kind::Response
             || ["result", "error"].iter().all(|key| source.json[key] == message.json[key]);
@@ -203,7 +203,7 @@ impl History {
 }
 
 /// A hash of the params that a gateway has no reason to change.
-fn essence(message: &Message) -> u64 {
+fn essence(message: &SeenMessage) -> u64 {
     let Value::Object(params) = message.params() else { return 0 };
     if message.is("initialize") {
         return 0;

@@ -11,7 +11,7 @@ use crate::wire::content::VERSION_KEY;
 use crate::wire::history::{EventId, ExchangeId, History, MessageId, SessionId, StreamId};
 use crate::wire::log::{path_of, without_origin};
 use crate::wire::model::{
-    Ending, Exchange, Hop, Message, Session, Side, Stream, StreamKind, Transport,
+    Ending, Exchange, Hop, SeenMessage, Session, Side, Stream, StreamKind, Transport,
 };
 
 const SESSION_HEADER: &str = "mcp-session-id";
@@ -245,7 +245,7 @@ impl History {
     }
 
     fn file_message(&mut self, id: MessageId, pipes: &mut BTreeMap<usize, SessionId>) {
-        let Message { hop, connection, exchange, event, .. } = self[id];
+        let SeenMessage { hop, connection, exchange, event, .. } = self[id];
         let session = exchange.and_then(|exchange| self[exchange].session).unwrap_or_else(|| {
             *pipes.entry(connection.0).or_insert_with(|| {
                 let session = self.add_session(hop, Transport::Stdio, None);
@@ -299,7 +299,7 @@ impl History {
     }
 }
 
-impl Message {
+impl SeenMessage {
     /// The revision in a stateless request's `_meta`. One that we do not know counts as the newest.
     pub(super) fn stated_revision(&self) -> Option<Revision> {
         let stated = self.params()["_meta"].get(VERSION_KEY).filter(|_| !self.is("initialize"))?;

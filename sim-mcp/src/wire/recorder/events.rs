@@ -6,7 +6,7 @@ use sim_core::Node;
 use sim_core::time::Instant;
 use sim_net::Fault;
 use sim_net::process::ExitStatus;
-use sim_net::tap::{self, Channel, Event, Kind};
+use sim_net::tap::{self, Channel, ChannelKind, Event};
 
 use super::{Decoder, Direction, Recorder};
 use crate::wire::framing::Framer;
@@ -89,8 +89,8 @@ impl Recorder {
             return;
         }
         let link = match channel.kind {
-            Kind::Tcp { port, .. } => self.add_link(channel, Some(port)),
-            Kind::Stdin | Kind::Stdout => {
+            ChannelKind::Tcp { port, .. } => self.add_link(channel, Some(port)),
+            ChannelKind::Stdin | ChannelKind::Stdout => {
                 let child = channel.server.index();
                 let pipes = self.processes.get(&child).and_then(|process| process.pipes);
                 let pipes = pipes.unwrap_or_else(|| self.add_link(channel, None));
@@ -157,7 +157,7 @@ impl Recorder {
     fn flow(&mut self, channel: Channel, from: Side) -> Option<&mut Flow> {
         let reads_only = matches!(
             (channel.kind, from),
-            (Kind::Stdin, Side::Server) | (Kind::Stdout, Side::Client)
+            (ChannelKind::Stdin, Side::Server) | (ChannelKind::Stdout, Side::Client)
         );
         let link = *self.channels.get(&channel.id).filter(|_| !reads_only)?;
         Some(&mut self.log.links[link].flows[from as usize])

@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use sim_core::time::Instant;
 use sim_core::{Node, ext};
-use sim_net::tap::{self, Channel, Event, Piece, Tap, Verdict};
+use sim_net::tap::{self, Channel, Event, Piece, Tap, Treatment};
 
 use super::framing::Framer;
 use super::history::{ConnectionId, History};
@@ -22,7 +22,7 @@ use super::model::{Side, Stamp};
 /// Follows the traffic as it is decoded, and may act on it.
 pub(crate) trait Watcher {
     /// What to do to a piece that is being written.
-    fn see(&mut self, sight: &Sight<'_>) -> Option<Verdict>;
+    fn see(&mut self, sight: &Sight<'_>) -> Option<Treatment>;
 
     /// What `sender` wrote on `channel` has arrived up to `offset`.
     fn delivered(&mut self, channel: Channel, sender: Node, offset: u64);
