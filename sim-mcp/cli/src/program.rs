@@ -73,26 +73,19 @@ enum Simulated {
     Binary(Binary),
 }
 
-/// What the shim must leave to the syscall host, since only that one can contain it.
-#[derive(Clone, Copy, Default)]
-struct Containment {
-    writes: bool,
-    children: bool,
-}
-
-impl Containment {
-    fn apply(self, guest: Guest) -> Guest {
-        let guest = if self.writes { guest.refuse_real_writes() } else { guest };
-        if self.children { guest.refuse_real_children() } else { guest }
-    }
-}
-
 impl Simulated {
-    /// `line` on `host`, or else on the first host that can run it.
-    fn new(line: &Line, host: Option<Host>, containment: Containment) -> Result<Simulated, Error> {
+    /// `line` on `host`, or else on the first host that can run it. If it `is_contained`, the shim
+    /// refuses what only the syscall host can keep within the run.
+    fn new(line: &Line, host: Option<Host>, is_contained: bool) -> Result<Simulated, Error> {
         if host != Some(Host::Syscall) {
             match Guest::from_command(&line.command()?) {
-                Ok(guest) => return Ok(Simulated::Guest(containment.apply(guest))),
+                Ok(guest) => {
+                    return Ok(Simulated::Guest(if is_contained {
+                        guest.refuse_real_writes().refuse_real_children()
+                    } else {
+                        guest
+                    }));
+                }
                 Err(sim_guest::Error::NotAGuest { .. }) if host.is_none() => {}
                 Err(error @ sim_guest::Error::NotAGuest { .. }) => {
                     return Err(Error::unsupported(error));
@@ -125,7 +118,7 @@ impl Simulated {
 fn prepare(
     program: &Program,
     host: Option<Host>,
-    containment: Containment,
+    is_contained: bool,
 ) -> Result<(Host, Start), Error> {
     let Program { command, env, folder, .. } = program.clone();
     let line = Line { words: command, variables: env, folder };
@@ -133,17 +126,17 @@ fn prepare(
         let launch = live::Launch::new(&line, program.url.as_deref())?;
         return Ok((Host::Live, Arc::new(move |upstream| launch.command(&line, upstream))));
     }
-    let first = Simulated::new(&line, host, containment)?;
+    let first = Simulated::new(&line, host, is_contained)?;
     let host = first.host();
     let prepared =
-        Prepared { host, containment, known: Mutex::new(BTreeMap::from([(line.clone(), first)])) };
+        Prepared { host, is_contained, known: Mutex::new(BTreeMap::from([(line.clone(), first)])) };
     Ok((host, Arc::new(move |upstream| prepared.command(&line, upstream))))
 }
 
 /// A program for each way in which the placeholders have been filled, since only a run knows that.
 struct Prepared {
     host: Host,
-    containment: Containment,
+    is_contained: bool,
     known: Mutex<BTreeMap<Line, Simulated>>,
 }
 
@@ -151,7 +144,7 @@ impl Prepared {
     /// The command that starts `line` within a run, with its placeholders naming `upstream`.
     fn command(&self, line: &Line, upstream: Option<&Upstream>) -> Command {
         let line = upstream.map_or(line.clone(), |it| line.aimed_at(&it.to_string()));
-        let new = |line: &Line| Simulated::new(line, Some(self.host), self.containment);
+        let new = |line: &Line| Simulated::new(line, Some(self.host), self.is_contained);
         let program = if self.host == Host::Shim && line.mentions(SCRATCH) {
             // No other run has this line, so there is nothing to keep.
             line.in_scratch().map_err(Error::unsupported).and_then(|line| new(&line))

@@ -40,7 +40,13 @@ impl Known {
 
     /// The links to try for `example`, the likeliest first. If it works already, they are only
     /// those that the name of a field suggests.
-    pub(super) fn links(&self, example: &Example, creators: &[Creator], works: bool) -> Vec<Link> {
+    pub(super) fn links(
+        &self,
+        example: &Example,
+        creators: &[Creator],
+        works: bool,
+        is_read: bool,
+    ) -> Vec<Link> {
         let arguments = example.arguments_with("text".into(), 0);
         let own = fields::of(&arguments);
         let in_folder = |folder: &String| {
@@ -70,7 +76,7 @@ impl Known {
         }
         let mut existing = Vec::new();
         // What exists may be the user's own, so only a read is given it.
-        for path in self.folders().into_iter().chain(self.files()).filter(|_| example.is_read()) {
+        for path in self.folders().into_iter().chain(self.files()).filter(|_| is_read) {
             existing.push(origins(&own, |it| {
                 it.is_path().then(|| Origin::OneOf(vec![path.clone().into()]))
             }));

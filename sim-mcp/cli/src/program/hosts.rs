@@ -4,12 +4,10 @@ use std::cell::RefCell;
 
 use sim_core::{Level, Summary, Sweep};
 use sim_mcp::harness::Role;
-use sim_mcp::scenario::{Calls, Error, Host, Launcher, Program, Report, Scenario, Start};
+use sim_mcp::scenario::{Error, Host, Launcher, Program, Report, Scenario, Start};
 use sim_syscall::Binary;
 
-use super::Containment;
-
-/// With this variable at 1, a program on the shim may change real files.
+/// With this variable at 1, a program on the shim may change real files and start real programs.
 const REAL_FILES: &str = "SIM_GUEST_REAL_FILES";
 /// The warning that a guest ran a child that is neither Python nor Node.
 const OUTSIDE_PROGRAM: &str = "outside-program";
@@ -19,7 +17,7 @@ pub(crate) struct Hosts<'a> {
     scenario: &'a Scenario,
     /// Tells the user how to run a program in real time, as "add --live".
     how_live: &'static str,
-    containment: Containment,
+    is_contained: bool,
     chosen: RefCell<Vec<(Program, Host)>>,
     /// What the shim could not simulate, and so left to the syscall host.
     refusals: Vec<String>,
@@ -28,13 +26,11 @@ pub(crate) struct Hosts<'a> {
 impl<'a> Hosts<'a> {
     pub(crate) fn new(scenario: &'a Scenario, how_live: &'static str) -> Self {
         // A live program could not see the private files of the others.
-        let writes = !scenario.is_live()
+        let is_contained = !scenario.is_live()
             && std::env::var_os(REAL_FILES).is_none_or(|value| value != "1")
             && scenario.programs().next().is_some()
             && Binary::new(["/bin/sh"]).is_ok();
-        let calls_writers = matches!(&scenario.calls, Calls::Surveyed(tools) if tools.all || !tools.named.is_empty());
-        let containment = Containment { writes, children: writes && calls_writers };
-        Hosts { scenario, how_live, containment, chosen: RefCell::default(), refusals: Vec::new() }
+        Hosts { scenario, how_live, is_contained, chosen: RefCell::default(), refusals: Vec::new() }
     }
 
     /// Runs the scenario. Only a run shows that a program is too much for the shim; the sweep then
@@ -53,7 +49,7 @@ impl<'a> Hosts<'a> {
 
     /// Whether every program's files and connections stay within the run.
     pub(crate) fn are_contained(&self) -> bool {
-        self.containment.writes || self.by_role().iter().all(|(_, host)| *host == Host::Syscall)
+        self.is_contained || self.by_role().iter().all(|(_, host)| *host == Host::Syscall)
     }
 
     fn host_of(&self, program: &Program) -> Option<Host> {
@@ -75,7 +71,7 @@ impl<'a> Hosts<'a> {
         };
         let moves = program.host.is_none()
             && self.host_of(program) == Some(Host::Shim)
-            && super::prepare(program, Some(Host::Syscall), self.containment).is_ok();
+            && super::prepare(program, Some(Host::Syscall), self.is_contained).is_ok();
         if moves {
             self.chosen.get_mut().push((program.clone(), Host::Syscall));
             self.refusals.extend(problem.lines().next().map(String::from));
@@ -120,7 +116,7 @@ impl Launcher for Hosts<'_> {
             return Err(Error::invalid("`live` and `host` name different hosts"));
         }
         let prepared =
-            super::prepare(program, program.host.or(self.host_of(program)), self.containment);
+            super::prepare(program, program.host.or(self.host_of(program)), self.is_contained);
         let (host, start) = prepared.map_err(|error| match error {
             Error::Unsupported { .. } if !program.is_live() => {
                 Error::unsupported(format!("{error}; to run it in real time, {}", self.how_live))

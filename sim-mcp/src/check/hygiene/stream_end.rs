@@ -122,6 +122,11 @@ fn sent_again(history: &History, request: &Request, since: Stamp) -> Option<Stam
     let mut own = later
         .filter(|it| it.sender() == first.sender() && it.passage.sent > since)
         .take(LOOK_AHEAD);
-    let again = own.find(|it| it.is("initialize") || it.asks_the_same_as(first))?;
-    Some(again.passage.decided)
+    let again = own.find(|it| it.is("initialize") || it.asks_the_same_as(first));
+    // Over HTTP+SSE a new session begins with a GET, which a fault may hold up.
+    let exchanges = history.exchanges.iter().filter(|_| first.transport == Transport::Sse);
+    let mut gets =
+        exchanges.filter(|it| it.hop.client == first.sender() && it.method == http::Method::GET);
+    let reopened = gets.find(|get| get.request.passage.sent > since).map(|get| get.request.passage);
+    again.map(|again| again.passage).into_iter().chain(reopened).map(|it| it.decided).min()
 }

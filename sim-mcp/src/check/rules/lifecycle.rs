@@ -176,7 +176,15 @@ fn initialized_sent(judge: &mut Judge<'_>) {
         }
         let mut requests = ordinary_requests(history, session, Side::Client);
         let Some(used) = requests.find(|request| request.id > welcome.id) else { continue };
+        // A client that does not wait for that POST may lose the session before it has gone out.
+        let was_lost_at_once = session.end.is_some_and(|end| {
+            let (client, lost) =
+                (session.hop.client, Some(end.passage.sent.max(welcome.passage.sent)));
+            end.by == Side::Server
+                && !history.lingered(client, welcome.passage.sent, lost, super::GRACE)
+        });
         let holds = initialized(history, session).is_some()
+            || was_lost_at_once
             || could_not_dial(history, session.hop.client, welcome.passage.sent);
         judge.require(holds, initialize.blame(), || {
             format!("{} was sent in a session that never got {INITIALIZED}", name(used))

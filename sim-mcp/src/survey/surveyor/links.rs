@@ -61,7 +61,8 @@ impl Surveyor {
         if self.entries[index].profile.reliability == Reliability::Broken {
             return true;
         }
-        let mut links = self.known.links(&plain, &self.creators(), works);
+        let is_read = tool.is_read_only() || plain.is_read();
+        let mut links = self.known.links(&plain, &self.creators(), works, is_read);
         // Outside the simulation, what exists is the user's own.
         let changes_existing =
             |origin: &Origin| matches!(origin, Origin::OneOf(_)) && !tool.is_read_only();

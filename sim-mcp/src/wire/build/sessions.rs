@@ -88,6 +88,22 @@ impl History {
             directory.keyed.insert(endpoint, session);
             return *directory.latest_sse.insert(session);
         }
+        // A balancer may take a POST to a replica that never issued its endpoint.
+        let target = without_origin(&exchange.target);
+        let is_of_other_replica = |it: &Session| {
+            (it.transport, it.hop.client, it.key.as_deref())
+                == (Transport::Sse, hop.client, Some(target))
+        };
+        if directory.latest_sse.is_some()
+            && !directory.keyed.contains_key(target)
+            && self.sessions.iter().any(is_of_other_replica)
+        {
+            let key = Arc::<str>::from(target);
+            let session = self.add_session(hop, Transport::Sse, Some(key.clone()));
+            self[session].ambiguous = true;
+            directory.keyed.insert(key, session);
+            return session;
+        }
         if let Some(session) = self.sse_session(exchange, directory) {
             return session;
         }

@@ -76,7 +76,7 @@ fn python_servers() {
         return;
     };
     assert_one_digest(&official, &[], "mcp-server-time");
-    let git = ["--setup", REPOSITORY, "--tool", r#"git_log={"repo_path":"/proc/self/fd/4/tmp"}"#];
+    let git = ["--setup", REPOSITORY, "--tool", r#"git_log={"repo_path":"/.scratch"}"#];
     assert_one_digest(&official, &git, "mcp-server-git --repository {scratch}");
     assert_one_digest(&others, &[], "mcp-server-calculator");
     assert_one_digest(&others, &[], "mcp-server-sqlite --db-path {scratch}/data.db");
