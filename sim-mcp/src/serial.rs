@@ -13,11 +13,12 @@ use std::ops::Range;
 use std::time::Duration;
 
 use serde_json::Value;
-use sim_core::{Finding, Level, ext};
+use sim_core::{Finding, ext};
 
 use crate::wire::Stamp;
 use crate::workload::{Action, KeyedCall};
 use compare::{Comparison, Trial};
+use explain::Flaw;
 use orders::Slot;
 
 pub(crate) const SERIAL_ORDER: &str = "serial-order";
@@ -150,16 +151,24 @@ impl Race {
                 Err(Undecided::NothingShowsState)
             };
         };
+        if comparison.is_used_up() {
+            return Err(Undecided::NotFresh);
+        }
         let mut lenient = orders::lenient(self).ok_or(Undecided::TooManyOrders)?;
         lenient.retain(|slots| !strict.contains(slots));
-        let level = match self.search(&mut comparison, lenient, &perform).await? {
+        let flaw = match self.search(&mut comparison, lenient, &perform).await? {
             Ok(()) if self.had_fault => return Ok(None),
-            Ok(()) => Level::Warning,
-            Err(_) => Level::Error,
+            Ok(()) if self.has_kill() => Flaw::AcknowledgedWriteLost,
+            Ok(()) => Flaw::OddFailure,
+            Err(_) if self.has_kill() => Flaw::TornState,
+            Err(_) if trials.iter().any(|it| comparison.differs_only_in_totals(it)) => {
+                Flaw::LateTotal
+            }
+            Err(_) => Flaw::LostUpdate,
         };
         // The later runs may have shown that the difference varies by itself.
         let differs = |trial: &Trial| comparison.difference(trial).is_some();
-        Ok(trials.iter().all(differs).then(|| explain::finding(self, &comparison, &trials, level)))
+        Ok(trials.iter().all(differs).then(|| explain::finding(self, &comparison, &trials, flaw)))
     }
 
     /// Looks for an order that explains the race. The inner error holds those that do not.

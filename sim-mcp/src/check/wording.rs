@@ -52,7 +52,8 @@ pub(crate) fn is_busy(text: &str) -> bool {
 /// Whether it says that the call was turned down for now, and so had no effect.
 pub(crate) fn is_refusal(text: &str) -> bool {
     let lowercase = text.to_lowercase();
-    let is_contended = ["locked", "stale", "concurrent"].iter().any(|it| lowercase.contains(it));
+    let mut words = lowercase.split(|it: char| !it.is_alphabetic());
+    let is_contended = words.any(|word| ["locked", "stale", "concurrent"].contains(&word));
     is_rate_limit(text) || is_busy(text) || is_contended
 }
 

@@ -101,11 +101,14 @@ impl Example {
         self.method == "tools/call"
     }
 
-    /// Whether it only reads: the server says so, or else its name does.
+    /// Whether it only reads: the server says so, or else its name does, unlike `get_next_id` or
+    /// `find_and_update`.
     pub(crate) fn is_read(&self) -> bool {
         let is_marked = self.profile.as_ref().is_some_and(|profile| profile.is_read_only);
-        let verb = fields::words(&self.name).into_iter().next().unwrap_or_default();
-        is_marked || !self.is_of_tool() || READ_VERBS.contains(&verb.as_str())
+        let words = fields::words(&self.name);
+        let reads = words.first().is_some_and(|verb| READ_VERBS.contains(&verb.as_str()));
+        let writes = words.iter().any(|word| ["and", "or", "next", "new"].contains(&word.as_str()));
+        is_marked || !self.is_of_tool() || (reads && !writes)
     }
 
     pub(crate) fn reliability(&self) -> Reliability {

@@ -18,11 +18,13 @@ use crate::check::{self, find_nonce, tag, wording};
 use crate::client::{self, Client};
 use crate::fields;
 use crate::serial::{Answers, Event, Order, Race};
-use crate::wire::{History, Recorder, Side, Stamp};
+use crate::wire::{History, Recorder, Request, Side, Stamp};
 use crate::workload::{Action, KeyedCall};
 
 /// Longer than a server takes to finish a cancelled call, or to write back what it has buffered.
 const QUIET: Duration = Duration::from_secs(65);
+
+const LONGEST_REFUSAL: usize = 160;
 
 /// Makes a serial run in a world of its own.
 pub(crate) type FreshRun = Box<dyn Fn(&Order) -> Option<Answers>>;
@@ -57,8 +59,10 @@ impl Journal {
     ) {
         let is_usual = example.profile.as_ref().is_some_and(|it| it.has_refusal_words);
         let is_refusal = result.as_ref().is_some_and(|result| {
-            (result["isError"] == true || !is_usual)
-                && wording::is_refusal(&fields::content(result).to_string())
+            let text = fields::content(result).to_string();
+            // Stored data may hold any word, so a success must be a write's, and brief.
+            let may_refuse = !is_usual && !example.is_read() && text.len() <= LONGEST_REFUSAL;
+            (result["isError"] == true || may_refuse) && wording::is_refusal(&text)
         });
         let event = Event {
             client,
@@ -131,9 +135,13 @@ impl Stage {
     /// Compares the run's keyed calls with their serial orders. The clients must have closed.
     pub(super) async fn judge_race(&self, clients: usize, has_planned_stops: bool) {
         let history = Recorder::shared().borrow().history(Duration::ZERO);
-        let with_deliveries = |(event, tag): (Event, Option<String>)| Event {
-            deliveries: tag.map_or(0, |tag| deliveries(&history, &tag)),
-            ..event
+        let with_deliveries = |(mut event, tag): (Event, Option<String>)| {
+            let tag = tag.unwrap_or_default();
+            if let Some(text) = own_error(&history, &tag).filter(|_| event.result.is_none()) {
+                event.result = Some(json!({"isError": true, "content": [{"text": text}]}));
+                event.is_refusal = wording::is_refusal(text);
+            }
+            Event { deliveries: deliveries(&history, &tag), ..event }
         };
         let mut events: Vec<_> =
             self.journal.events.take().into_iter().map(with_deliveries).collect();
@@ -219,6 +227,15 @@ impl Stage {
         journal.add_call((1, example, call), &tagged.params, start, Some(result.clone()));
         Some(result)
     }
+}
+
+/// The message of the JSON-RPC error that the call with this tag got, unless a fault or a cancel
+/// may have caused it.
+fn own_error<'a>(history: &'a History, tag: &str) -> Option<&'a str> {
+    let is_own = |it: &&Request| history[it.message].nonce.as_deref() == Some(tag);
+    let request = history.requests.iter().find(is_own)?;
+    let is_calm = request.cancels.is_empty() && !history.had_serious_fault();
+    history.response(request).filter(|_| is_calm)?.json["error"]["message"].as_str()
 }
 
 /// The most times that one node was sent the call with this tag.

@@ -49,7 +49,6 @@ struct Tool {
     results: usize,
     /// Runs of the same order disagreed on whether it fails.
     outcome_varies: bool,
-    has_failed: bool,
 }
 
 impl Tool {
@@ -71,13 +70,21 @@ pub(super) struct Comparison<'a> {
     raced: BTreeMap<usize, Facts>,
     baseline: Trial,
     tools: BTreeMap<&'a str, Tool>,
+    /// The facts of each event, in the first run of each order.
+    seen: BTreeMap<usize, Vec<Facts>>,
 }
 
 impl<'a> Comparison<'a> {
     pub(super) fn new(race: &'a Race, baseline: Vec<Slot>) -> Self {
         let results = race.events.iter().enumerate();
         let raced = facts_of(race, results.filter_map(|(at, it)| Some((at, it.result.as_ref()?))));
-        Comparison { race, raced, baseline: Trial::new(baseline), tools: BTreeMap::new() }
+        Comparison {
+            race,
+            raced,
+            baseline: Trial::new(baseline),
+            tools: BTreeMap::new(),
+            seen: BTreeMap::new(),
+        }
     }
 
     pub(super) fn baseline_slots(&self) -> &[Slot] {
@@ -111,7 +118,10 @@ impl<'a> Comparison<'a> {
             let tool = self.tools.entry(tool_of(&self.race.events[*event])).or_default();
             match trial.facts.get(event) {
                 Some(first) => note_variation(tool, first, facts),
-                None => note_values(tool, facts),
+                None => {
+                    note_values(tool, facts);
+                    self.seen.entry(*event).or_default().push(facts.clone());
+                }
             }
         }
         if trial.runs == 0 {
@@ -124,9 +134,36 @@ impl<'a> Comparison<'a> {
         trial.facts.iter().all(|(event, facts)| self.raced.get(event) == Some(facts))
     }
 
+    fn all_differences(&self, trial: &Trial) -> impl Iterator<Item = Difference> {
+        let raced =
+            trial.facts.iter().filter_map(|(at, serial)| Some((*at, self.raced.get(at)?, serial)));
+        raced.flat_map(|(event, raced, serial)| self.differences(event, raced, serial))
+    }
+
+    /// Whether only numbers in the results of overlapping writes differ. A write may be atomic, and
+    /// report a total that it reads afterwards.
+    pub(super) fn differs_only_in_totals(&self, trial: &Trial) -> bool {
+        self.all_differences(trial).all(|it| {
+            let event = &self.race.events[it.event];
+            self.race.events.iter().any(|other| other.overlaps(event))
+                && it.raced.len() == it.serial.len()
+                && it.raced.iter().all(|value| value.parse::<f64>().is_ok())
+        })
+    }
+
+    /// Whether a write that worked in the race fails in every serial run, as if it had been made.
+    pub(super) fn is_used_up(&self) -> bool {
+        self.raced.iter().any(|(event, facts)| {
+            let (event, never_works) = (&self.race.events[*event], |it: &Tool| it.results == 0);
+            event.is_write()
+                && !has_failed(facts)
+                && self.tools.get(tool_of(event)).is_some_and(never_works)
+        })
+    }
+
     /// The reads come first, and among the places the briefest with our own text, since those say most.
     pub(super) fn difference(&self, trial: &Trial) -> Option<Difference> {
-        let all = trial.facts.iter().flat_map(|(event, serial)| self.differences(*event, serial));
+        let all = self.all_differences(trial);
         all.min_by_key(|it| {
             let is_ours = it.raced.iter().chain(&it.serial).any(|value| fields::is_our_text(value));
             let length: usize = it.serial.iter().map(String::len).sum();
@@ -134,8 +171,7 @@ impl<'a> Comparison<'a> {
         })
     }
 
-    fn differences(&self, event: usize, serial: &Facts) -> Vec<Difference> {
-        let Some(raced) = self.raced.get(&event) else { return Vec::new() };
+    fn differences(&self, event: usize, raced: &Facts, serial: &Facts) -> Vec<Difference> {
         let tool = &self.tools[tool_of(&self.race.events[event])];
         let at = |place: &str| Difference {
             event,
@@ -155,25 +191,16 @@ impl<'a> Comparison<'a> {
         places.map(|(name, _)| at(name)).collect()
     }
 
-    /// Whether any result depends on the writes by more than repeating its own arguments.
+    /// Whether any call's result depends on which writes came before it.
     pub(super) fn shows_state(&self) -> bool {
-        let reads = self.race.events.iter().filter(|event| event.is_read);
-        let reads: Vec<_> = reads.map(tool_of).collect();
-        self.tools.iter().any(|(name, tool)| {
-            let is_telling = |place: &Place| {
-                let is_echo = place.values.iter().all(|value| fields::is_our_text(value));
-                (tool.compares_values(place) && (reads.contains(name) || !is_echo))
-                    || tool.compares_count(place)
-            };
-            (tool.has_failed && tool.results > 0 && !tool.outcome_varies)
-                || tool.places.values().any(is_telling)
+        self.seen.iter().any(|(event, all)| {
+            all.iter().any(|it| !self.differences(*event, &all[0], it).is_empty())
         })
     }
 }
 
 fn note_values(tool: &mut Tool, facts: &Facts) {
     if has_failed(facts) {
-        tool.has_failed = true;
         return;
     }
     tool.results += 1;

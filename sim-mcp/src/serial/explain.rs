@@ -12,6 +12,16 @@ use crate::workload::Action;
 const SHOWN_BYTES: usize = 64;
 const SHOWN_ORDERS: usize = 4;
 
+/// Why no serial order explains a race.
+#[derive(Clone, Copy)]
+pub(super) enum Flaw {
+    LostUpdate,
+    TornState,
+    AcknowledgedWriteLost,
+    OddFailure,
+    LateTotal,
+}
+
 /// The letter by which a call is known.
 pub(super) fn label(race: &Race, event: usize) -> String {
     let earlier = race.events[..event].iter().filter(|it| it.call().is_some()).count();
@@ -22,12 +32,14 @@ pub(super) fn finding(
     race: &Race,
     comparison: &Comparison<'_>,
     trials: &[Trial],
-    level: Level,
+    flaw: Flaw,
 ) -> Finding {
     let differences: Vec<_> =
         trials.iter().filter_map(|it| Some((it, comparison.difference(it)?))).collect();
-    let mut finding = Finding::error(race.rule(), headline(race, level)).with_method("tools/call");
-    finding.level = level;
+    let mut finding = Finding::error(race.rule(), headline(race, flaw)).with_method("tools/call");
+    if !matches!(flaw, Flaw::LostUpdate | Flaw::TornState) {
+        finding.level = Level::Warning;
+    }
     finding.details.push("the calls on a time line:".into());
     finding.details.extend(race.events.iter().enumerate().flat_map(|(index, event)| {
         let is_shown = !event.is_read || differences.iter().any(|(_, it)| it.event == index);
@@ -39,7 +51,7 @@ pub(super) fn finding(
     finding
 }
 
-fn headline(race: &Race, level: Level) -> String {
+fn headline(race: &Race, flaw: Flaw) -> String {
     let is_racing = |event: &&Event| race.events.iter().any(|other| other.overlaps(event));
     let writes = race.events.iter().filter(|event| event.is_write());
     let mut tools: Vec<_> = writes.clone().filter(is_racing).filter_map(Event::call).collect();
@@ -49,21 +61,12 @@ fn headline(race: &Race, level: Level) -> String {
     let mut tools: Vec<_> = tools.iter().map(|call| format!("{:?}", call.tool)).collect();
     tools.dedup();
     let tools = tools.join(" and ");
-    match (race.has_kill(), level) {
-        (true, Level::Warning) => {
-            format!("a call of {tools} was acknowledged, and its write was gone after a kill")
-        }
-        (true, _) => format!(
-            "a kill during {tools} left a torn file: the state is neither the old one nor the new"
-        ),
-        (false, Level::Warning) => {
-            format!(
-                "a call of {tools} failed as it does in no serial order, and did not say that it was busy"
-            )
-        }
-        (false, _) => format!(
-            "no serial order of the calls of {tools} gives their results: an update was lost, or a check was out of date"
-        ),
+    match flaw {
+        Flaw::LostUpdate => format!("no serial order of the calls of {tools} gives their results"),
+        Flaw::TornState => format!("a kill during {tools} left a torn file, with neither state"),
+        Flaw::AcknowledgedWriteLost => format!("a kill undid an acknowledged call of {tools}"),
+        Flaw::OddFailure => format!("{tools} failed as in no serial order, and not as busy"),
+        Flaw::LateTotal => format!("the state is right, but {tools} gave a number out of turn"),
     }
 }
 

@@ -51,7 +51,15 @@ impl Ids {
 pub(super) fn is_error(result: &Value) -> bool {
     let content = fields::content(result);
     let top = content.as_array().and_then(|blocks| blocks.first()).unwrap_or(&content);
-    result["isError"] == true || top["ok"] == false || top["success"] == false
+    // Some SDKs wrap what a tool returns.
+    let top = top.get("result").unwrap_or(top);
+    let text = top.as_str().unwrap_or_default();
+    result["isError"] == true
+        || top["ok"] == false
+        || top["success"] == false
+        || top["error"].is_string()
+        || top["error"].is_object()
+        || ["Error", "Failed"].iter().any(|word| text.starts_with(word))
 }
 
 pub(super) fn of(result: &Value, ids: &Ids) -> Facts {
@@ -79,7 +87,8 @@ impl Reader<'_> {
     fn read(&mut self, value: &Value, place: &str, name: &str) {
         let words = fields::words(name);
         match value {
-            _ if words.iter().any(|word| TIME_WORDS.contains(&word.as_str())) => {}
+            Value::Number(_) if words.iter().any(|word| TIME_WORDS.contains(&word.as_str())) => {}
+            Value::String(text) if is_duration(text, None) => {}
             Value::Array(items) => items.iter().for_each(|item| self.read(item, place, name)),
             Value::Object(members) => {
                 for (name, member) in members {
@@ -135,7 +144,8 @@ impl Reader<'_> {
 fn is_duration(token: &str, next: Option<&str>) -> bool {
     let unit = token.trim_start_matches(|it: char| it.is_ascii_digit() || it == '.');
     let unit = if unit.is_empty() { next.unwrap_or_default() } else { unit };
-    ["ms", "s", "seconds", "milliseconds"].contains(&unit)
+    token.starts_with(|it: char| it.is_ascii_digit())
+        && ["ms", "s", "seconds", "milliseconds"].contains(&unit)
 }
 
 fn text_of(value: &Value) -> String {

@@ -51,7 +51,11 @@ pub(super) fn baseline(race: &Race) -> Vec<Slot> {
     let last = events.iter().rposition(is_racing).or(events.iter().rposition(Event::is_write));
     let before = &events[..last.unwrap_or_default()];
     let first = before.iter().rposition(|event| event.call().is_none()).unwrap_or_default();
-    let kept = (0..events.len()).filter(|index| *index < first || !events[*index].is_write());
+    let mut barriers =
+        (last.unwrap_or_default()..events.len()).filter(|it| events[*it].call().is_none());
+    let group = first..barriers.next().unwrap_or(events.len());
+    let kept =
+        (0..events.len()).filter(|index| !group.contains(index) || !events[*index].is_write());
     kept.map(|event| Slot { event, is_compared: true }).collect()
 }
 

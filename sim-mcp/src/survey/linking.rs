@@ -110,7 +110,9 @@ impl Known {
         let given = self.paths.iter().filter(|path| path.is_dir()).filter_map(|it| it.to_str());
         let texts = self.fields().filter_map(|field| field.value.as_str());
         let words = texts.flat_map(str::lines).map(|it| it.trim().trim_start_matches("file://"));
-        let mentioned = words.filter(|it| it.starts_with('/') && !Path::new(it).is_file());
+        let mentioned = words.filter(|it| {
+            it.starts_with('/') && it.len() > 1 && !it.starts_with("//") && !Path::new(it).is_file()
+        });
         let mut folders = Vec::new();
         for folder in given.chain(mentioned).map(|it| it.trim_end_matches('/').to_owned()) {
             folders.extend((!folders.contains(&folder)).then_some(folder));

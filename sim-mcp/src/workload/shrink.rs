@@ -50,6 +50,10 @@ impl ValueTree for Tree {
 
 fn simpler(workload: &Workload, has_echo: bool) -> Vec<Workload> {
     let steps = &workload.steps;
+    // Such a workload is short, and each variant would take dozens of starts of the program.
+    if steps.iter().any(|step| step.action.stops_server()) {
+        return Vec::new();
+    }
     let with = |steps: Vec<Step>| Workload { steps, ..workload.clone() };
     let splice = |index: usize, new: Option<Step>| {
         with([&steps[..index], new.as_slice(), &steps[index + 1..]].concat())

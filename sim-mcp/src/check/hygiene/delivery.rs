@@ -90,7 +90,13 @@ fn no_loss(judge: &mut Judge<'_>) {
 fn answer_is_passed(judge: &mut Judge<'_>, request: &Request, answer: &SeenMessage) {
     let history = judge.history;
     let Some(read) = history.receipt(answer).and_then(|receipt| receipt.read) else { return };
-    let lost = answer.json["result"]["resultType"] != "input_required"
+    // A server drops a POST whose sender has gone by the time that it reads it.
+    let post = answer.exchange.map(|post| &history[post]).filter(|post| post.status.is_none());
+    let was_withdrawn = post.and_then(|post| post.end).is_some_and(|end| {
+        end.by == Side::Client && end.passage.sent.at <= read.at + history.margin
+    });
+    let lost = !was_withdrawn
+        && answer.json["result"]["resultType"] != "input_required"
         && !history.is_backed_up(request)
         && history.lingered(answer.receiver(), read, history.out_of_reach(request), PROMPT);
     judge.require(!lost, answer.blame_side(answer.from.other()), || {

@@ -119,14 +119,17 @@ fn waited_until(judge: &Judge<'_>, request: &Request, since: Stamp) -> Option<(S
 fn sent_again(history: &History, request: &Request, since: Stamp) -> Option<Stamp> {
     let first = &history[request.message];
     let later = history.requests[request.id.0..].iter().map(|later| &history[later.message]);
-    let mut own = later
-        .filter(|it| it.sender() == first.sender() && it.passage.sent > since)
-        .take(LOOK_AHEAD);
-    let again = own.find(|it| it.is("initialize") || it.asks_the_same_as(first));
+    let own = later.filter(|it| it.sender() == first.sender() && it.id > first.id);
+    // A new session may be begun on the head of a refusal, or for another call.
+    let again = own
+        .take(LOOK_AHEAD)
+        .find(|it| it.is("initialize") || it.passage.sent > since && it.asks_the_same_as(first));
     // Over HTTP+SSE a new session begins with a GET, which a fault may hold up.
     let exchanges = history.exchanges.iter().filter(|_| first.transport == Transport::Sse);
     let mut gets =
         exchanges.filter(|it| it.hop.client == first.sender() && it.method == http::Method::GET);
-    let reopened = gets.find(|get| get.request.passage.sent > since).map(|get| get.request.passage);
+    let reopened = gets
+        .find(|get| get.request.passage.sent > first.passage.sent)
+        .map(|get| get.request.passage);
     again.map(|again| again.passage).into_iter().chain(reopened).map(|it| it.decided).min()
 }

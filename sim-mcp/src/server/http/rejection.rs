@@ -34,6 +34,8 @@ impl Endpoint {
             Rejection::InternalError => page(StatusCode::INTERNAL_SERVER_ERROR),
             Rejection::SessionLost => {
                 let session = session?;
+                // The marked refusal may never reach the wire.
+                crate::wire::Recorder::shared().borrow_mut().lose_session();
                 session.end();
                 self.lost_session.replace(Some(session.id.clone()));
                 Refusal::unknown_session().into_response()

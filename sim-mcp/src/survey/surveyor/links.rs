@@ -65,7 +65,7 @@ impl Surveyor {
         let mut links = self.known.links(&plain, &self.creators(), works, is_read);
         // Outside the simulation, what exists is the user's own.
         let changes_existing =
-            |origin: &Origin| matches!(origin, Origin::OneOf(_)) && !tool.is_read_only();
+            |origin: &Origin| !matches!(origin, Origin::Returned(_)) && !tool.is_read_only();
         links.retain(|link| {
             !self.observer.limits.is_live
                 || !link.origins.iter().any(|(_, it)| changes_existing(it))

@@ -227,6 +227,11 @@ impl Recorder {
         self.obstruct(from, to, duration.unwrap_or(Duration::MAX), destroys);
     }
 
+    /// Notes that the current node, which is part of the test, drops a session on purpose.
+    pub(crate) fn lose_session(&mut self) {
+        self.obstruct(Node::current(), Node::current(), Duration::MAX, true);
+    }
+
     fn obstruct(&mut self, from: Node, to: Node, duration: Duration, destroys: bool) {
         let now = Instant::now().since_start();
         let span = now..now.saturating_add(duration);
