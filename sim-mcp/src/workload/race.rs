@@ -138,7 +138,7 @@ impl Races {
             let second = if index < EARLY_WRITERS / 2 { &mut early } else { &mut late };
             second.push(race(":one-key", [1, 1], None, 1));
             late.extend(writer.whole_stock.map(|all| race(":whole-stock", [1, 1], Some(all), 1)));
-            late.extend((index == 0).then(|| race(":two-clients", [1, 2], None, 2)));
+            early.extend((index == 0).then(|| race(":two-clients", [1, 2], None, 2)));
         }
         if let Some(writer) = self.writers.first().filter(|_| with_kills) {
             early.extend(CHANGES_BEFORE_KILL.map(|changes| {

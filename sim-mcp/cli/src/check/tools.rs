@@ -11,8 +11,8 @@ const MOST_LISTED: usize = 20;
 
 #[derive(clap::Args)]
 pub(super) struct Choice {
-    /// Call this tool too, with these arguments or else with some made from its schema
-    /// (repeatable) [default: only the tools that are marked read-only]
+    /// Call this tool too, with these arguments or else with some made from its schema. {nonce}
+    /// in them stands for a text that no other call has (repeatable) [default: only the tools that are marked read-only]
     #[arg(long = "tool", value_name = "NAME[=JSON]", value_parser = named)]
     named: Vec<(String, Value)>,
 

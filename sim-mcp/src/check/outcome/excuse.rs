@@ -277,7 +277,11 @@ impl Circumstances<'_> {
             history.exchange_of(request).is_some_and(|post| history.is_resumable(post))
                 && history.crashed(request.hop.server, sent..until)
         };
+        let mut crashes =
+            self.obstacles().filter(|it| it.is_loss_of_state() && self.hit_the_call(it));
         let could_speak = match trail.fate {
+            // The client could not poll again while a node on the way was down.
+            Fate::NotReplayed if crashes.next().is_some() => false,
             Fate::Held | Fate::NotReplayed => !history.may_have_lost_traffic(trail),
             Fate::Broken => trail.holder != self.trace.call.node && !may_recover(),
             Fate::Answered | Fate::Abandoned => true,

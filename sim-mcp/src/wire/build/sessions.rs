@@ -122,7 +122,7 @@ impl History {
             return session;
         }
         let is_apart = self.is_stateless(exchange)
-            || directory.rest.is_some_and(|rest| self.cancels_the_probe_of(exchange, rest));
+            || directory.rest.is_some_and(|rest| self.cancels_a_request_of(exchange, rest));
         if let Some(latest) = directory.latest.filter(|_| !is_apart) {
             return latest;
         }
@@ -153,15 +153,19 @@ impl History {
         session
     }
 
-    /// The cancel of a stateless probe does not say which era it is of.
-    fn cancels_the_probe_of(&self, exchange: &Exchange, session: SessionId) -> bool {
-        let last = self.all(&self[session].exchanges).next_back();
-        let probe =
-            last.and_then(|post| self.all(&post.posted).find(|it| it.is("server/discover")));
-        let cancel = self.all(&exchange.posted).find(|it| it.is("notifications/cancelled"));
-        probe
-            .zip(cancel)
-            .is_some_and(|(probe, cancel)| probe.json["id"] == cancel.params()["requestId"])
+    /// The cancel of a stateless request, such as the probe, does not say which era it is of.
+    fn cancels_a_request_of(&self, exchange: &Exchange, session: SessionId) -> bool {
+        const LOOK_BACK: usize = 64;
+        let Some(cancel) = self.all(&exchange.posted).find(|it| it.is("notifications/cancelled"))
+        else {
+            return false;
+        };
+        let recent = self.all(&self[session].exchanges).rev().take(LOOK_BACK);
+        let mut posted = recent.flat_map(|post| self.all(&post.posted));
+        posted.any(|it| {
+            (it.is("server/discover") || it.stated_revision().is_some())
+                && it.json["id"] == cancel.params()["requestId"]
+        })
     }
 
     fn is_stateless(&self, exchange: &Exchange) -> bool {

@@ -63,7 +63,7 @@ fn a_file_that_is_rewritten_in_place_is_torn_by_a_kill() {
     let source = source.replace("from . import", "from stateful import");
     let check = |source: &str| {
         project.folder.write("todos.py", source);
-        let line = format!("{CHECK} --host syscall --seeds 5..10 --json -- python -B todos.py");
+        let line = format!("{CHECK} --host syscall --seeds 7..12 --json -- python -B todos.py");
         Ran::of(project.shell(&line).env("PYTHONPATH", shared("verdicts")))
     };
     check(&source).exits(0);
