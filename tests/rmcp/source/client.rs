@@ -14,7 +14,7 @@ use rmcp::transport::{StreamableHttpClientTransport, TokioChildProcess};
 use rmcp::{ClientHandler, ErrorData, Peer, RoleClient, ServiceError};
 use serde_json::{Value, from_value, json};
 use sim_mcp::Revision;
-use sim_mcp::harness::{Cancelled, Driver, Error, DriverRequest, Upstream};
+use sim_mcp::harness::{Cancelled, Driver, DriverRequest, Error, Upstream};
 use tokio::time::{Instant, sleep, timeout_at};
 
 /// How long the user takes to fill in a form.

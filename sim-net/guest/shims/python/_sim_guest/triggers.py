@@ -52,7 +52,9 @@ def _changed_paths(event: str, arguments: tuple[Any, ...]) -> list[str]:
         paths = [path for path in paths if not any(word in path for word in _NO_DATABASE_CHANGE)]
         paths = [path.removeprefix("file:") for path in paths]
     # `shutil.rmtree` names each file relative to an open folder.
-    if event in ("os.remove", "os.rmdir") and os.path.isdir(folder := f"/proc/self/fd/{arguments[1]}"):
+    if event in ("os.remove", "os.rmdir") and os.path.isdir(
+        folder := f"/proc/self/fd/{arguments[1]}"
+    ):
         paths = [os.path.join(os.readlink(folder), path) for path in paths]
     exists_already = os.path.isdir if event == "os.mkdir" else lambda _: False
     return [os.path.abspath(path) for path in paths if path and not exists_already(path)]
