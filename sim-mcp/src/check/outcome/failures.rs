@@ -201,7 +201,7 @@ fn met_size_limit(trace: &CallTrace<'_>) -> bool {
     let is_large =
         |it: &SeenMessage| it.receiver() == client && it.json.to_string().len() > COMMON_LIMIT;
     trace.call.operation == Operation::Program
-        && trace.trail.is_some_and(|trail| trail.holder == client)
+        && trace.trail.is_none_or(|trail| trail.holder == client)
         && trace.history.messages.iter().any(is_large)
         && !wording::is_about_encoding(&sim_net::process::output(client))
 }

@@ -63,7 +63,7 @@ fn other_node_servers() {
         "mcp-server-sequential-thinking",
         "time-mcp",
     ] {
-        assert_one_digest(&node, &[], command);
+        assert_one_digest(&node, &["--all-tools"], command);
     }
 }
 
