@@ -223,12 +223,19 @@ fn close_cancels(judge: &mut Judge<'_>, request: &Request) {
 fn fails_pending(judge: &mut Judge<'_>) {
     let history = judge.history;
     for request in judge.requests().filter(|request| request.from == Side::Client) {
-        let Some(twin) = history.twin(request).filter(|twin| twin.responses.is_empty()) else {
+        let Some(twin) = history.twin(request) else { continue };
+        // The body of a refusal may hold an error, which is no answer that could be passed on.
+        let refusal =
+            history.exchange_of(twin).and_then(|post| post.status).filter(|it| *it >= 400);
+        if !twin.responses.is_empty() && refusal.is_none() {
             continue;
-        };
+        }
         let until =
             [history.settled(request), history.out_of_reach(request)].into_iter().flatten().min();
-        let trail = history.trail(twin, until.unwrap_or(history.end));
+        let mut trail = history.trail(twin, until.unwrap_or(history.end));
+        if let Some(status) = refusal.filter(|_| trail.fate == Fate::Rejected) {
+            trail.fate = Fate::Refused(status);
+        }
         // Any answer may come of a second try that cannot be matched with the first.
         let is_refused = matches!(trail.fate, Fate::Refused(_)) && request.responses.is_empty();
         let is_lost = is_refused || matches!(trail.fate, Fate::Broken | Fate::Abandoned);
