@@ -26,6 +26,7 @@ mod recovery;
 mod role;
 mod script;
 mod service;
+mod side;
 mod stock;
 mod watch;
 
@@ -39,6 +40,7 @@ use sim_core::time::sleep;
 use sim_net::Faults;
 use sim_net::process::{Command, ExitStatus};
 
+use crate::api::Api;
 use crate::check::Checker;
 use crate::fault::ScriptedFault;
 use crate::serial::{Answers, Order};
@@ -79,6 +81,8 @@ pub struct Harness {
     server: Service,
     replicas: usize,
     proxies: Vec<Layer>,
+    sidecars: Vec<Command>,
+    apis: Vec<Api>,
     revision: Option<Revision>,
     transport: Option<Transport>,
     faults: Faults,
@@ -117,6 +121,8 @@ impl Harness {
             server: server.into(),
             replicas: 1,
             proxies: Vec::new(),
+            sidecars: Vec::new(),
+            apis: Vec::new(),
             revision: None,
             transport: None,
             faults: Faults::all(),
@@ -144,6 +150,20 @@ impl Harness {
     /// Puts a proxy in front of what is there so far. Further ones are named `proxy2`, `proxy3`.
     pub fn proxy<S: Into<Service>>(mut self, make: impl Fn(&Upstream) -> S + 'static) -> Harness {
         self.proxies.push(Box::new(move |upstream| make(upstream).into()));
+        self
+    }
+
+    /// Adds a program that the server reaches at `localhost`, such as a database. It is started
+    /// first, and the server once it listens.
+    pub fn sidecar(mut self, program: impl Into<Command>) -> Harness {
+        self.sidecars.push(program.into());
+        self
+    }
+
+    /// Adds a web API for the programs to call. They trust its certificate through `SSL_CERT_FILE`
+    /// and like variables.
+    pub fn api(mut self, api: Api) -> Harness {
+        self.apis.push(api);
         self
     }
 
@@ -249,7 +269,7 @@ impl Harness {
         if is_race && is_surveyed {
             // The serial runs will not have made the survey's writes.
             let _calm = sim_core::choice::pause();
-            stage.restart_services().await;
+            stage.start_afresh().await;
         }
         let stage = Rc::new(stage);
         let scripts = Script::for_clients(&stage, workload, &steps);
@@ -316,7 +336,8 @@ impl Harness {
     ) -> Option<ExitStatus> {
         let checker = self.checker.clone().expect_exit(Role::Client.to_string(), expected);
         let stage = Stage::deploy(self.checker(checker)).await;
-        let child = program(&stage.front).into().name(Role::Client.to_string()).start();
+        let command = stage.side.trusting(program(&stage.front).into());
+        let child = command.name(Role::Client.to_string()).start();
         stage.front.admit(child.node());
         stage.open();
         let life = stage.watch.bound(child.node(), "exit", Duration::ZERO, child.wait());

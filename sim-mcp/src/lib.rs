@@ -21,10 +21,12 @@
 //! | Put a Rust program under test | [`harness`] |
 //! | Describe a whole test as data, as `sim-mcp check` and scenario files do | [`scenario`] |
 //! | Choose what is called | [`survey`], [`workload`] |
+//! | Stand in for the web API that a server calls | [`api`] |
 //! | Aim a fault at one message | [`fault`] |
 //! | Allow, deny or add rules | [`check`] |
 //! | Use our own MCP parts | [`client`], [`proxy`], [`server`] |
 
+pub mod api;
 mod arguments;
 pub mod check;
 pub mod client;

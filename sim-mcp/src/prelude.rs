@@ -3,6 +3,7 @@
 pub use serde_json::json;
 pub use sim_core::Sweep;
 
+pub use crate::api::Api;
 pub use crate::check::Checker;
 pub use crate::client::Client;
 pub use crate::fault::{FaultAction, ScriptedFault, When};

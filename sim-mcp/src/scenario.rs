@@ -25,8 +25,10 @@ mod options;
 mod own_client;
 mod parts;
 mod preset;
+mod record;
 mod secrets;
 mod setup;
+mod side;
 mod surveyed;
 mod time;
 mod validate;
@@ -48,8 +50,11 @@ pub use faults::{LinkAction, LinkChange, LinkSettings, SeededFaults};
 pub use launch::{Launcher, NoPrograms, Start};
 pub use options::{ClientOptions, ProxyOptions, ServerOptions};
 pub use parts::{Component, Host, Program};
+pub use record::{Recording, Sender};
 pub use secrets::Secrets;
+pub(crate) use secrets::is_secret_name;
 pub use setup::set_up;
+pub use side::{ApiAnswers, ApiSettings};
 #[doc(hidden)]
 pub use {time::optional_duration, validate::suggestion};
 
@@ -63,6 +68,10 @@ pub struct Scenario {
     pub proxies: Vec<Component<ProxyOptions>>,
     /// Answers the calls.
     pub server: Component<ServerOptions>,
+    /// Further programs on the host of the others, which are started first.
+    pub sidecars: Vec<Program>,
+    /// The web APIs that the programs call.
+    pub apis: Vec<ApiSettings>,
     /// What the client does.
     pub calls: Calls,
     /// The calls that [`Action::Example`](crate::workload::Action::Example) stands for.
@@ -190,8 +199,16 @@ impl Scenario {
         }
     }
 
-    /// The user's programs, from the client to the server.
+    /// The user's programs, from the client to the server, and then the sidecars and the mocks.
     pub fn programs(&self) -> impl Iterator<Item = (Role, &Program)> {
+        let sidecars =
+            self.sidecars.iter().enumerate().map(|(index, it)| (Role::Sidecar(index), it));
+        let mocks = self.apis.iter().filter_map(ApiSettings::mock).enumerate();
+        self.chain().chain(sidecars).chain(mocks.map(|(index, it)| (Role::Mock(index), it)))
+    }
+
+    /// The user's programs that speak MCP.
+    fn chain(&self) -> impl Iterator<Item = (Role, &Program)> {
         let proxies = self.proxies.iter().enumerate();
         let proxies = proxies.map(|(index, proxy)| (Role::Proxy(index), proxy.program()));
         let all = [(Role::Client, self.client.program())].into_iter().chain(proxies);
@@ -206,7 +223,7 @@ impl Scenario {
 
     /// The role whose program is nearest to the client, or else the server.
     fn subject(&self) -> Role {
-        self.programs().next().map_or(Role::Server, |(role, _)| role)
+        self.chain().next().map_or(Role::Server, |(role, _)| role)
     }
 
     /// Whether the proxy at `index`, or past the proxies the server, is reached over stdio.

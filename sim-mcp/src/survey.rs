@@ -7,6 +7,7 @@
 
 mod linking;
 mod observe;
+pub(crate) mod once;
 mod surveyor;
 mod tools;
 
@@ -70,6 +71,8 @@ pub(crate) struct Survey {
     pub tools: Vec<ToolReport>,
     /// Why the tools could not be listed, if they could not.
     pub list_failure: Option<String>,
+    /// The hosts that were tried at any time, and for which no API stands in.
+    pub outside_hosts: Vec<String>,
 }
 
 impl Survey {
@@ -89,6 +92,12 @@ impl Survey {
 
     pub(crate) fn has_broken_call(&self) -> bool {
         self.catalogue.iter().any(|example| example.reliability() == Reliability::Broken)
+    }
+
+    /// The hosts that kept tools from working.
+    pub(crate) fn needed_hosts(&self) -> Vec<String> {
+        let is_needed = |host: &&String| self.tools.iter().any(|tool| tool.hosts.contains(host));
+        self.outside_hosts.iter().filter(is_needed).cloned().collect()
     }
 
     pub(crate) fn count(&self, status: ToolStatus) -> usize {

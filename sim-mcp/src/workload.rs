@@ -15,7 +15,8 @@
 //! steps = [{ do = { slow = "5s" }, overlap = true, cancel = "1s" }, { do = "echo" }]
 //! ```
 
-mod duration;
+mod api_faults;
+pub(crate) mod duration;
 mod exercise;
 mod mix;
 pub(crate) mod plan;
@@ -29,6 +30,7 @@ use proptest::strategy::Strategy;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use crate::api::ApiFault;
 use crate::message::Id;
 use crate::{Style, client, server};
 
@@ -144,6 +146,9 @@ pub struct Step {
     /// The kind of arguments, for a tool whose arguments a survey makes from its schema.
     #[serde(default, skip_serializing_if = "is_default")]
     pub style: Option<Style>,
+    /// What strikes the first try of each request to an API, while the call is under way.
+    #[serde(default, skip_serializing_if = "is_default", rename = "api-fault")]
+    pub api_fault: Option<ApiFault>,
 }
 
 impl From<Action> for Step {
@@ -157,6 +162,7 @@ impl From<Action> for Step {
             cut: None,
             cuts_own_connection: false,
             style: None,
+            api_fault: None,
         }
     }
 }
@@ -190,6 +196,12 @@ impl Step {
     #[must_use]
     pub fn cut(self, after: Duration) -> Step {
         Step { cut: Some(after), ..self }
+    }
+
+    /// Has this fault strike the call's requests to an API.
+    #[must_use]
+    pub fn api_fault(self, fault: ApiFault) -> Step {
+        Step { api_fault: Some(fault), ..self }
     }
 
     /// Asks for this kind of arguments.
@@ -321,6 +333,9 @@ impl fmt::Debug for Step {
         }
         if let Some(style) = self.style {
             write!(formatter, " ({} arguments)", format!("{style:?}").to_lowercase())?;
+        }
+        if let Some(fault) = self.api_fault {
+            write!(formatter, " (API fault {fault:?})")?;
         }
         let times =
             [("timeout", self.timeout), ("cancel after", self.cancel), ("cut after", self.cut)];

@@ -2,6 +2,7 @@
 
 use std::io::{self, ErrorKind};
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
+use std::rc::Rc;
 
 use sim_core::{Node, time};
 
@@ -22,12 +23,17 @@ pub fn share_host(node: Node, with: Node) {
     network.member(node).host = host;
 }
 
+/// Makes each look-up of `node`'s name ask `fails`, on the node that looks it up.
+pub fn fail_lookups_if(node: Node, fails: impl Fn() -> bool + 'static) {
+    Network::current().member(node).lookup_fails = Some(Rc::new(fails));
+}
+
 /// Looks up a node's name, `localhost` or a literal address. A name gives its IPv4 address, then
 /// its IPv6 address. Looking up a node takes time, and a seed may make it slow.
 ///
 /// # Errors
 ///
-/// `NotFound` if no node has that name.
+/// `NotFound` if no node has that name, and `TimedOut` as [`fail_lookups_if`] says.
 pub async fn lookup_host(name: &str) -> io::Result<Vec<IpAddr>> {
     if let Some(addresses) = without_lookup(name) {
         return Ok(addresses);
@@ -36,6 +42,11 @@ pub async fn lookup_host(name: &str) -> io::Result<Vec<IpAddr>> {
     network.taps.emit(|| Event::Resolving { node: from, name: name.into() });
     let mut delay = network.latency.get();
     if let Some(to) = find(name) {
+        let fails = network.member(to).lookup_fails.clone();
+        if fails.is_some_and(|fails| fails()) {
+            time::sleep(delay).await;
+            return Err(io::Error::new(ErrorKind::TimedOut, format!("cannot look up {name:?}")));
+        }
         let route = network.route(from, to);
         let faults = network.faults_on(&route);
         let seeded = Target { faults: &faults, from, to, label: &"lookup" }.slow_dns();

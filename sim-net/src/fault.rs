@@ -194,3 +194,9 @@ impl Default for Faults {
 pub fn allow(faults: Faults) {
     Network::current().faults.replace(Rc::new(faults));
 }
+
+/// Keeps seeds from injecting anything on the links of `node`, for a node that injects faults of its
+/// own. Call it before the node has any traffic.
+pub fn keep_calm(node: Node) {
+    Network::current().calm.borrow_mut().push(node);
+}

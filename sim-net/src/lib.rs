@@ -43,8 +43,8 @@ mod tcp;
 mod verdict;
 pub mod wall_clock;
 
-pub use dns::{lookup_host, resolve, share_host};
-pub use fault::{Fault, Faults, UnknownFault, allow};
+pub use dns::{fail_lookups_if, lookup_host, resolve, share_host};
+pub use fault::{Fault, Faults, UnknownFault, allow, keep_calm};
 pub use link::{Link, link};
 pub use listener::{TcpListener, listening, listening_at};
 pub use socket::{BindOptions, TcpSocket};

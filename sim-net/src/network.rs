@@ -26,6 +26,7 @@ pub(crate) struct Member {
     pub(crate) streams: BTreeMap<u64, (Rc<Connection>, Side)>,
     pub(crate) bindings: Vec<Rc<Binding>>,
     pub(crate) process: Option<Rc<Life>>,
+    pub(crate) lookup_fails: Option<Rc<dyn Fn() -> bool>>,
     /// How long the crash that is being injected will keep the node down.
     downtime: Option<Duration>,
 }
@@ -35,6 +36,8 @@ pub(crate) struct Network {
     routes: RefCell<BTreeMap<(usize, usize), Rc<Route>>>,
     pub(crate) ports: RefCell<Ports>,
     pub(crate) faults: RefCell<Rc<Faults>>,
+    /// The nodes whose links start without seeded faults.
+    pub(crate) calm: RefCell<Vec<Node>>,
     pub(crate) latency: Cell<Duration>,
     pub(crate) taps: Taps,
     channels: Cell<u64>,
@@ -49,6 +52,7 @@ impl Default for Network {
             routes: RefCell::default(),
             ports: RefCell::default(),
             faults: RefCell::default(),
+            calm: RefCell::default(),
             latency: Cell::new(LATENCY),
             taps: Taps::default(),
             channels: Cell::new(0),
@@ -100,6 +104,7 @@ impl Network {
                 streams: BTreeMap::new(),
                 bindings: Vec::new(),
                 process: None,
+                lookup_fails: None,
                 downtime: None,
             })
         })
@@ -123,7 +128,13 @@ impl Network {
     }
 
     pub(crate) fn route(&self, from: Node, to: Node) -> Rc<Route> {
-        Rc::clone(self.routes.borrow_mut().entry((from.index(), to.index())).or_default())
+        let new = || {
+            let is_calm = self.calm.borrow().iter().any(|node| [from, to].contains(node));
+            let route = Route::default();
+            route.faults.replace(is_calm.then(|| Rc::new(Faults::none())));
+            Rc::new(route)
+        };
+        Rc::clone(self.routes.borrow_mut().entry((from.index(), to.index())).or_insert_with(new))
     }
 
     pub(crate) fn faults_on(&self, route: &Route) -> Rc<Faults> {

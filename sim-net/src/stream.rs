@@ -66,6 +66,11 @@ impl Stream {
         self.connection.channel().id
     }
 
+    /// The node at the other end.
+    pub fn peer_node(&self) -> Node {
+        self.connection.channel().node(self.side.other())
+    }
+
     /// Reads what has arrived. `Ok(0)` is the end of the stream.
     ///
     /// # Errors

@@ -2,7 +2,9 @@
 
 mod headers;
 mod name;
+mod record;
 mod role;
+mod side;
 mod test;
 mod tools;
 mod upstream;
@@ -29,6 +31,7 @@ const EXAMPLES: &str = "\
 Examples:
   sim-mcp check server -- python server.py
   sim-mcp check server --url http://localhost:3001/mcp --tool search -- node dist/index.js
+  sim-mcp check server --api https://api.example.com=openapi.yaml -- python server.py
   sim-mcp check client -- python client.py {url}
   sim-mcp check proxy --url http://localhost:8000/mcp -- node gateway.js --stdio {server}
   sim-mcp check proxy --url http://localhost:8080/mcp -- ./gateway --backend {url}
@@ -97,6 +100,9 @@ pub(crate) struct Arguments {
     upstream: upstream::Options,
 
     #[command(flatten)]
+    side: side::Options,
+
+    #[command(flatten)]
     flags: Flags,
 }
 
@@ -161,6 +167,9 @@ pub(crate) fn run(arguments: &Arguments) -> Result<ExitCode, Error> {
         Kind::Server => check_role(Role::Server, arguments, &headers),
         Kind::Client => check_role(Role::Client, arguments, &headers),
         Kind::Proxy => check_role(Role::Proxy(0), arguments, &headers),
+        Kind::Test if arguments.side.is_given() => {
+            Err(Error::input("--api, --sidecar and --record are not for `check test`"))
+        }
         Kind::Test => {
             let (test, name) = (Test::new(arguments)?, name::of_test(&arguments.command));
             let (title, name) = (format!("check test: {name}"), format!("test-{name}"));
@@ -178,6 +187,9 @@ fn check_role(role: Role, arguments: &Arguments, headers: &Headers) -> Result<Ex
     let title = format!("check {role}: {program}");
     let name = format!("{role}-{}-{program}", check.transport);
     let secrets = Secrets::of(&check.scenario);
+    if let Some(path) = &arguments.side.record {
+        return record::run(&check, path).map_err(|error| error.without(&secrets));
+    }
     sweep(arguments, headers, &secrets, [&title, &name], check.scenario.sweep(), |sweep| {
         check.run(sweep)
     })

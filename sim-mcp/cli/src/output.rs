@@ -71,6 +71,13 @@ impl Output {
             _ if summary.interrupted => status::INTERRUPTED.into(),
             Verdict::Passed => trouble,
             Verdict::Unsupported => status::UNSUPPORTED.into(),
+            // As when no tool can be called at all: the command line needs more.
+            _ if summary.failures.is_empty()
+                && summary.seeds > 0
+                && !summary.untested.is_empty() =>
+            {
+                status::BAD_INPUT.into()
+            }
             _ => status::FINDINGS.into(),
         }
     }

@@ -15,13 +15,13 @@ const INDENT: usize = 11;
 /// The rules that the simulator judges itself, with their levels and reasons.
 const SIMULATOR: &[(&str, Level, &str)] = &[
     ("panic", Level::Error, "No task panics. The panic of a program under test is no-crash."),
-    ("assertion", Level::Error, "Every assertion of the test holds, and it returns no error."),
+    ("assertion", Level::Error, "Every assertion of the test or of --assert holds."),
     ("deadlock", Level::Error, "Until the run ends, some task can go on or some timer is set."),
     ("livelock", Level::Error, "A run ends within its budget of turns, so no task spins."),
     ("fault-unused", Level::Warning, "A scripted fault meets the message that it is aimed at."),
     ("cut-short", Level::Warning, "A workload runs to its end, which an allowed hang prevents."),
     ("wire-unread", Level::Warning, "A client speaks MCP that can be read, and not TLS or HTTP/2."),
-    ("assertion", Level::Error, "The user's own assertion on the calls of a run holds."),
+    ("api-unmatched", Level::Warning, "The HAR file or OpenAPI document answers each request."),
     (
         "state-not-fresh",
         Level::Warning,

@@ -1,5 +1,6 @@
 //! Reads a scenario file, with errors that name the line.
 
+mod apis;
 mod calls;
 mod source;
 
@@ -54,6 +55,10 @@ struct Settings {
     proxies: Vec<IgnoredAny>,
     #[serde(rename = "server")]
     _server: Option<IgnoredAny>,
+    #[serde(default, rename = "sidecar")]
+    sidecars: Vec<IgnoredAny>,
+    #[serde(default, rename = "api")]
+    apis: Vec<apis::ApiTable>,
     #[serde(rename = "workload")]
     _workload: Option<IgnoredAny>,
     survey: Option<Tools>,
@@ -97,6 +102,13 @@ impl<'a> ScenarioFile<'a> {
         scenario.client = part(&source, "client", &["url", "replicas"])?;
         scenario.proxies = (0..settings.proxies.len()).map(proxy).collect::<Result<_, _>>()?;
         scenario.server = part(&source, "server", &["exit-status"])?;
+        let sidecar = |index| {
+            program(&source, &format!("sidecar.{index}"), &["url", "replicas", "exit-status"])
+        };
+        scenario.sidecars = (0..settings.sidecars.len()).map(sidecar).collect::<Result<_, _>>()?;
+        let apis = settings.apis.into_iter().enumerate();
+        scenario.apis =
+            apis.map(|(index, it)| it.build(&source, index)).collect::<Result<_, _>>()?;
         scenario.examples = settings.examples.iter().map(Example::build).collect();
         scenario.calls = calls::read(&source, &scenario, settings.survey)?;
         (scenario.revision, scenario.transport) = (settings.protocol, settings.transport);
@@ -133,16 +145,20 @@ fn part<Options: Default + DeserializeOwned>(
     place: &str,
     foreign: &[&str],
 ) -> Result<Component<Options>, Error> {
-    let at = |key: &str| format!("{place}.{key}");
-    if source.get(&at("command")).is_none() {
-        return Ok(Component::Ours(source.read(place)?.unwrap_or_default()));
+    match source.get(&format!("{place}.command")) {
+        Some(_) => program(source, place, foreign).map(Component::Program),
+        None => Ok(Component::Ours(source.read(place)?.unwrap_or_default())),
     }
+}
+
+fn program(source: &Source, place: &str, foreign: &[&str]) -> Result<Program, Error> {
+    let at = |key: &str| format!("{place}.{key}");
     let mut program: Program = source.read(place)?.unwrap_or_default();
     if let Some(key) = foreign.iter().find(|key| source.get(&at(key)).is_some()) {
         return Err(source.error(&at(key), format!("`{key}` means nothing for this node")));
     }
     program.folder = source.folder().map(Into::into);
-    Ok(Component::Program(program))
+    Ok(program)
 }
 
 /// Declares a type that holds what `$parse` makes of a string. It is checked as it is read, so that

@@ -10,7 +10,7 @@ use sim_core::{Node, ext};
 use sim_net::process::ExitStatus;
 
 use super::Expected;
-use crate::wire::{History, Recorder, Stamp, nonce, shorten};
+use crate::wire::{History, Stamp, nonce, now, shorten};
 
 /// One operation of a client, noted for `call-settles` and `call-completes` by whoever drives it.
 ///
@@ -126,8 +126,9 @@ impl NotedCall {
     }
 }
 
-fn now() -> Stamp {
-    Recorder::shared().borrow_mut().stamp()
+/// Whether some client is waiting for the answer to a request.
+pub(crate) fn is_any_request_open() -> bool {
+    calls().borrow().iter().rev().any(|it| it.operation == Operation::Request && it.end.is_none())
 }
 
 pub(crate) fn find_nonce(value: &Value) -> Option<Arc<str>> {
@@ -203,6 +204,11 @@ impl Record {
             && (self.outcome() == Some(&Outcome::Cancelled) || history.had_serious_fault())
     }
 
+    /// Whether it was under way at some time in `span`.
+    pub(super) fn is_open_in(&self, span: std::ops::Range<Stamp>) -> bool {
+        self.start <= span.end && self.end.as_ref().is_none_or(|(end, _)| *end >= span.start)
+    }
+
     /// Whether the two call the same tool, prompt or method.
     pub(super) fn is_like(&self, other: &Record) -> bool {
         (&self.method, &self.name) == (&other.method, &other.name)
@@ -244,6 +250,8 @@ pub(crate) enum Outcome {
 pub(crate) struct Drivers {
     /// In order of their start, with one for each of `programs` first.
     pub calls: Vec<Record>,
+    /// What programs asked of the APIs.
+    pub api: Vec<crate::api::log::Exchange>,
     /// The clients that note no calls, and how each should exit.
     pub programs: Vec<(Node, ExitStatus)>,
     /// The nodes that are part of the test, whose conduct is no finding.

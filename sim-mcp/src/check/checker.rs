@@ -13,6 +13,7 @@ use crate::wire::{History, Recorder, SeenMessage};
 
 /// Warnings from elsewhere in the simulator, which can be allowed or denied like the checker's own.
 const OTHER_RULES: &[&str] = &[
+    "api-unmatched",
     "assertion",
     "cut-short",
     "fault-unused",

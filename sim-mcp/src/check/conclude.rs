@@ -60,6 +60,7 @@ impl Checker {
         let lives = programs.iter().map(|&(node, status)| outcome::life(history, node, status));
         Drivers {
             calls: lives.chain(call::calls().take()).collect(),
+            api: crate::api::log::current().borrow().exchanges.clone(),
             programs,
             trusted: self
                 .trusted
@@ -121,11 +122,12 @@ impl Checker {
         if self.invariants.is_empty() {
             return None;
         }
-        let calls = log::of(&drivers.calls, history);
+        let calls = log::of(drivers, history);
         let mut invariants = self.invariants.iter().filter(|_| !calls.is_empty());
         let finding = invariants.find_map(|invariant| invariant.0(&calls))?;
         let is_excused = finding.level == Level::Error
             && (drivers.calls.iter().any(|call| call.was_taken_away(history))
+                || drivers.calls.iter().any(|call| drivers.failed_of_api_fault(call))
                 || calls.iter().any(|call| call.attempts > 1) && history.had_serious_fault()
                 || history.lost_state_before(history.end));
         if is_excused {
@@ -190,6 +192,7 @@ fn rank(finding: &Finding) -> usize {
     const FIRST: &[&str] = &[
         "no-flood",
         "no-crash",
+        "api-timeout",
         "proxy-isolates-clients",
         "proxy-maps-ids",
         "proxy-no-duplicate",

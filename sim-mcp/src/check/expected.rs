@@ -32,6 +32,10 @@ impl fmt::Debug for Expected {
 pub(crate) struct Profile {
     /// The server marks it as having no side effects.
     pub is_read_only: bool,
+    /// The server marks it as safe to repeat.
+    pub is_idempotent: bool,
+    /// It sends requests to an API.
+    pub uses_api: bool,
     /// The server asks the client something while it works.
     pub asks_client: bool,
     /// Each result repeats the tag in the call's arguments.

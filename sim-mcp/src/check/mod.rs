@@ -20,10 +20,10 @@ pub(crate) mod wording;
 
 pub use call::NotedCall;
 pub use checker::Checker;
-pub use log::LoggedCall;
+pub use log::{LoggedCall, LoggedRequest};
 pub use rule::{Party, Rule, Source};
 
-pub(crate) use call::{Purpose, find_nonce};
+pub(crate) use call::{Purpose, find_nonce, is_any_request_open};
 pub(crate) use checker::stop_watching;
 pub(crate) use exempt::exempt;
 pub(crate) use expected::{Assertion, Expected, Profile, Reliability, answer, first_text};
@@ -37,7 +37,8 @@ pub type Call = NotedCall;
 
 /// Every built-in rule: those of outcome, those of the specification, then those of hygiene.
 pub fn rules() -> impl Iterator<Item = &'static Rule> + Clone {
-    let groups = [outcome::RULES].into_iter().chain(rules::GROUPS.iter().copied());
+    let groups =
+        [outcome::RULES, outcome::API_RULES].into_iter().chain(rules::GROUPS.iter().copied());
     groups.chain(hygiene::GROUPS.iter().copied()).flatten()
 }
 

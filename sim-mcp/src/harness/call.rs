@@ -12,8 +12,9 @@ use sim_core::{Node, choice, ext};
 use super::driver::{Channel, Order};
 use super::example::TaggedCall;
 use super::script::{Script, ask};
-use super::{Cancelled, DriverRequest, Error, race};
+use super::{Cancelled, DriverRequest, Error};
 use crate::check::{NotedCall, Purpose, Reliability, find_nonce, first_text};
+use crate::wire::now;
 use crate::workload::{Action, Step};
 
 /// The client cancels a call.
@@ -24,6 +25,9 @@ static CANCEL: choice::Kind = choice::Kind::fault("cancel");
 const MOMENTS: [u64; 9] = [0, 30, 600, 2_000, 15_000, 100_000, 1_500_000, 15_000_000, 150_000_000];
 /// A timeout with less than this to spare is meant to run out.
 const SPARE: Duration = Duration::from_secs(1);
+
+/// Long enough to see whether a request to an API has a timeout under five minutes.
+const API_WAIT: Duration = Duration::from_secs(360);
 
 /// A call that is ready to be made.
 pub(super) struct Attempt {
@@ -43,7 +47,9 @@ impl Attempt {
     ) -> (Result<Value, Error>, bool) {
         let harness = &script.stage.harness;
         let work = self.call.takes + script.waiting;
-        let ours = harness.driver.is_none().then(|| harness.timeout.saturating_add(work));
+        let beyond =
+            if harness.apis.is_empty() { harness.timeout } else { harness.timeout.max(API_WAIT) };
+        let ours = harness.driver.is_none().then(|| beyond.saturating_add(work));
         let timeout = self.step.timeout.or(ours);
         let mut noted = NotedCall::request(&self.call.method, &self.call.params)
             .takes(work)
@@ -55,7 +61,7 @@ impl Attempt {
             noted = noted.afresh();
         }
         let name = self.call.params["name"].as_str().unwrap_or(&self.call.method).to_owned();
-        let (start, params) = (race::now(), self.call.params.clone());
+        let (start, params) = (now(), self.call.params.clone());
         let (cancel, cancelled) = oneshot::channel();
         let request = DriverRequest {
             method: self.call.method.clone(),
@@ -67,6 +73,7 @@ impl Attempt {
         let answer = ask(&channel, |reply| Order::Request(request, reply));
         let own = find_nonce(&params).filter(|_| self.step.cuts_own_connection);
         let _cut = self.step.cut.map(|after| script.cut_after(after, own));
+        let _api_fault = self.step.api_fault.map(crate::api::strike_while);
         let moment = self.moment_to_cancel(script.cancels, &name);
         let race = async {
             match select(pin!(answer), pin!(moment)).await {

@@ -10,6 +10,7 @@ use sim_net::process::{self, Child};
 use super::race::Journal;
 use super::role::{numbered, unnumbered};
 use super::service::{Form, refuse};
+use super::side::SideNodes;
 use super::watch::Watch;
 use super::{Harness, READY_TIMEOUT, Role, Service, Upstream};
 use crate::{Revision, Transport};
@@ -27,6 +28,7 @@ pub(super) struct Stage {
     pub front: Upstream,
     pub watch: Watch,
     pub journal: Journal,
+    pub side: SideNodes,
     listeners: Vec<Listener>,
 }
 
@@ -42,16 +44,20 @@ impl Stage {
         let _calm = choice::pause();
         harness.checker.clone().start();
         let watch = Watch::start(harness.checker.clone());
+        let side = match SideNodes::start(&harness).await {
+            Ok(side) => side,
+            Err(finding) => refuse(finding).await,
+        };
         let is_oldest = harness.revision == Some(Revision::V2024_11_05);
         let front = Upstream {
             name: String::new(),
             urls: Vec::new(),
-            host: None,
+            host: side.host,
             revision: harness.revision,
             transport: harness.transport.or(is_oldest.then_some(Transport::HttpSse)),
         };
         let (journal, listeners) = (Journal::default(), Vec::new());
-        let mut stage = Stage { harness, front, watch, journal, listeners };
+        let mut stage = Stage { harness, front, watch, journal, side, listeners };
         stage.add(stage.harness.server.clone(), Role::Server, stage.harness.replicas).await;
         let mut roles = vec![Role::Client.to_string(), stage.front.name.clone()];
         for index in 0..stage.harness.proxies.len() {
@@ -84,7 +90,7 @@ impl Stage {
                 refuse(Finding::unsupported(message)).await
             }
             self.front.admit(node);
-            front.host = is_local.then_some(node);
+            front.host = is_local.then_some(node).or(self.side.host);
             front.urls.push(url);
             let listener = Listener { node, address, child };
             if let Err(problem) = self.wait_for(&listener).await {
@@ -101,11 +107,11 @@ impl Stage {
         let path = if is_sse { "/sse" } else { "/mcp" };
         match form {
             Form::Stdio(command) => {
-                process::install(name, command);
+                process::install(name, self.side.trusting(command));
                 None
             }
             Form::Http(command, url) => {
-                let child = command.name(name).keep_stdin_open().start();
+                let child = self.side.trusting(command).name(name).keep_stdin_open().start();
                 Some((child.node(), Some(child), url))
             }
             Form::Server(server) => {
@@ -167,7 +173,8 @@ impl Stage {
             let nodes = self.listeners.iter().map(|listener| listener.node).chain(child);
             faults = nodes.filter(may_crash).fold(faults, sim_net::Faults::crashing);
         }
-        sim_net::allow(faults);
+        crate::api::allow(&faults);
+        sim_net::allow(self.side.programs.iter().copied().fold(faults, sim_net::Faults::sparing));
         self.harness.scripted.iter().for_each(|fault| fault.clone().inject());
         self.harness.on_start.iter().for_each(|hook| hook());
     }
@@ -183,15 +190,21 @@ impl Stage {
         }
     }
 
-    /// Kills every process but the clients.
+    /// Kills every process but the clients and the side nodes.
     pub(super) fn kill_services(&self) {
         let running = process::usage().into_iter().map(|(node, _)| node);
         let nodes = running.chain(self.listeners.iter().map(|listener| listener.node));
         for node in nodes.filter(|node| !Role::Client.is_played_by(&node.name())) {
-            if node.is_up() {
+            if node.is_up() && !self.side.programs.contains(&node) {
                 node.crash();
             }
         }
+    }
+
+    /// Restarts every program but the clients, so that none has what it was given so far.
+    pub(super) async fn start_afresh(&self) {
+        self.side.restart().await;
+        self.restart_services().await;
     }
 
     /// Stops the HTTP services as a supervisor does, and starts them again. A stdio service starts

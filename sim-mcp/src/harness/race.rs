@@ -18,7 +18,7 @@ use crate::check::{self, find_nonce, tag, wording};
 use crate::client::{self, Client};
 use crate::fields;
 use crate::serial::{Answers, Event, Order, Race};
-use crate::wire::{History, Recorder, Request, Side, Stamp};
+use crate::wire::{History, Recorder, Request, Side, Stamp, now};
 use crate::workload::{Action, KeyedCall};
 
 /// Longer than a server takes to finish a cancelled call, or to write back what it has buffered.
@@ -75,10 +75,6 @@ impl Journal {
         };
         self.events.borrow_mut().push((event, find_nonce(params).map(|it| it.to_string())));
     }
-}
-
-pub(super) fn now() -> Stamp {
-    Recorder::shared().borrow_mut().stamp()
 }
 
 fn barrier(action: Action, start: Stamp) -> Event {
@@ -150,12 +146,17 @@ impl Stage {
         if self.journal.has_gap.get() || (!has_planned_stops && history.lost_state_before(end)) {
             return ext::excuse("state-lost");
         }
+        // A tool that makes several requests may rightly have done a part of its work.
+        let api = crate::api::log::current();
+        if api.borrow().exchanges.iter().any(|exchange| exchange.met_fault()) {
+            return ext::excuse("api-fault");
+        }
         let had_fault = !has_planned_stops && self.watch.had_serious_fault();
         let perform = async |order: &Order| match &self.harness.fresh_run {
             Some(run) => run(order),
             None => {
                 check::stop_watching();
-                self.restart_services().await;
+                self.start_afresh().await;
                 self.perform(order).await
             }
         };

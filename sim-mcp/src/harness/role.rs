@@ -13,6 +13,10 @@ pub enum Role {
     Proxy(usize),
     /// Answers the calls.
     Server,
+    /// The sidecar with this index, counting from 0.
+    Sidecar(usize),
+    /// The mock of an API, likewise.
+    Mock(usize),
 }
 
 impl Role {
@@ -29,11 +33,17 @@ impl Role {
 
 impl fmt::Display for Role {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Role::Client => formatter.write_str("client"),
-            Role::Proxy(0) => formatter.write_str("proxy"),
-            Role::Proxy(index) => write!(formatter, "proxy{}", index + 1),
-            Role::Server => formatter.write_str("server"),
+        let (name, index) = match *self {
+            Role::Client => ("client", 0),
+            Role::Proxy(index) => ("proxy", index),
+            Role::Server => ("server", 0),
+            Role::Sidecar(index) => ("sidecar", index),
+            Role::Mock(index) => ("mock", index),
+        };
+        if index == 0 {
+            formatter.write_str(name)
+        } else {
+            write!(formatter, "{name}{}", index + 1)
         }
     }
 }

@@ -1,11 +1,15 @@
 //! Turns a scenario and its launcher into the harness of one run.
 
 use std::collections::BTreeMap;
+use std::rc::Rc;
+use std::sync::OnceLock;
 
 use sim_net::process::Command;
 
-use super::error::place_of;
-use super::{Calls, Component, Error, Launcher, Program, Scenario, Secrets, Start, budget, set_up};
+use super::{
+    Calls, Component, Error, Launcher, Program, Scenario, Secrets, Sender, Start, budget, set_up,
+};
+use crate::api::{Api, Document, Source};
 use crate::check::Checker;
 use crate::client::Builder;
 use crate::harness::{Harness, Role, Service, Upstream};
@@ -16,13 +20,19 @@ pub(super) struct Assembly<'a> {
     pub scenario: &'a Scenario,
     pub checker: Checker,
     pub secrets: Secrets,
+    /// One for each API.
+    pub documents: Vec<Option<Document>>,
+    /// The hosts that a survey found the tools to need, and for which the scenario has no API.
+    pub unserved_hosts: OnceLock<Vec<String>>,
+    /// Answers for the APIs that have no answers, in a recording.
+    pub real_apis: Option<Sender>,
     starts: BTreeMap<Role, Start>,
 }
 
 impl<'a> Assembly<'a> {
     pub(super) fn new(scenario: &'a Scenario, launcher: &impl Launcher) -> Result<Self, Error> {
         let prepare = |(role, program): (Role, &Program)| {
-            let place = place_of(role);
+            let place = scenario.place_of(role);
             let is_http = |url: &String| url::Url::parse(url).is_ok_and(|it| it.scheme() == "http");
             let expected = "expected a URL like \"http://localhost:8000/mcp\"";
             super::error::require(
@@ -33,11 +43,15 @@ impl<'a> Assembly<'a> {
             let start = launcher.prepare(program);
             Ok((role, start.map_err(|error| error.at(format!("{place}.command")))?))
         };
+        let documents = scenario.load_documents()?;
         let starts = scenario.programs().map(prepare).collect::<Result<_, Error>>()?;
         Ok(Assembly {
             scenario,
             checker: scenario.checker(),
             secrets: Secrets::of(scenario),
+            documents,
+            unserved_hosts: OnceLock::new(),
+            real_apis: None,
             starts,
         })
     }
@@ -88,10 +102,36 @@ impl<'a> Assembly<'a> {
         if matches!(scenario.calls, Calls::Surveyed(_)) {
             harness.only_crashing = Some(Role::Server);
         }
+        let sidecars = (0..scenario.sidecars.len()).map(|it| self.starts[&Role::Sidecar(it)](None));
+        harness = sidecars.fold(harness, Harness::sidecar);
+        harness = self.apis().fold(harness, Harness::api);
         harness = scenario.examples.iter().cloned().fold(harness, Harness::example);
         harness = scenario.scripted.iter().cloned().fold(harness, Harness::fault);
         let links = scenario.links.iter().cloned();
         links.fold(harness, |harness, link| harness.on_start(move || link.start(longest)))
+    }
+
+    fn apis(&self) -> impl Iterator<Item = Api> {
+        let mut mocks = (0..).map(|index| self.starts[&Role::Mock(index)](None));
+        let given =
+            self.scenario.apis.iter().zip(&self.documents).map(move |(settings, document)| {
+                let origin = settings.origin.trim_end_matches('/').to_owned();
+                let mock = settings.mock().and_then(|_| mocks.next());
+                let api = match (document, mock, self.real_apis.clone()) {
+                    (Some(document), ..) => Api::document(origin, document),
+                    (_, Some(mock), _) => Api::mock(origin, mock),
+                    (.., Some(send)) => Api::new(
+                        origin.clone(),
+                        Source::Function(Rc::new(move |it| send(&origin, it))),
+                    ),
+                    _ => Api::new(origin, Source::Nothing),
+                };
+                Api { scripted: settings.faults.clone(), ..api }
+            });
+        // A look-up does not say which scheme is wanted.
+        let hosts = self.unserved_hosts.get().into_iter().flatten();
+        let origins = hosts.flat_map(|host| ["https", "http"].map(|it| format!("{it}://{host}")));
+        given.chain(origins.map(|origin| Api::new(origin, Source::Nothing)))
     }
 
     fn chain(&self, workload: &Workload) -> Harness {

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use sim_core::Finding;
 
 use super::setup::with_output;
-use crate::check::LoggedCall;
+use crate::check::{LoggedCall, LoggedRequest};
 
 /// What a shell exits with if it cannot run a command.
 const NOT_RUN: [i32; 2] = [126, 127];
@@ -51,5 +51,19 @@ fn to_json(call: &LoggedCall) -> Value {
         "started": call.started.since_start().as_secs_f64(),
         "ended": call.ended.map(|end| end.since_start().as_secs_f64()),
         "attempts": call.attempts,
+        "api": Vec::from_iter(call.api.iter().map(request_to_json)),
+    })
+}
+
+fn request_to_json(LoggedRequest { origin, request, reply, fault }: &LoggedRequest) -> Value {
+    json!({
+        "origin": origin,
+        "method": request.method,
+        "path": request.path(),
+        "target": request.target,
+        "headers": Value::from_iter(request.headers.iter().cloned()),
+        "body": String::from_utf8_lossy(&request.body),
+        "status": reply.as_ref().map(|reply| reply.status),
+        "fault": fault,
     })
 }

@@ -50,7 +50,12 @@ pub(super) fn run<T>(
     let problem = [vec![fatal.message], fatal.details].concat().join("\n");
     // A program that never listens is the user's mistake, and no limit of the simulation.
     let should_listen = scenario.programs().next().is_some_and(|(_, it)| it.url.is_some());
-    Err(match should_listen && gave_up.get() && output.is_none() {
+    let is_side_node = |name: &String| {
+        let mut side = scenario.programs().skip(scenario.chain().count());
+        side.any(|(role, _)| role.is_played_by(name)) && !problem.contains("cannot be simulated")
+    };
+    let has_side_failed = fatal.party.as_ref().is_some_and(is_side_node);
+    Err(match (has_side_failed || (should_listen && gave_up.get())) && output.is_none() {
         true => Error::invalid(problem),
         false => Error::Unsupported { place: None, node: fatal.party, problem },
     })

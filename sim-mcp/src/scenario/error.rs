@@ -84,10 +84,17 @@ pub(super) fn require(holds: bool, place: &str, problem: impl Display) -> Result
     if holds { Ok(()) } else { Err(Error::invalid(problem).at(place)) }
 }
 
-/// The table that describes `role`.
-pub(super) fn place_of(role: Role) -> String {
-    match role {
-        Role::Proxy(index) => format!("proxy.{index}"),
-        role => role.to_string(),
+impl super::Scenario {
+    /// The table that describes `role`.
+    pub(super) fn place_of(&self, role: Role) -> String {
+        match role {
+            Role::Proxy(index) => format!("proxy.{index}"),
+            Role::Sidecar(index) => format!("sidecar.{index}"),
+            Role::Mock(index) => {
+                let mut mocked = (0..self.apis.len()).filter(|it| self.apis[*it].mock().is_some());
+                format!("api.{}", mocked.nth(index).unwrap_or_default())
+            }
+            role => role.to_string(),
+        }
     }
 }

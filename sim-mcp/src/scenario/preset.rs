@@ -37,7 +37,7 @@ impl Scenario {
         let left_out = &mut scenario.faults.without;
         left_out.extend([Fault::SlowDns, Fault::SlowConnection, Fault::Outage, Fault::Stall]);
         match role {
-            Role::Server => {
+            Role::Server | Role::Sidecar(_) | Role::Mock(_) => {
                 left_out.extend([Fault::Crash, Fault::Kill, Fault::SlowStart]);
                 scenario.server = Component::Program(program);
             }

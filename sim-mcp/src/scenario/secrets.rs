@@ -141,7 +141,7 @@ fn password_in(url: &str) -> Option<&str> {
     Some(authority.rsplit_once('@')?.0.split_once(':')?.1)
 }
 
-fn is_secret_name(name: &str) -> bool {
+pub(crate) fn is_secret_name(name: &str) -> bool {
     let name = name.to_uppercase();
     let mut words = name.split(['_', '-']);
     IN_NAMES.iter().any(|part| name.contains(part))

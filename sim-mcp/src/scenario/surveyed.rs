@@ -25,10 +25,24 @@ pub(super) fn check(assembly: &Assembly<'_>, tools: &Tools, sweep: Sweep) -> Res
     let scenario = assembly.scenario;
     let mut tools = tools.clone();
     tools.paths.extend(scenario.programs().flat_map(|(_, program)| program.folders()));
-    let (survey, mut findings) = best_survey(assembly, &tools)?;
+    tools.recorded.extend(assembly.documents.iter().flatten().flat_map(|it| it.calls().to_vec()));
+    let (mut survey, mut findings) = best_survey(assembly, &tools)?;
+    let needed_hosts = survey.needed_hosts();
+    let mut other_hosts = survey.outside_hosts.clone();
+    other_hosts.retain(|host| !needed_hosts.contains(host));
+    if !needed_hosts.is_empty() && !scenario.is_live() {
+        // Hangs and outages need no answers, only a node that takes the requests.
+        assembly.unserved_hosts.get_or_init(|| needed_hosts.clone());
+        (survey, findings) = self::survey(assembly, &tools, Some(survey.revision))?;
+    }
+    // The survey tries arguments that the sweep then leaves out.
+    findings.retain(|finding| finding.rule != "api-unmatched");
     let subject = scenario.subject();
     let nothing = |cause| Error::Survey { cause, role: subject, port: None, output: String::new() };
-    survey.demand_a_tool().map_err(nothing)?;
+    let no_tool = survey.demand_a_tool().err();
+    if let Some(cause) = no_tool.clone().filter(|_| needed_hosts.is_empty()) {
+        return Err(nothing(cause));
+    }
     if subject != Role::Server && !survey.has_broken_call() && survey.tools.is_empty() {
         return Err(Error::invalid("the proxy lists no tools, so nothing would cross it"));
     }
@@ -64,6 +78,13 @@ pub(super) fn check(assembly: &Assembly<'_>, tools: &Tools, sweep: Sweep) -> Res
         summary.exercised.require(serial::WRITES_COMPARED, plan.races().writers());
     }
     drop_repeats_of_survey(&mut summary);
+    note_other_hosts(&mut summary, &other_hosts);
+    if no_tool.is_some() {
+        let hosts = needed_hosts.join(" and ");
+        summary
+            .untested
+            .push(format!("no tool did its real work, for want of answers from {hosts}"));
+    }
     summary.notices.extend(notices(&survey.catalogue));
     if summary.seeds > 0 {
         let (tested, all) = (survey.count(ToolStatus::Tested), survey.tools.len());
@@ -90,7 +111,9 @@ pub(super) fn sweep_workloads(
     });
     if summary.seeds > 0 && summary.trace.is_none() {
         summary.exercised.require(WORKLOADS, fixed.iter().map(|(name, _)| name));
-        summary.exercised.require("rules", applicable_rules(assembly.scenario.subject(), spoken));
+        let has_api = !assembly.scenario.apis.is_empty() || assembly.unserved_hosts.get().is_some();
+        let rules = applicable_rules(assembly.scenario.subject(), spoken);
+        summary.exercised.require("rules", rules.filter(|id| has_api || !id.starts_with("api-")));
     }
     summary.notices.extend(assembly.scenario.is_live().then(budget::live_notice));
     summary
@@ -104,7 +127,7 @@ fn applicable_rules(
     let party = match subject {
         Role::Client => Party::Client,
         Role::Proxy(_) => Party::Proxy,
-        Role::Server => Party::Server,
+        _ => Party::Server,
     };
     check::rules_for(party, transport, revision).map(|rule| rule.id)
 }
@@ -178,6 +201,18 @@ fn drop_repeats_of_survey(summary: &mut Summary) {
     };
     summary.failures.retain(|failure| !is_repeat(failure));
     summary.warnings.retain(|warning| !is_repeat(warning));
+}
+
+/// A host that no tool needs, as for an update check at start-up, hides nothing from the test.
+fn note_other_hosts(summary: &mut Summary, hosts: &[String]) {
+    let is_of_other = |it: &Finding| {
+        it.rule == "outside-host"
+            && hosts.iter().any(|host| it.message.contains(&format!("\"{host}")))
+    };
+    summary.warnings.retain(|warning| !is_of_other(&warning.finding));
+    let notice =
+        |host| format!("{host} was tried and refused, but no tool that was called needs it");
+    summary.notices.extend(hosts.iter().map(notice));
 }
 
 /// Which tools are called, and what is not judged of them.

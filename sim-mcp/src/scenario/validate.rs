@@ -1,6 +1,6 @@
 //! Finds the mistakes in a scenario before anything runs.
 
-use super::error::{place_of, require};
+use super::error::require;
 use super::{Calls, Component, Error, Program, ProxyOptions, Scenario};
 use crate::harness::Role;
 use crate::message;
@@ -31,7 +31,11 @@ impl Scenario {
         }
         for (index, proxy) in self.proxies.iter().enumerate() {
             if let Component::Ours(options) = proxy {
-                validate_proxy(options, &place_of(Role::Proxy(index)), self.is_stdio(index + 1))?;
+                validate_proxy(
+                    options,
+                    &self.place_of(Role::Proxy(index)),
+                    self.is_stdio(index + 1),
+                )?;
             }
         }
         self.validate_server()?;
@@ -44,7 +48,7 @@ impl Scenario {
         let next = match role {
             Role::Client => Some(0),
             Role::Proxy(index) => Some(index + 1),
-            Role::Server => None,
+            Role::Server | Role::Sidecar(_) | Role::Mock(_) => None,
         };
         // The configuration of a program under `check` may name the server's URL or its command.
         let may_be_configured = matches!(self.calls, Calls::Surveyed(_))
@@ -59,7 +63,7 @@ impl Scenario {
             }
             _ => return Ok(()),
         };
-        require(false, &format!("{}.command", place_of(role)), problem)
+        require(false, &format!("{}.command", self.place_of(role)), problem)
     }
 
     fn validate_server(&self) -> Result<(), Error> {

@@ -28,6 +28,8 @@ pub(super) enum Answer {
     ToolError(String),
     /// A JSON-RPC error, or an HTTP status that blames the request.
     Rejected(String),
+    /// It asked an API for something to which there was no answer. The text says what.
+    Unserved(String),
     TimedOut,
     /// The connection broke, or the server died.
     Lost,
@@ -51,9 +53,14 @@ impl Observation {
 
     pub(super) fn error(&self) -> Option<&str> {
         match &self.answer {
-            Answer::ToolError(text) | Answer::Rejected(text) => Some(text),
+            Answer::ToolError(text) | Answer::Rejected(text) | Answer::Unserved(text) => Some(text),
             _ => None,
         }
+    }
+
+    pub(super) fn used_api(&self) -> bool {
+        let log = crate::api::log::current();
+        log.borrow().since(self.span.start).any(|exchange| exchange.start.at < self.span.end)
     }
 
     pub(super) fn is_unanswered(&self) -> bool {
@@ -152,7 +159,13 @@ impl Observer {
         let quote = |text: &str| format!("{:?}", shorten(text, SHOWN_BYTES));
         let start = Instant::now();
         let request = self.client.request(call.method, call.params.clone()).timeout(timeout);
-        let answer = match request.on_progress(drop).await {
+        let outcome = request.on_progress(drop).await;
+        let gap = crate::api::log::current().borrow().gap_since(start);
+        let answer = match outcome {
+            // Whatever the tool made of that, its real work has not run.
+            Ok(_) | Err(client::Error::Rpc(_)) if gap.is_some() => {
+                Answer::Unserved(gap.unwrap_or_default())
+            }
             Ok(result) if result["isError"] == true => {
                 Answer::ToolError(quote(first_text(&result)))
             }

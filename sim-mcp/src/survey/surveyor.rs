@@ -26,10 +26,10 @@ use crate::check::tag::{self, Haystack, PLACEHOLDER};
 use crate::check::{Profile, Reliability, answer, wording};
 use crate::harness::{Example, Generator, Upstream};
 use crate::wire::{Recorder, Side};
-use crate::{Style, client, fields};
+use crate::{Style, api, client, fields};
 
 /// Lets what follows the handshake finish, so that the survey races with nothing.
-const SETTLE: Duration = Duration::from_millis(100);
+pub(super) const SETTLE: Duration = Duration::from_millis(100);
 /// A call that takes longer than its round trip can be hit while its handler is at work.
 const ROUND_TRIP: Duration = Duration::from_millis(5);
 /// A user may write this for the tag too. It is shown in suggestions, since no shell expands it.
@@ -86,7 +86,15 @@ pub(super) async fn survey(
     surveyor.try_unusual_arguments().await;
     surveyor.observer.client.close().await.ok();
     let Surveyor { entries, tools, list_failure, .. } = surveyor;
-    Ok(Survey { revision, transport, startup, catalogue: catalogue(entries), tools, list_failure })
+    let outside_hosts = api::log::current().borrow().hosts_since(Instant::default());
+    let catalogue = catalogue(entries);
+    Ok(Survey { revision, transport, startup, catalogue, tools, list_failure, outside_hosts })
+}
+
+/// The one call of `tool` that a recording makes.
+pub(super) fn first_arguments(tool: &Tool<'_>) -> Result<Value, String> {
+    let candidates = candidates(tool)?;
+    Ok(candidates[0].tagged(SAMPLE_TEXT, 0, None).params["arguments"].take())
 }
 
 impl Entry {
@@ -153,7 +161,10 @@ impl Surveyor {
         let (start, listed) = (Instant::now(), client.list(&method).await);
         let mut entry = Entry::new(Example::request(&method, Value::Null), true);
         match &listed {
-            Ok(_) => entry.example.takes = start.elapsed(),
+            Ok(_) => {
+                entry.example.takes = start.elapsed();
+                entry.profile.uses_api = api::log::current().borrow().since(start).next().is_some();
+            }
             Err(client::Error::Rpc(_)) if capability != "tools" => return Vec::new(),
             Err(_) if !is_declared => return Vec::new(),
             Err(error) => {
@@ -174,7 +185,7 @@ impl Surveyor {
     }
 
     async fn add_tool(&mut self, tool: &Tool<'_>, obstacle: Option<&str>) {
-        let candidates = candidates(tool);
+        let (start, candidates) = (Instant::now(), candidates(tool));
         let suggestion = candidates
             .iter()
             .flatten()
@@ -193,7 +204,13 @@ impl Surveyor {
         };
         let (name, is_named) = (tool.name.to_owned(), tool.named.is_some());
         let arguments = suggestion.unwrap_or_else(|| json!({}));
-        let report = ToolReport { name, status, reason, arguments, is_named };
+        let hosts = match status {
+            ToolStatus::ErrorPath => api::log::current().borrow().hosts_since(start),
+            _ => Vec::new(),
+        };
+        let is_destructive = tool.is_destructive();
+        let report =
+            ToolReport { name, status, reason, hosts, is_destructive, arguments, is_named };
         // A tool that is named twice has one report, which a failure takes.
         match self.tools.iter_mut().find(|known| known.name == report.name) {
             Some(known) if status != ToolStatus::Tested => *known = report,
@@ -217,6 +234,7 @@ impl Surveyor {
             }
             let is_named = tool.named.is_some();
             let mut entry = Entry { is_named, ..Entry::new(example, tool.is_read_only()) };
+            entry.profile.is_idempotent = tool.listing["annotations"]["idempotentHint"] == true;
             match self.learn(&mut entry).await {
                 Ok(()) => {
                     self.entries.push(entry);
@@ -235,11 +253,15 @@ impl Surveyor {
     /// The error says why the call is of no use.
     async fn learn(&self, entry: &mut Entry) -> Result<(), String> {
         let first = self.observer.alone(&entry.example, 0, None).await;
+        entry.profile.uses_api = first.used_api();
         if first.is_unanswered() {
             entry.profile.reliability = Reliability::Broken;
             return Ok(());
         }
         entry.example.takes = first.takes();
+        if let Answer::Unserved(gap) = first.answer {
+            return Err(gap);
+        }
         if let Some(error) = first.error() {
             return Err(format!("it failed with {error}"));
         }
@@ -347,6 +369,7 @@ impl Surveyor {
                 generator.unusual_styles.push((style, Duration::ZERO));
                 let observation = self.observer.alone(&trial, 0, Some(style)).await;
                 let takes = match observation.answer {
+                    Answer::Unserved(_) => continue,
                     Answer::TimedOut if may_ask_to_wait(&trial, style) => continue,
                     Answer::TimedOut | Answer::Lost => Duration::ZERO,
                     _ => observation.takes(),
@@ -392,6 +415,9 @@ fn candidates(tool: &Tool<'_>) -> Result<Vec<Example>, String> {
         let mut arguments = Value::Object(given);
         tag::substitute(&mut arguments, SAMPLE_TEXT, PLACEHOLDER);
         return Ok(vec![Example::tool(tool.name, arguments)]);
+    }
+    if let Some(recorded) = tool.recorded {
+        return Ok(vec![Example::tool(tool.name, recorded.clone())]);
     }
     // A missing schema is the checker's to report. The tool can still be called.
     let anything = json!({"type": "object"});

@@ -30,6 +30,9 @@ pub struct Tools {
     /// Folders that the server was given, for tools that need a real path.
     #[serde(skip)]
     pub paths: Vec<PathBuf>,
+    /// The calls with which the APIs' answers were recorded. These tools may be called too.
+    #[serde(skip)]
+    pub(crate) recorded: Vec<(String, Value)>,
 }
 
 /// A tool that is called by name.
@@ -68,17 +71,18 @@ impl Tools {
     /// The named tools, in the order given, and then the rest of those listed.
     pub(super) fn among<'a>(&'a self, listings: &'a [Value]) -> Result<Vec<Tool<'a>>, Error> {
         let listed = || listings.iter().filter_map(|it| Some((it["name"].as_str()?, it)));
+        let recorded = |name: &str| self.recorded.iter().find(|it| it.0 == name).map(|it| &it.1);
         let mut tools = Vec::new();
         for named in &self.named {
             let Some((name, listing)) = listed().find(|(name, _)| *name == named.name) else {
                 let listed = listed().map(|(name, _)| name.to_owned()).collect();
                 return Err(Error::UnknownTool { name: named.name.clone(), listed });
             };
-            tools.push(Tool { name, listing, named: Some(named) });
+            tools.push(Tool { name, listing, named: Some(named), recorded: recorded(name) });
         }
         for (name, listing) in listed() {
             if tools.iter().all(|tool| tool.name != name) {
-                tools.push(Tool { name, listing, named: None });
+                tools.push(Tool { name, listing, named: None, recorded: recorded(name) });
             }
         }
         Ok(tools)
@@ -90,11 +94,18 @@ pub(super) struct Tool<'a> {
     pub name: &'a str,
     pub listing: &'a Value,
     pub named: Option<&'a NamedTool>,
+    pub recorded: Option<&'a Value>,
 }
 
 impl Tool<'_> {
     pub(super) fn is_read_only(&self) -> bool {
         self.listing["annotations"]["readOnlyHint"] == true
+    }
+
+    /// `None` if the server does not say, which the specification takes for a yes.
+    pub(super) fn is_destructive(&self) -> Option<bool> {
+        let hint = self.listing["annotations"]["destructiveHint"].as_bool();
+        if self.is_read_only() { Some(false) } else { hint }
     }
 
     /// Whether the user gave arguments that its schema refuses.
@@ -108,7 +119,11 @@ impl Tool<'_> {
     pub(super) fn obstacle(&self, tools: &Tools) -> Option<&'static str> {
         if self.listing["execution"]["taskSupport"] == "required" {
             Some("it can only be called as a task, which our client cannot do")
-        } else if !self.is_read_only() && !tools.all && self.named.is_none() {
+        } else if !self.is_read_only()
+            && !tools.all
+            && self.named.is_none()
+            && self.recorded.is_none()
+        {
             Some("it is not marked read-only")
         } else {
             None
@@ -140,6 +155,12 @@ pub struct ToolReport {
     /// Why it was not tested, unless it was.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
+    /// The hosts that it tried to reach, and for which no API stands in.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub hosts: Vec<String>,
+    /// Whether it may destroy something, if the server says.
+    #[serde(skip)]
+    pub is_destructive: Option<bool>,
     /// Arguments that fit its schema, as a start for better ones.
     #[serde(skip)]
     pub arguments: Value,

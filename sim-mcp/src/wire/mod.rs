@@ -29,5 +29,5 @@ pub(crate) use history::*;
 pub(crate) use label::{Label, Sight};
 pub(crate) use log::INJECTED_HEADER;
 pub(crate) use model::*;
-pub(crate) use recorder::{Recorder, Watcher};
+pub(crate) use recorder::{Recorder, Watcher, now};
 pub(crate) use trail::{Fate, Trail};

@@ -8,11 +8,11 @@ use serde::{Deserialize, Deserializer, Serializer};
 /// The longest that a stock tool works.
 const LONGEST: Duration = Duration::from_secs(24 * 60 * 60);
 
-pub(super) fn serialize<S: Serializer>(time: &Duration, serializer: S) -> Result<S::Ok, S::Error> {
+pub(crate) fn serialize<S: Serializer>(time: &Duration, serializer: S) -> Result<S::Ok, S::Error> {
     serializer.collect_str(&humantime::format_duration(*time))
 }
 
-pub(super) fn deserialize<'de, D: Deserializer<'de>>(source: D) -> Result<Duration, D::Error> {
+pub(crate) fn deserialize<'de, D: Deserializer<'de>>(source: D) -> Result<Duration, D::Error> {
     let text = String::deserialize(source)?;
     match sim_core::time::parse_duration(&text).map_err(D::Error::custom)? {
         time if time <= LONGEST => Ok(time),
@@ -20,7 +20,7 @@ pub(super) fn deserialize<'de, D: Deserializer<'de>>(source: D) -> Result<Durati
     }
 }
 
-pub(super) mod optional {
+pub(crate) mod optional {
     use super::{Deserializer, Duration, Serializer};
 
     /// The field is skipped when it is `None`.

@@ -74,6 +74,7 @@ impl<'a> Plan<'a> {
         fixed.iter_mut().for_each(|(_, workload)| workload.recheck = true);
         let [early, late] = self.races().fixed(self.setting.may_kill);
         fixed.splice(1..1, early);
+        fixed.splice(1..1, super::api_faults::fixed(self.catalogue, &probe(self.catalogue)));
         fixed.extend(late.into_iter().chain(self.habits().into_iter().filter(|_| !is_live)));
         fixed
     }

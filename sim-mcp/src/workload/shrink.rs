@@ -112,6 +112,7 @@ fn simpler_steps(step: &Step, has_echo: bool) -> impl Iterator<Item = Step> {
         Step { cancel: None, ..step.clone() },
         Step { cut: None, cuts_own_connection: false, ..step.clone() },
         Step { style: None, ..step.clone() },
+        Step { api_fault: None, ..step.clone() },
         Step { overlap: false, ..step.clone() },
     ];
     let echo = has_echo.then_some(Action::Echo);

@@ -87,12 +87,13 @@ async fn answer(query: &[u8]) -> Option<Vec<u8>> {
     reply.set_flags(PacketFlag::RECURSION_DESIRED | PacketFlag::RECURSION_AVAILABLE);
     let question = reply.questions.first()?.clone();
     let name = question.qname.to_string();
-    let addresses = sim_net::lookup_host(&name).await.unwrap_or_else(|_| {
+    let addresses = sim_net::lookup_host(&name).await.unwrap_or_else(|error| {
+        let is_unknown = error.kind() == std::io::ErrorKind::NotFound;
         // A reverse look-up names no host that the program wants to reach.
-        if !name.ends_with(".arpa") {
+        if is_unknown && !name.ends_with(".arpa") {
             report_outside_host(&name);
         }
-        *reply.rcode_mut() = RCODE::NameError;
+        *reply.rcode_mut() = if is_unknown { RCODE::NameError } else { RCODE::ServerFailure };
         Vec::new()
     });
     let records = addresses.into_iter().map(|address| {

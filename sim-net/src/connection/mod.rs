@@ -39,6 +39,8 @@ pub(crate) struct Connection {
     extra_latency: Cell<Duration>,
     /// Whether a fault has cut it, so that neither end hears the other again.
     severed: Cell<bool>,
+    /// Whether its first bytes began a TLS handshake, once it has had any.
+    is_tls: Cell<Option<bool>>,
 }
 
 pub(crate) enum Medium {
@@ -83,6 +85,7 @@ impl Connection {
             flows,
             extra_latency: Cell::default(),
             severed: Cell::new(false),
+            is_tls: Cell::new(None),
         });
         match connection.medium {
             Medium::Socket(_) => {}
@@ -134,6 +137,7 @@ impl Connection {
                 let (node, peer) = (channel.node(side).name(), channel.node(side.other()).name());
                 let action = match step {
                     Step::Connects => "connects".to_owned(),
+                    Step::Writes if bytes.is_empty() => format!("writes {amount} bytes of TLS"),
                     Step::Writes => format!("writes {amount} bytes, {}", excerpt(bytes)),
                     Step::Receives => format!("receives {amount} bytes"),
                     Step::Closes => "closes".to_owned(),

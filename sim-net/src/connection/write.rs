@@ -16,6 +16,9 @@ use crate::tap::{ChannelKind, Event, Side, Treatment};
 /// A gap of no time would not let the receiver run between the parts of a split.
 const SHORTEST_GAP: Duration = Duration::from_micros(1);
 
+/// The type and the major version of a TLS handshake record.
+const TLS_START: &[u8] = &[22, 3];
+
 impl Connection {
     pub(crate) fn write(self: &Rc<Self>, from: Side, bytes: &[u8]) -> io::Result<usize> {
         if let Some(error) = self.end(from).write_error() {
@@ -42,7 +45,10 @@ impl Connection {
     }
 
     fn accept(self: &Rc<Self>, from: Side, bytes: &[u8]) {
-        self.observe(Step::Writes, from, bytes.len(), bytes);
+        let is_tls = self.is_tls.get().unwrap_or(self.is_socket() && bytes.starts_with(TLS_START));
+        self.is_tls.set(Some(is_tls));
+        // OpenSSL's entropy is out of a shim's reach, so only the size of ciphertext repeats.
+        self.observe(Step::Writes, from, bytes.len(), if is_tls { &[] } else { bytes });
         let pieces = self.network.taps.divide(self.channel(), from, bytes);
         let due = self.arrival(from);
         self.flow(from).stop_lingering(due);

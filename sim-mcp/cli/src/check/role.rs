@@ -39,6 +39,7 @@ impl<'a> RoleCheck<'a> {
         }
         let mut scenario = Scenario::check(role, program.clone(), arguments.tools.tools());
         arguments.upstream.add_to(&mut scenario, &program)?;
+        arguments.side.add_to(&mut scenario)?;
         scenario.secrets.extend(secrets);
         headers.add_to(&mut scenario);
         arguments.flags.amend(&mut scenario);
@@ -61,7 +62,7 @@ impl<'a> RoleCheck<'a> {
         Ok(summary)
     }
 
-    fn explain(&self, error: scenario::Error) -> Error {
+    pub(super) fn explain(&self, error: scenario::Error) -> Error {
         match &error {
             scenario::Error::Survey { cause, port, output, .. } => Error::input(match cause {
                 survey::Error::Unreachable(error) => {
@@ -77,7 +78,10 @@ impl<'a> RoleCheck<'a> {
             {
                 Error::unsupported(format!("{error}\nto run it in real time instead, add --live"))
             }
-            _ => match error.place().filter(|_| self.role != Role::Server) {
+            _ => match error.place() {
+                Some(place) if place.starts_with("api.") => Error::from(error).at("--api"),
+                Some(place) if place.starts_with("sidecar.") => Error::from(error).at("--sidecar"),
+                _ if self.role == Role::Server => error.into(),
                 Some("server.command") => Error::from(error).at("--upstream"),
                 Some("server.url") => Error::from(error).at("--upstream-url"),
                 _ => error.into(),

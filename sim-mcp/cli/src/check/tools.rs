@@ -60,10 +60,10 @@ pub(super) fn nothing_to_call(tools: &[ToolReport]) -> String {
         true => "no tool is marked read-only and can be called",
         false => "no call of a tool succeeded",
     };
-    let lines = failed
-        .into_iter()
-        .chain(skipped)
-        .map(|tool| format!("{}  # {}", flag(tool), tool.reason.as_deref().unwrap_or_default()));
+    let lines = failed.into_iter().chain(skipped).map(|tool| {
+        let reason = tool.reason.as_deref().unwrap_or_default();
+        format!("{}  # {reason}{}", flag(tool), danger(tool))
+    });
     format!(
         "{cause}, so nothing would be tested. Add a tool that is safe to call many times, with \
          arguments that work, or --all-tools:\n{}",
@@ -74,14 +74,35 @@ pub(super) fn nothing_to_call(tools: &[ToolReport]) -> String {
 /// How to test the tools that were not tested. In a run that `is_contained`, no tool does harm.
 pub(super) fn advice(tools: &[ToolReport], is_contained: bool) -> Vec<String> {
     let with = |status| tools.iter().filter(move |tool| tool.status == status);
-    let skipped: Vec<_> = with(ToolStatus::Skipped).map(|tool| tool.name.as_str()).collect();
+    let skipped = with(ToolStatus::Skipped).map(|tool| format!("{}{}", tool.name, danger(tool)));
+    let skipped = Vec::from_iter(skipped);
     let skipped = (!skipped.is_empty())
         .then(|| format!("tools skipped (see --tool and --all-tools): {}", skipped.join(", ")));
     let safe = (is_contained && skipped.is_some())
         .then(|| "files and the network are private to each run, so try --all-tools".into());
-    let failed = with(ToolStatus::ErrorPath)
-        .map(|tool| format!("tool {} ran only its error path; amend {}", tool.name, flag(tool)));
-    skipped.into_iter().chain(safe).chain(failed).collect()
+    let failed = with(ToolStatus::ErrorPath).filter(|tool| tool.hosts.is_empty()).map(|tool| {
+        format!("tool {}{} ran only its error path; amend {}", tool.name, danger(tool), flag(tool))
+    });
+    let hosts = std::collections::BTreeSet::from_iter(tools.iter().flat_map(|tool| &tool.hosts));
+    let unserved = hosts.into_iter().map(|host| {
+        let names = tools.iter().filter(|it| it.hosts.contains(host)).map(|it| it.name.as_str());
+        format!(
+            "only hangs and outages of {host} were tested for {}; add --api {}, where FILE is a \
+             HAR or an OpenAPI document, or put the command of a mock there, or see --record",
+            some_of(names, ", "),
+            quote(format!("https://{host}")) + "=FILE",
+        )
+    });
+    unserved.chain(skipped).chain(safe).chain(failed).collect()
+}
+
+/// The warning that goes with the name of a tool that may destroy something.
+fn danger(tool: &ToolReport) -> &'static str {
+    match tool.is_destructive {
+        Some(true) => " (destructive)",
+        Some(false) => "",
+        None => " (may be destructive)",
+    }
 }
 
 /// The flag that would call `tool`.

@@ -25,7 +25,8 @@ pub(super) struct Options {
     upstream_stdio: bool,
 }
 
-fn program(text: &str) -> Result<Program, String> {
+/// A command line, with any `NAME=VALUE` before it.
+pub(super) fn program(text: &str) -> Result<Program, String> {
     let words = shlex::split(text).ok_or("a quote is not closed")?;
     let assignment = |word: &String| {
         let (name, value) = word.split_once('=').filter(|(name, _)| !name.contains('/'))?;

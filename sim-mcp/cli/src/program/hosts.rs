@@ -37,12 +37,24 @@ impl<'a> Hosts<'a> {
     /// starts again, with that program on the syscall host.
     pub(crate) fn run(&mut self, sweep: Sweep) -> Result<Report, Error> {
         loop {
-            let mut result = self.scenario.run(sweep.clone(), self);
-            if !refusal(&result).is_some_and(|(node, problem)| self.move_off_shim(node, problem)) {
-                if let Ok(report) = &mut result {
-                    self.describe(&mut report.summary);
-                }
-                return result;
+            let mut report = self.attempt(|hosts| hosts.scenario.run(sweep.clone(), hosts))?;
+            if !refusal(&report).is_some_and(|(node, problem)| self.move_off_shim(node, problem)) {
+                self.describe(&mut report.summary);
+                return Ok(report);
+            }
+        }
+    }
+
+    /// Calls `work`, and again whenever it failed for a program that can move off the shim.
+    pub(crate) fn attempt<T>(
+        &mut self,
+        work: impl Fn(&Self) -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        loop {
+            match work(self) {
+                Err(Error::Unsupported { node: Some(node), problem, .. })
+                    if self.move_off_shim(&node, &problem) => {}
+                result => return result,
             }
         }
     }
@@ -98,16 +110,10 @@ impl<'a> Hosts<'a> {
 }
 
 /// The node that did something that cannot be simulated, and what that was.
-fn refusal(result: &Result<Report, Error>) -> Option<(&str, &str)> {
-    match result {
-        Ok(report) => {
-            let mut findings = report.summary.failures.iter().map(|failure| &failure.finding);
-            let finding = findings.find(|finding| finding.level == Level::Unsupported)?;
-            Some((finding.party.as_deref()?, &finding.message))
-        }
-        Err(Error::Unsupported { node, problem, .. }) => Some((node.as_deref()?, problem)),
-        Err(_) => None,
-    }
+fn refusal(report: &Report) -> Option<(&str, &str)> {
+    let mut findings = report.summary.failures.iter().map(|failure| &failure.finding);
+    let finding = findings.find(|finding| finding.level == Level::Unsupported)?;
+    Some((finding.party.as_deref()?, &finding.message))
 }
 
 impl Launcher for Hosts<'_> {

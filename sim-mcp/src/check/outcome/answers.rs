@@ -4,6 +4,7 @@
 use serde_json::Value;
 use sim_core::{Level, ext};
 
+use super::api_evidence::Evidence;
 use super::trace::{Finder, excerpt};
 use crate::check::call::{Operation, Outcome, Record};
 use crate::check::judge::Judge;
@@ -16,7 +17,15 @@ type Flaw = (Level, String);
 
 pub(super) fn right_answer(judge: &mut Judge<'_>) {
     let tagged = tagged(&judge.drivers.calls);
-    let history = judge.history;
+    let (history, drivers) = (judge.history, judge.drivers);
+    // Many tools put an API's failure into an ordinary result.
+    let is_api_trouble = |call: &Record| {
+        let Some(Evidence::Excuses(excuse)) = drivers.api_evidence(call, history) else {
+            return false;
+        };
+        ext::excuse(excuse.name());
+        true
+    };
     judge_results(judge, "got a wrong result", |call, result, calls| {
         if let Some(assertion) = &call.expected.assertion {
             let problem = assertion(result).err()?;
@@ -24,7 +33,7 @@ pub(super) fn right_answer(judge: &mut Judge<'_>) {
                 ext::excuse("call-taken-away");
                 return None;
             }
-            return Some((Level::Error, problem));
+            return (!is_api_trouble(call)).then_some((Level::Error, problem));
         }
         let profile = call.expected.profile.as_ref()?;
         let swapped = foreign_tag(call, result, &tagged).filter(|_| !has_own_tag(call, result));
@@ -38,7 +47,7 @@ pub(super) fn right_answer(judge: &mut Judge<'_>) {
             ext::excuse("busy");
             return None;
         }
-        Some(flaw)
+        (is_swapped || !is_api_trouble(call)).then_some(flaw)
     });
 }
 

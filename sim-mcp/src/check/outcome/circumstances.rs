@@ -6,7 +6,7 @@ use std::time::Duration;
 use sim_core::Node;
 
 use super::trace::CallTrace;
-use crate::check::call::{Operation, Outcome, Record};
+use crate::check::call::{Drivers, Operation, Outcome, Record};
 use crate::wire::{History, Obstacle, Stamp};
 
 /// One delay this long may have tripped a timer whose effect outlasts it.
@@ -125,8 +125,8 @@ impl<'a> Circumstances<'a> {
 
     /// What happened to any client before the call began that can leave a server in a bad state,
     /// in words for a finding.
-    pub(super) fn earlier_trouble(&self, calls: &[Record]) -> Option<&'static str> {
-        let start = self.start();
+    pub(super) fn earlier_trouble(&self, drivers: &Drivers) -> Option<&'static str> {
+        let (start, calls) = (self.start(), &drivers.calls);
         let is_earlier = |obstacle: &&Obstacle| obstacle.span.start < start.time();
         let mut earlier = self.history.obstacles.iter().filter(is_earlier);
         let was_cancelled = |call: &Record| match &call.end {
@@ -147,6 +147,8 @@ impl<'a> Circumstances<'a> {
             Some("a crash or a lost session")
         } else if earlier.clone().any(|obstacle| obstacle.destroys) {
             Some("a cut")
+        } else if drivers.api_fault_before(start).is_some() {
+            Some("a failure of its API")
         } else if calls.iter().any(was_cancelled) {
             Some("a cancelled call")
         } else if calls.iter().any(closed_early) {

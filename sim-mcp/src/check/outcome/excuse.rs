@@ -12,6 +12,7 @@
 
 use std::time::Duration;
 
+use super::api_evidence::Evidence;
 use super::circumstances::Circumstances;
 use super::crash::lost_child;
 use super::trace::ErrorAnswer;
@@ -55,6 +56,16 @@ pub(super) enum Excuse {
     TriedAgain,
     /// A node that is part of the test broke off the call on purpose.
     TrustedParty,
+    /// A fault struck a request to an API while the call was under way.
+    ApiFault,
+    /// An API had failed shortly before, and the server may still be keeping away from it.
+    ApiRecovery,
+    /// The API's source had no answer to one of the call's requests.
+    ApiUnmatched,
+    /// The API's source itself refused one of the call's requests.
+    ApiRefused,
+    /// The API refused a request that works only once, and whose first reply this process never had.
+    ApiReplyLost,
 }
 
 impl Excuse {
@@ -74,6 +85,11 @@ impl Excuse {
             Excuse::UnusualArguments => "unusual-arguments",
             Excuse::TriedAgain => "tried-again",
             Excuse::TrustedParty => "trusted-party",
+            Excuse::ApiFault => "api-fault",
+            Excuse::ApiRecovery => "api-recovery",
+            Excuse::ApiUnmatched => "api-unmatched",
+            Excuse::ApiRefused => "api-refused",
+            Excuse::ApiReplyLost => "api-reply-lost",
         }
     }
 }
@@ -95,8 +111,13 @@ impl Circumstances<'_> {
         if drivers.calls.iter().any(is_own_close) {
             return Some(Excuse::OwnClose);
         }
+        match drivers.api_evidence(call, self.trace.history) {
+            Some(Evidence::Excuses(excuse)) => return Some(excuse),
+            Some(Evidence::SentTwice(_)) => return None,
+            None => {}
+        }
         let answer = self.trace.error_answer();
-        if let Some(refusal) = answer.and_then(|answer| self.refusal(answer, &drivers.calls)) {
+        if let Some(refusal) = answer.and_then(|answer| self.refusal(answer, drivers)) {
             return Some(refusal);
         }
         let remembered = self.remembered(&drivers.calls);
@@ -108,13 +129,13 @@ impl Circumstances<'_> {
             None => self.of_other_failure(&remembered),
         };
         let may_be_recovering = call.purpose == Purpose::Recheck { is_last_try: false }
-            && self.earlier_trouble(&drivers.calls).is_some();
+            && self.earlier_trouble(drivers).is_some();
         excuse.or(may_be_recovering.then_some(Excuse::TriedAgain))
     }
 
     /// An error that the server is entitled to send, whatever the faults.
-    fn refusal(&self, answer: ErrorAnswer<'_>, calls: &[Record]) -> Option<Excuse> {
-        let call = self.trace.call;
+    fn refusal(&self, answer: ErrorAnswer<'_>, drivers: &Drivers) -> Option<Excuse> {
+        let (call, calls) = (self.trace.call, &drivers.calls);
         if answer.status == Some(429) {
             return Some(Excuse::RateLimit);
         }
@@ -124,8 +145,8 @@ impl Circumstances<'_> {
             Some(Outcome::Failed(text)) => text.as_str(),
             _ => "",
         };
-        let has_other_work =
-            calls.iter().any(|other| other.overlaps(call)) || self.earlier_trouble(calls).is_some();
+        let has_other_work = calls.iter().any(|other| other.overlaps(call))
+            || self.earlier_trouble(drivers).is_some();
         // A server that is still busy long after all work has ended has leaked something.
         let may_be_busy = has_other_work && call.purpose != Purpose::Recheck { is_last_try: true };
         let says_busy = wording::is_busy(text) || matches!(answer.status, Some(409 | 503));
@@ -136,7 +157,11 @@ impl Circumstances<'_> {
             && !profile.asks_client
             && !wording::names_exception(text)
             && calls.iter().find(has_worked).is_some_and(|first| first.start < call.start);
-        let depends_on_state = profile.reliability == Reliability::DependsOnState || is_used_up;
+        // What such a tool reads is kept by the API, which has not said no.
+        let reads_api = profile.is_read_only && profile.uses_api;
+        let is_broken_by_api = reads_api && drivers.api_fault_before(call.start).is_some();
+        let depends_on_state =
+            (profile.reliability == Reliability::DependsOnState && !is_broken_by_api) || is_used_up;
         let is_unusual = call.expected.has_unusual_arguments && !wording::is_about_encoding(text);
         first([
             (wording::is_rate_limit(text), Excuse::RateLimit),

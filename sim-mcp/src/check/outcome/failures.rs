@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use sim_core::{Level, Node, ext};
 
+use super::api_evidence::Evidence;
 use super::circumstances::Circumstances;
 use super::excuse::Excuse;
 use super::trace::{CallTrace, Finder};
@@ -179,8 +180,21 @@ fn cause(circumstances: &Circumstances<'_>, drivers: &Drivers) -> Cause {
     let known = || {
         other_client(circumstances)
             .or_else(|| overlap(circumstances.trace, &drivers.calls))
-            .or_else(|| lasting_damage(circumstances, &drivers.calls))
+            .or_else(|| lasting_damage(circumstances, drivers))
     };
+    if let Some(Evidence::SentTwice(refused)) =
+        drivers.api_evidence(call, circumstances.trace.history)
+    {
+        let evidence = format!(
+            "; two overlapping calls each sent the same {}, which the API accepts only once",
+            refused.name()
+        );
+        return Cause::new(
+            if drivers.names_causes { OVERLAP } else { COMPLETES },
+            Level::Error,
+            evidence,
+        );
+    }
     if met_size_limit(circumstances.trace) {
         let evidence =
             "; it had been sent a message of over 64 KiB, and may have a limit on purpose";
@@ -207,8 +221,8 @@ fn met_size_limit(trace: &CallTrace<'_>) -> bool {
 }
 
 /// The call failed after the trouble was over.
-fn lasting_damage(circumstances: &Circumstances<'_>, calls: &[Record]) -> Option<Cause> {
-    let call = circumstances.trace.call;
+fn lasting_damage(circumstances: &Circumstances<'_>, drivers: &Drivers) -> Option<Cause> {
+    let (call, calls) = (circumstances.trace.call, &drivers.calls);
     let is_later_answer = circumstances.trace.error_answer().is_some_and(|answer| {
         !circumstances.trace.history.is_proxy(answer.origin)
             && circumstances.obstacles().any(|obstacle| obstacle.destroys)
@@ -231,7 +245,7 @@ fn lasting_damage(circumstances: &Circumstances<'_>, calls: &[Record]) -> Option
     }
     let is_after = call.purpose != Purpose::Workload
         || (is_later_answer && call.operation == Operation::Request && !is_down);
-    let trouble = circumstances.earlier_trouble(calls).filter(|_| is_after)?;
+    let trouble = circumstances.earlier_trouble(drivers).filter(|_| is_after)?;
     let session = if call.is_afresh { ", even on a new session" } else { "" };
     let evidence = format!("; it has not recovered from {trouble} earlier in the run{session}");
     Some(Cause::new(RECOVERS, Level::Error, evidence))

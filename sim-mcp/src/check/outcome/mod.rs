@@ -1,6 +1,8 @@
 //! Our own rules: nothing hangs, fails without cause, dies or leaks.
 
 mod answers;
+mod api_conduct;
+mod api_evidence;
 mod baseline;
 mod circumstances;
 mod crash;
@@ -15,6 +17,7 @@ use sim_core::Level;
 
 use super::rule::{Check, EVERY_REVISION, Party, Rule, Source, Transports};
 
+pub(super) use api_conduct::RULES as API_RULES;
 pub(super) use baseline::RELEASE;
 pub(crate) use failures::FAILED_CALL;
 pub(super) use hangs::life;

@@ -26,7 +26,12 @@ pub(super) struct Process {
 impl Recorder {
     pub(super) fn note(&mut self, event: &Event) {
         match *event {
-            Event::Resolving { node, .. } => self.resolving(node, Duration::ZERO),
+            Event::Resolving { node, ref name, .. } => {
+                if sim_net::resolve(name).is_err() {
+                    crate::api::log::note_outside(name);
+                }
+                self.resolving(node, Duration::ZERO);
+            }
             Event::Blocked { channel, from, .. } => {
                 let stamp = self.stamp();
                 self.flow(channel, from).map(|flow| flow.blocked.get_or_insert(stamp));
@@ -89,6 +94,7 @@ impl Recorder {
             return;
         }
         let link = match channel.kind {
+            _ if self.ignored.contains(&channel.server) => return,
             ChannelKind::Tcp { port, .. } => self.add_link(channel, Some(port)),
             ChannelKind::Stdin | ChannelKind::Stdout => {
                 let child = channel.server.index();

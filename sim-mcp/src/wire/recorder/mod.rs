@@ -51,6 +51,8 @@ pub(crate) struct Recorder {
     /// When each node was last refused a connection.
     refusals: BTreeMap<Node, VecDeque<Instant>>,
     watchers: Vec<Box<dyn Watcher>>,
+    /// The nodes whose connections are not decoded.
+    ignored: Vec<Node>,
 }
 
 struct Decoder {
@@ -89,6 +91,11 @@ impl Recorder {
         self.watchers.push(Box::new(watcher));
     }
 
+    /// Leaves the connections of `node` out of the history.
+    pub(crate) fn ignore(&mut self, node: Node) {
+        self.ignored.push(node);
+    }
+
     /// The present, later than all that is recorded.
     pub(crate) fn stamp(&mut self) -> Stamp {
         self.steps += 1;
@@ -103,6 +110,11 @@ impl Recorder {
     pub(crate) fn history(&self, margin: Duration) -> History {
         History::build(&self.log, margin)
     }
+}
+
+/// The present, later than all that the run has recorded.
+pub(crate) fn now() -> Stamp {
+    Recorder::shared().borrow_mut().stamp()
 }
 
 impl Tap for Recorder {

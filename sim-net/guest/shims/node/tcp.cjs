@@ -3,8 +3,9 @@
 
 const host = require('./host.cjs');
 const loop = require('./loop.cjs');
+const tls = require('./tls.cjs');
 const { completion } = require('./handle.cjs');
-const { binding, errno, intercept } = require('./internals.cjs');
+const { binding, errno } = require('./internals.cjs');
 const { Stream } = require('./stream.cjs');
 
 /**
@@ -22,11 +23,6 @@ function describe(target, address) {
   return 0;
 }
 
-/** Its handshake draws on OpenSSL's entropy, so no two runs would be alike. */
-function refuseTls() {
-  host.unsupported('a TLS connection', 'use plain HTTP inside the simulation');
-}
-
 class Tcp extends Stream {
   /** @type {((status: number, connection: Tcp) => void) | undefined} Set by Node on a listener. */
   onconnection;
@@ -39,7 +35,6 @@ class Tcp extends Stream {
   /** @type {string | undefined} */
   #bindError;
   #isListening = false;
-  #isForTls = false;
 
   constructor() {
     super('TCPWRAP');
@@ -114,18 +109,11 @@ class Tcp extends Stream {
     const finish = this.#finishConnect;
     this.#finishConnect = undefined;
     if (event.event === 'connected') {
-      if (this.#isForTls) refuseTls();
       this.#local = event.local;
       this.#peer = event.peer;
       this.attachStream(id);
     }
     finish?.(event.event === 'failed' ? errno(event.error) : 0);
-  }
-
-  /** An attempt that fails, as one to a host outside the simulation does, is an ordinary error. */
-  useForTls() {
-    if (this.#peer !== undefined) refuseTls();
-    this.#isForTls = true;
   }
 
   /**
@@ -172,15 +160,8 @@ Object.assign(Tcp.prototype, {
 });
 
 function install() {
-  const tcp = binding('tcp_wrap');
-  const RealTcp = tcp.TCP;
-  tcp.TCP = Tcp;
-  // The native TLS layer needs a native stream beneath it. It gets one that is never connected.
-  intercept(binding('tls_wrap'), 'wrap', (original, [stream, ...rest]) => {
-    if (stream instanceof Tcp) stream.useForTls();
-    else refuseTls();
-    return original(new RealTcp(tcp.constants.SOCKET), ...rest);
-  });
+  binding('tcp_wrap').TCP = Tcp;
+  tls.install();
 }
 
 module.exports = { install };

@@ -13,6 +13,7 @@ _PARTS = (
     "files",
     "polling",
     "sockets",
+    "tls",
     "signals",
     "processes",
     "children",

@@ -8,7 +8,6 @@ import _socket
 import errno
 import ipaddress
 import socket
-import ssl
 import struct
 from collections.abc import Callable, Iterable
 from contextlib import suppress
@@ -263,6 +262,8 @@ def _addresses(name: str) -> list[str]:
     scheduler.block(lambda: lookup.last)
     lookup.close()
     assert lookup.last is not None
+    if lookup.last.get("error") == "ETIMEDOUT":
+        raise socket.gaierror(socket.EAI_AGAIN, "Temporary failure in name resolution")
     if lookup.last["event"] == "failed":
         raise socket.gaierror(socket.EAI_NONAME, "Name or service not known")
     return list(lookup.last["addresses"])
@@ -290,12 +291,6 @@ def _resolve(
 
 def _reverse(address: str) -> tuple[str, list[str], list[str]]:
     return address, [], [address]
-
-
-def _start_tls(*_: object, **__: object) -> NoReturn:
-    host.unsupported(
-        "it starts TLS, whose entropy cannot be seeded", "use plain HTTP inside the simulation"
-    )
 
 
 def install() -> None:
@@ -337,5 +332,3 @@ def install() -> None:
     replace_function(socket, "gethostbyname_ex", lambda name: (name, [], _addresses(name)))
     replace_function(socket, "gethostbyaddr", _reverse)
     replace_function(socket, "getnameinfo", lambda address, _: (address[0], str(address[1])))
-    for name in ("wrap_socket", "wrap_bio"):
-        replace(ssl.SSLContext, name, _start_tls)

@@ -1,0 +1,76 @@
+//! The nodes beside the chain: sidecars and APIs.
+
+use std::cell::OnceCell;
+use std::time::Duration;
+
+use sim_core::time::{Instant, sleep};
+use sim_core::{Finding, Node};
+use sim_net::process::{Child, Command};
+
+use super::{Harness, READY_TIMEOUT, Role};
+use crate::api::{self, tls};
+
+/// How long a sidecar that does not listen is given to do whatever it does as it starts.
+const QUIET_START: Duration = Duration::from_secs(5);
+const LOOK_EVERY: Duration = Duration::from_millis(10);
+
+#[derive(Default)]
+pub(super) struct SideNodes {
+    /// The host that the chain must share, so that `localhost` reaches the side nodes.
+    pub host: Option<Node>,
+    /// The programs, which keep their state when the chain's services are killed or restarted.
+    pub programs: Vec<Node>,
+    /// The variables that make a program trust the APIs.
+    trust: Vec<(String, String)>,
+}
+
+impl SideNodes {
+    pub(super) async fn start(harness: &Harness) -> Result<SideNodes, Finding> {
+        let (mut side, host) = (SideNodes::default(), OnceCell::new());
+        if !harness.apis.is_empty() {
+            let failed =
+                |error| Finding::unsupported(format!("cannot save our certificate: {error}"));
+            side.trust = tls::trust().map_err(failed)?;
+            let limit = harness.ready_timeout.unwrap_or(READY_TIMEOUT);
+            let local_host = || *host.get_or_init(|| Node::new("api"));
+            side.programs = api::start(harness.apis.clone(), local_host, limit).await?;
+        }
+        for (index, command) in harness.sidecars.iter().enumerate() {
+            let command = side.trusting(command.clone()).name(Role::Sidecar(index).to_string());
+            let child = command.keep_stdin_open().start();
+            sim_net::share_host(child.node(), *host.get_or_init(|| child.node()));
+            wait_for(&child, harness.ready_timeout.unwrap_or(QUIET_START)).await?;
+            side.programs.push(child.node());
+        }
+        Ok(SideNodes { host: host.get().copied(), ..side })
+    }
+
+    pub(super) fn trusting(&self, command: Command) -> Command {
+        command.envs(self.trust.iter().cloned())
+    }
+
+    /// Starts the programs afresh, for a serial run within this run.
+    pub(super) async fn restart(&self) {
+        for node in self.programs.iter().filter(|node| node.is_up()) {
+            node.crash();
+            node.restart();
+            sleep(QUIET_START).await;
+        }
+    }
+}
+
+/// Waits until a sidecar listens, or has finished its work, or `limit` has passed.
+async fn wait_for(child: &Child, limit: Duration) -> Result<(), Finding> {
+    let (start, name) = (Instant::now(), child.node().name());
+    while sim_net::listening_at(child.node()).is_empty() && start.elapsed() < limit {
+        match child.try_wait() {
+            None => sleep(LOOK_EVERY).await,
+            Some(status) if status.success() => break,
+            Some(status) => {
+                let message = format!("{name} ended with {status} as it started");
+                return Err(Finding::unsupported(message).with_party(name));
+            }
+        }
+    }
+    Ok(())
+}
