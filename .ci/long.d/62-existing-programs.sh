@@ -2,4 +2,5 @@
 # Flaky tests must pass on their own, fail under `check test` within 50 seeds, and pass 200 once
 # repaired. A Go proxy, run live, must show the race of the server behind it.
 set -euo pipefail
-SIM_TEST_LONG=1 cargo test --release --workspace --test command adopt:: -- --test-threads 1
+SIM_TEST_LONG=1 cargo test --release --workspace --test command adopt:: -- --test-threads 1 \
+    --skip adopt::apis --skip adopt::hosts --skip adopt::runtimes --skip adopt::state

@@ -13,6 +13,9 @@ use crate::tap::Event;
 
 const FIRST_V4: u32 = Ipv4Addr::new(10, 0, 0, 1).to_bits();
 const FIRST_V6: u128 = Ipv6Addr::new(0xfd00, 0, 0, 0, 0, 0, 0, 1).to_bits();
+/// Where public hosts begin instead. Programs take the ranges for examples to be private too.
+const FIRST_PUBLIC_V4: u32 = Ipv4Addr::new(11, 0, 0, 1).to_bits();
+const FIRST_PUBLIC_V6: u128 = Ipv6Addr::new(0x2d00, 0, 0, 0, 0, 0, 0, 1).to_bits();
 const LOOPBACK: [IpAddr; 2] = [IpAddr::V4(Ipv4Addr::LOCALHOST), IpAddr::V6(Ipv6Addr::LOCALHOST)];
 
 /// Puts `node` on the machine of `with`: they share addresses and ports, and reach each other by
@@ -21,6 +24,12 @@ pub fn share_host(node: Node, with: Node) {
     let network = Network::current();
     let host = network.host(with);
     network.member(node).host = host;
+}
+
+/// Gives `node` addresses that are not private, for programs that refuse to fetch from a private one.
+/// Call it before `node` listens.
+pub fn make_public(node: Node) {
+    Network::current().member(node).is_public = true;
 }
 
 /// Makes each look-up of `node`'s name ask `fails`, on the node that looks it up.
@@ -84,11 +93,10 @@ fn find(name: &str) -> Option<Node> {
 }
 
 fn addresses(host: Node) -> [IpAddr; 2] {
-    let index = host.index() as u32;
-    [
-        Ipv4Addr::from_bits(FIRST_V4 + index).into(),
-        Ipv6Addr::from_bits(FIRST_V6 + u128::from(index)).into(),
-    ]
+    let (index, is_public) = (host.index() as u32, Network::current().member(host).is_public);
+    let (v4, v6) =
+        if is_public { (FIRST_PUBLIC_V4, FIRST_PUBLIC_V6) } else { (FIRST_V4, FIRST_V6) };
+    [Ipv4Addr::from_bits(v4 + index).into(), Ipv6Addr::from_bits(v6 + u128::from(index)).into()]
 }
 
 /// Divides `"host:port"`.
@@ -119,12 +127,15 @@ pub(crate) fn running_node() -> io::Result<Node> {
 impl Network {
     /// The host that the current node reaches at `ip`.
     pub(crate) fn host_of(&self, ip: IpAddr) -> io::Result<Node> {
+        // Each range has the index in its last three bytes.
         let index = match ip {
             _ if ip.is_loopback() => return Ok(self.host(Node::current())),
-            IpAddr::V4(ip) => u128::from(ip.to_bits().wrapping_sub(FIRST_V4)),
-            IpAddr::V6(ip) => ip.to_bits().wrapping_sub(FIRST_V6),
+            IpAddr::V4(ip) => ip.to_bits(),
+            IpAddr::V6(ip) => ip.to_bits() as u32,
         };
-        usize::try_from(index).ok().and_then(|index| self.host_at(index)).ok_or_else(|| {
+        let index = (index.wrapping_sub(1) & 0xff_ffff) as usize;
+        let node = self.node_at(index).filter(|node| addresses(*node).contains(&ip));
+        node.map(|node| self.host(node)).ok_or_else(|| {
             io::Error::new(ErrorKind::HostUnreachable, format!("{ip} is outside the simulation"))
         })
     }

@@ -43,7 +43,7 @@ mod tcp;
 mod verdict;
 pub mod wall_clock;
 
-pub use dns::{fail_lookups_if, lookup_host, resolve, share_host};
+pub use dns::{fail_lookups_if, lookup_host, make_public, resolve, share_host};
 pub use fault::{Fault, Faults, UnknownFault, allow, keep_calm};
 pub use link::{Link, link};
 pub use listener::{TcpListener, listening, listening_at};

@@ -26,6 +26,7 @@ pub(crate) struct Member {
     pub(crate) streams: BTreeMap<u64, (Rc<Connection>, Side)>,
     pub(crate) bindings: Vec<Rc<Binding>>,
     pub(crate) process: Option<Rc<Life>>,
+    pub(crate) is_public: bool,
     pub(crate) lookup_fails: Option<Rc<dyn Fn() -> bool>>,
     /// How long the crash that is being injected will keep the node down.
     downtime: Option<Duration>,
@@ -104,6 +105,7 @@ impl Network {
                 streams: BTreeMap::new(),
                 bindings: Vec::new(),
                 process: None,
+                is_public: false,
                 lookup_fails: None,
                 downtime: None,
             })
@@ -112,10 +114,6 @@ impl Network {
 
     pub(crate) fn host(&self, node: Node) -> Node {
         self.member(node).host
-    }
-
-    pub(crate) fn host_at(&self, index: usize) -> Option<Node> {
-        Some(self.members.borrow().get(index)?.as_ref()?.host)
     }
 
     pub(crate) fn node_at(&self, index: usize) -> Option<Node> {

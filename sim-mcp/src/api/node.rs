@@ -59,6 +59,9 @@ pub(crate) async fn start(
             true => local_host(),
             false => Node::find(origin.host()).unwrap_or_else(|| Node::new(origin.host())),
         };
+        if !origin.is_local() {
+            sim_net::make_public(node);
+        }
         set_apart(node);
         let answers = match source {
             Source::Mock(command) => {

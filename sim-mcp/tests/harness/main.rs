@@ -1,5 +1,7 @@
 //! Workloads and the harness, through the public API.
 
+mod api;
+mod api_files;
 mod driver;
 mod garbled;
 mod gateway;

@@ -10,7 +10,7 @@ const INCIDENTAL: &str = "OLDPWD PWD SHLVL COLUMNS LINES COLORTERM TERM TERM_ TM
     LANGUAGE LC_ TMPDIR TMP TEMP";
 /// Our own settings, which say how to sweep and not what to run.
 const SETTINGS: &str = "SIM_JOBS SIM_REGRESSIONS SIM_REPORT SIM_SEARCH SIM_SEED SIM_SEEDS \
-    SIM_SHARD SIM_TIME SIM_TWICE SIM_WATCHDOG";
+    SIM_SHARD SIM_TIME SIM_TWICE SIM_WATCHDOG SIM_COLD_START SIM_REPLAY_ONLY SIM_SHRINK_TIME SIM_STRACE";
 /// What every program gets, whatever we have.
 const FIXED: [(&str, &str); 2] = [("TZ", "UTC"), ("LANG", "C.UTF-8")];
 

@@ -59,9 +59,13 @@ pub(super) fn run(check: &RoleCheck<'_>, path: &Path) -> Result<ExitCode, Error>
     let flags =
         origins.iter().map(|it| format!(" --api {}", quote(format!("{it}={}", path.display()))));
     terminal::print(&format!(
-        "recorded {} requests, without credentials or cookies; read the file before you share it\
+        "recorded {}, without credentials or cookies; read the file before you share it\
          {problems}\nto test against it, use{}\n",
-        recording.requests,
+        if recording.requests == 1 {
+            "1 request".into()
+        } else {
+            format!("{} requests", recording.requests)
+        },
         String::from_iter(flags),
     ))?;
     Ok(ExitCode::SUCCESS)

@@ -1,5 +1,6 @@
 //! `sim-mcp check` on what users already have: tests, gateways and binaries.
 
+mod apis;
 mod flakes;
 mod gateways;
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
@@ -55,6 +56,13 @@ impl Project {
             folder.write(name, fs::read(shared("programs").join(file)).unwrap());
         }
         Project { folder, runtime }
+    }
+
+    /// Lets the folder's scripts find the runtime's packages.
+    fn with_modules(self) -> Project {
+        let packages = self.runtime.folder().join("node_modules");
+        std::os::unix::fs::symlink(packages, self.folder.path("node_modules")).unwrap();
+        self
     }
 
     /// The command that a shell makes of `line`, in which `sim-mcp` is our binary.

@@ -256,6 +256,10 @@ impl Recorder {
         }
         let content = Content::parse(bytes);
         let is_mcp = known || content.values().iter().any(|value| value.is_mcp());
+        if is_mcp && from == Side::Client {
+            // Each call is a new reason for a server to dial.
+            self.refusals.remove(&self.log.links[link].hop.server);
+        }
         let Some(index) = ask else {
             self.log.links[link].mcp = is_mcp;
             return Some(content);

@@ -10,10 +10,7 @@ use crate::support::{Ran, errors, size};
 const SDK: [&str; 2] = ["@modelcontextprotocol/sdk@1.32.3", "zod@3.25.76"];
 
 fn project(install: impl FnOnce() -> Option<Runtime>, files: &[&str]) -> Option<Project> {
-    let project = Project::new(size(false, true).then(install)??, files);
-    let packages = project.runtime.folder().join("node_modules");
-    std::os::unix::fs::symlink(packages, project.folder.path("node_modules")).unwrap();
-    Some(project)
+    Some(Project::new(size(false, true).then(install)??, files).with_modules())
 }
 
 /// 100 seeds give no error but those of the `known` rules, and one digest: from snapshots, cold,
