@@ -3,4 +3,4 @@
 # repaired. A Go proxy, run live, must show the race of the server behind it.
 set -euo pipefail
 SIM_TEST_LONG=1 cargo test --release --workspace --test command adopt:: -- --test-threads 1 \
-    --skip adopt::apis --skip adopt::hosts --skip adopt::runtimes --skip adopt::state
+    --skip adopt::apis --skip adopt::auth --skip adopt::hosts --skip adopt::runtimes --skip adopt::state

@@ -24,6 +24,7 @@ pub(crate) mod provoke;
 mod session;
 mod state;
 mod subscription;
+mod task;
 pub(crate) mod wait;
 
 use std::fmt;
@@ -43,6 +44,7 @@ pub use call::Call;
 pub use endpoint::Endpoint;
 pub use error::Error;
 pub use habits::{FirstRequest, Habits, HandshakePing, Ids};
+pub use task::TaskWait;
 
 /// A connection to a server. Clones share it, and calls may run concurrently.
 ///

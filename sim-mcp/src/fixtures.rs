@@ -2,6 +2,7 @@
 
 mod conformance;
 mod questions;
+mod tasks;
 mod workload;
 
 use serde_json::{Value, json};

@@ -41,6 +41,7 @@ use sim_net::Faults;
 use sim_net::process::{Command, ExitStatus};
 
 use crate::api::Api;
+use crate::auth::{Auth, TokenHabit};
 use crate::check::Checker;
 use crate::fault::ScriptedFault;
 use crate::serial::{Answers, Order};
@@ -83,6 +84,11 @@ pub struct Harness {
     proxies: Vec<Layer>,
     sidecars: Vec<Command>,
     apis: Vec<Api>,
+    auth: Option<Auth>,
+    /// That of the workload.
+    pub(crate) tokens: TokenHabit,
+    /// Whether our own services are at `localhost`, where programs accept plain HTTP.
+    pub(crate) is_local: bool,
     revision: Option<Revision>,
     transport: Option<Transport>,
     faults: Faults,
@@ -123,6 +129,9 @@ impl Harness {
             proxies: Vec::new(),
             sidecars: Vec::new(),
             apis: Vec::new(),
+            auth: None,
+            tokens: TokenHabit::default(),
+            is_local: false,
             revision: None,
             transport: None,
             faults: Faults::all(),
@@ -165,6 +174,12 @@ impl Harness {
     pub fn api(mut self, api: Api) -> Harness {
         self.apis.push(api);
         self
+    }
+
+    /// Adds an [authorization server](crate::auth). Our server demands its tokens, unless a proxy of
+    /// yours listens in front of it, and our client and bridges obtain them.
+    pub fn auth(self, auth: impl Into<Option<Auth>>) -> Harness {
+        Harness { auth: auth.into(), ..self }
     }
 
     /// The revision that clients speak. By default they negotiate one.
@@ -248,9 +263,10 @@ impl Harness {
     /// It returns the outcomes of the workload's calls in the order of their steps, and early if an
     /// operation hangs.
     pub async fn run(self, workload: &Workload) -> Vec<StepOutcome> {
-        let mut stage = Stage::deploy(self).await;
+        let mut stage = Stage::deploy(Harness { tokens: workload.tokens, ..self }).await;
         let is_surveyed = stage.harness.tools.is_some();
-        if let Some(tools) = stage.harness.tools.take() {
+        if let Some(mut tools) = stage.harness.tools.take() {
+            tools.lacks_tasks = stage.harness.driver.is_some();
             stage.front.admit(sim_core::Node::current());
             let client = stage.harness.client.clone();
             match survey::within_run(&stage.front, client, &tools).await {
@@ -336,7 +352,7 @@ impl Harness {
     ) -> Option<ExitStatus> {
         let checker = self.checker.clone().expect_exit(Role::Client.to_string(), expected);
         let stage = Stage::deploy(self.checker(checker)).await;
-        let command = stage.side.trusting(program(&stage.front).into());
+        let command = stage.side.equip(program(&stage.front).into());
         let child = command.name(Role::Client.to_string()).start();
         stage.front.admit(child.node());
         stage.open();

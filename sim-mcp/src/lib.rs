@@ -22,12 +22,14 @@
 //! | Describe a whole test as data, as `sim-mcp check` and scenario files do | [`scenario`] |
 //! | Choose what is called | [`survey`], [`workload`] |
 //! | Stand in for the web API that a server calls | [`api`] |
+//! | Test OAuth | [`auth`] |
 //! | Aim a fault at one message | [`fault`] |
 //! | Allow, deny or add rules | [`check`] |
 //! | Use our own MCP parts | [`client`], [`proxy`], [`server`] |
 
 pub mod api;
 mod arguments;
+pub mod auth;
 pub mod check;
 pub mod client;
 mod codec;
@@ -46,6 +48,7 @@ mod serial;
 pub mod server;
 mod stdio;
 pub mod survey;
+mod task;
 mod transport;
 pub mod wire;
 pub mod workload;

@@ -72,6 +72,8 @@ pub struct Scenario {
     pub sidecars: Vec<Program>,
     /// The web APIs that the programs call.
     pub apis: Vec<ApiSettings>,
+    /// How requests are authorized, if they are. See [`Harness::auth`](crate::harness::Harness::auth).
+    pub auth: Option<crate::auth::Auth>,
     /// What the client does.
     pub calls: Calls,
     /// The calls that [`Action::Example`](crate::workload::Action::Example) stands for.

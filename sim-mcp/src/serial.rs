@@ -99,6 +99,8 @@ pub(crate) struct Race {
     pub clients: usize,
     /// Whether a fault struck that can make a call fail.
     pub had_fault: bool,
+    /// Whether each client started a server process of its own.
+    pub is_process_per_client: bool,
 }
 
 impl Race {
@@ -164,6 +166,7 @@ impl Race {
             Err(_) if trials.iter().any(|it| comparison.differs_only_in_totals(it)) => {
                 Flaw::LateTotal
             }
+            Err(_) if self.spans_processes() => Flaw::LostBetweenProcesses,
             Err(_) => Flaw::LostUpdate,
         };
         // The later runs may have shown that the difference varies by itself.
@@ -219,6 +222,11 @@ impl Race {
         let seconds: u64 = calls.map(|it| (it.span.end.at - it.span.start.at).as_secs()).sum();
         // Few different values, so that runs share their serial runs.
         Duration::from_secs(if seconds == 0 { 0 } else { seconds.next_power_of_two() * 2 })
+    }
+
+    fn spans_processes(&self) -> bool {
+        let mut calls = self.events.iter().filter(|event| event.call().is_some());
+        self.is_process_per_client && calls.any(|event| event.client > 1)
     }
 
     fn has_kill(&self) -> bool {

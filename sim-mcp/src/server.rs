@@ -26,6 +26,7 @@ mod rounds;
 mod session;
 mod stateless;
 mod stdio;
+mod tasks;
 
 use std::fmt::{self, Display};
 use std::io;
@@ -97,6 +98,7 @@ impl Server {
     ///
     /// `listing` is the tool's name, or its whole entry in `tools/list`. The handler returns the
     /// text of the result, or the whole result. Cancelling the call drops the handler's future.
+    /// With `execution.taskSupport` in its entry, the tool runs as a task for clients that take one.
     pub fn tool<F, R>(
         mut self,
         listing: impl Into<Value>,
@@ -224,6 +226,14 @@ impl Server {
             let listener = sim_net::TcpListener::bind(address)?;
             http::serve(Instance::start(server, None), listener).await
         }
+    }
+
+    fn capabilities(&self, revision: Revision) -> Value {
+        let mut capabilities = catalog::capabilities(revision);
+        if self.catalog.has_tasks {
+            tasks::declare(&mut capabilities, revision);
+        }
+        capabilities
     }
 
     /// The newest revision that it speaks in one of the eras.

@@ -31,6 +31,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::api::ApiFault;
+use crate::auth::TokenHabit;
 use crate::message::Id;
 use crate::{Style, client, server};
 
@@ -63,6 +64,9 @@ pub struct Workload {
     /// [`Scenario`](crate::scenario::Scenario) does.
     #[serde(skip_serializing_if = "is_default")]
     pub server: server::Habits,
+    /// What becomes of tokens, in a run with [authorization](crate::auth).
+    #[serde(skip_serializing_if = "is_default")]
+    pub tokens: TokenHabit,
     /// Whether every example is called again once the faults are over, on the old session and on a
     /// new one.
     #[serde(skip_serializing_if = "is_default")]
@@ -306,6 +310,9 @@ impl fmt::Debug for Workload {
         }
         if !is_default(&self.server) {
             write!(formatter, " with server habits {}", unusual_fields(&self.server))?;
+        }
+        if !is_default(&self.tokens) {
+            write!(formatter, " with the token habit {}", json!(self.tokens))?;
         }
         if self.provoke {
             formatter.write_str(" with provocations")?;

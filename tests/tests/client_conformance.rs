@@ -1,5 +1,4 @@
-//! The client scenarios of the official conformance suite: all that are scored and need no
-//! authorization.
+//! The client scenarios of the official conformance suite: all that are scored.
 
 use std::fs;
 use std::process::Command;
@@ -12,8 +11,7 @@ const SUITE: &str = "@modelcontextprotocol/conformance";
 fn scenarios(requirements: &str) -> Vec<&str> {
     let lines = requirements.lines().skip_while(|line| *line != "client:").skip(1);
     let list = lines.take_while(|line| line.starts_with(' '));
-    let names = list.filter_map(|line| line.trim().strip_prefix("- "));
-    names.filter(|name| !name.starts_with("auth/")).collect()
+    list.filter_map(|line| line.trim().strip_prefix("- ")).collect()
 }
 
 fn passes(revision: &str, expected_count: usize) {
@@ -41,10 +39,10 @@ fn passes(revision: &str, expected_count: usize) {
 
 #[test]
 fn the_client_passes_the_scenarios_of_2025_11_25() {
-    passes("2025-11-25", 4);
+    passes("2025-11-25", 18);
 }
 
 #[test]
 fn the_client_passes_the_scenarios_of_2026_07_28() {
-    passes("2026-07-28", 7);
+    passes("2026-07-28", 32);
 }

@@ -168,7 +168,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<ExitCode, Error> {
         Kind::Client => check_role(Role::Client, arguments, &headers),
         Kind::Proxy => check_role(Role::Proxy(0), arguments, &headers),
         Kind::Test if arguments.side.is_given() => {
-            Err(Error::input("--api, --sidecar and --record are not for `check test`"))
+            Err(Error::input("--api, --auth, --sidecar and --record are not for `check test`"))
         }
         Kind::Test => {
             let (test, name) = (Test::new(arguments)?, name::of_test(&arguments.command));

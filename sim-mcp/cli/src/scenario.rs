@@ -43,6 +43,7 @@ struct Settings {
     setup: Option<String>,
     assert: Option<String>,
     date: Option<Date>,
+    auth: Option<sim_mcp::auth::Auth>,
     #[serde(default)]
     allow: Vec<Allowed>,
     #[serde(default)]
@@ -115,6 +116,7 @@ impl<'a> ScenarioFile<'a> {
         (scenario.faults, scenario.links) = (settings.faults, settings.links);
         (scenario.scripted, scenario.setup) = (settings.scripted, settings.setup);
         (scenario.seeds, scenario.patience) = (settings.seeds, settings.patience);
+        scenario.auth = settings.auth;
         scenario.date = settings.date.map(|date| date.0);
         (scenario.ready_timeout, scenario.assert) = (settings.ready_timeout, settings.assert);
         scenario.allow = settings.allow.into_iter().map(|rule| rule.0).collect();

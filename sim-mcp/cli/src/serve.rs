@@ -50,7 +50,7 @@ pub(crate) fn run(arguments: &Arguments) -> ExitCode {
 }
 
 async fn serve(arguments: &Arguments) -> io::Result<()> {
-    let mut server = Server::new().conformance_fixtures().workload_tools();
+    let mut server = Server::new().conformance_fixtures().workload_tools().task_tools();
     if !arguments.revisions.is_empty() {
         server = server.revisions(arguments.revisions.iter().copied());
     }

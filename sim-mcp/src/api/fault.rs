@@ -11,7 +11,7 @@ use sim_core::time::Instant;
 use sim_core::{Finding, ext};
 use sim_net::{Fault, Faults};
 
-use super::ApiRequest;
+use super::{ApiRequest, Origin};
 use crate::workload::duration;
 
 static DELAY: Kind = Kind::timing("api-delay");
@@ -125,6 +125,8 @@ pub(crate) fn strike_while(fault: ApiFault) -> impl Sized {
 /// Decides the faults of one API.
 pub(super) struct Injector {
     host: String,
+    /// Whether it is our authorization server, of which only the token endpoint fails.
+    is_authority: bool,
     /// Each with how many requests have fitted it.
     scripted: Vec<(ScriptedApiFault, usize)>,
     /// With its end, and how many requests it has refused.
@@ -132,13 +134,17 @@ pub(super) struct Injector {
 }
 
 impl Injector {
-    pub(super) fn new(host: &str, scripted: Vec<ScriptedApiFault>) -> Injector {
+    pub(super) fn new(origin: &Origin, scripted: Vec<ScriptedApiFault>) -> Injector {
         let scripted = scripted.into_iter().map(|fault| (fault, 0)).collect();
-        Injector { host: host.into(), scripted, outage: None }
+        let is_authority = origin.to_string() == crate::auth::ISSUER;
+        Injector { host: origin.host().into(), is_authority, scripted, outage: None }
     }
 
     /// The fault that strikes `request`, or with `None` a look-up of the API's name.
     pub(super) fn choose(&mut self, request: Option<&ApiRequest>) -> Option<ApiFault> {
+        if self.is_authority {
+            return request.filter(|it| it.path() == "/token").and_then(|_| seeded_for_tokens());
+        }
         let applies = |fault: &ApiFault| request.is_some() || matches!(fault, ApiFault::Dns(_));
         let scripted = request.and_then(|request| self.scripted_for(request));
         let now = Instant::now();
@@ -212,6 +218,21 @@ fn seeded(target: &str, is_lookup: bool) -> Option<ApiFault> {
         lasts(Fault::Close, &SERVER_ERROR, OUTAGES).map(ApiFault::ServerError),
         lasts(Fault::Close, &RATE_LIMIT, OUTAGES).map(ApiFault::RateLimit),
         happens(Fault::LongDelay, &NO_REPLY).then_some(ApiFault::NoReply),
+        lasts(Fault::LongDelay, &SLOW, 2 * LONGEST_DELAY..=LONGEST_WAIT).map(ApiFault::Slow),
+        lasts(Fault::Delay, &DELAY, Duration::from_millis(1)..=LONGEST_DELAY).map(ApiFault::Slow),
+    ];
+    answers.into_iter().flatten().next()
+}
+
+fn seeded_for_tokens() -> Option<ApiFault> {
+    let allowed = orders().borrow().allowed.clone()?;
+    let name = || "the token endpoint".to_owned();
+    let lasts =
+        |like, kind: &'static Kind, range| allowed.has(like).then(|| kind.duration(range, name))?;
+    let answers = [
+        (allowed.has(Fault::Reset) && LOST_REPLY.happens(name)).then_some(ApiFault::LostReply),
+        (allowed.has(Fault::Close) && SERVER_ERROR.happens(name))
+            .then_some(ApiFault::ServerError(Duration::ZERO)),
         lasts(Fault::LongDelay, &SLOW, 2 * LONGEST_DELAY..=LONGEST_WAIT).map(ApiFault::Slow),
         lasts(Fault::Delay, &DELAY, Duration::from_millis(1)..=LONGEST_DELAY).map(ApiFault::Slow),
     ];

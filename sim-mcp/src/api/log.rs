@@ -93,6 +93,10 @@ impl Exchange {
         self.reply.as_ref().filter(|_| is_own).map(|reply| reply.status)
     }
 
+    pub(crate) fn is_of_authority(&self) -> bool {
+        &*self.origin == crate::auth::ISSUER
+    }
+
     pub(crate) fn has_acted(&self) -> bool {
         self.own_status().is_some_and(|status| status < 400)
     }

@@ -76,7 +76,7 @@ pub(crate) async fn start(
         };
         let acceptor = origin.has_tls().then(|| tls::acceptor(origin.host())).transpose();
         let acceptor = acceptor.map_err(|error| refuse(format!("{origin}: {error}")))?;
-        let injector = Injector::new(origin.host(), scripted).into();
+        let injector = Injector::new(&origin, scripted).into();
         let api = Rc::new(ApiNode { node, origin, answers, injector });
         let (looked_up, ending) = (api.clone(), api.clone());
         if api.origin.has_tls() || !matches!(api.answers, Answers::Nothing) {

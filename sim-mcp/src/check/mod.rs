@@ -29,7 +29,7 @@ pub(crate) use exempt::exempt;
 pub(crate) use expected::{Assertion, Expected, Profile, Reliability, answer, first_text};
 pub(crate) use hygiene::DRAINING;
 pub(crate) use outcome::{FAILED_CALL, note_resources, note_survivors};
-pub(crate) use rules::GRACE;
+pub(crate) use rules::{GRACE, needs_auth};
 
 /// The former name of [`NotedCall`].
 #[deprecated = "renamed to `NotedCall`"]

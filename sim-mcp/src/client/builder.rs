@@ -111,6 +111,12 @@ impl Builder {
         self
     }
 
+    /// Gets a token when a server asks for one, and renews it when it is refused.
+    pub fn oauth(mut self, settings: crate::auth::OAuth) -> Self {
+        self.link.oauth = Some(settings);
+        self
+    }
+
     /// The ids of a session's first requests, the handshake included. After them, and by default,
     /// ids count from 1. No id is used twice, and at most 1,024 are taken.
     pub fn ids(mut self, ids: impl IntoIterator<Item = impl Into<Id>>) -> Self {

@@ -22,7 +22,7 @@ const ROUND_LIMIT: usize = 100;
 /// The most pages of a list.
 const PAGE_LIMIT: usize = 10_000;
 
-type Progress = Rc<RefCell<dyn FnMut(Value)>>;
+pub(super) type Progress = Rc<RefCell<dyn FnMut(Value)>>;
 
 /// A request to make. Awaiting it sends it; dropping it after that cancels it.
 ///
@@ -44,12 +44,21 @@ pub struct Call {
     timeout: Option<Duration>,
     on_progress: Option<Progress>,
     cancel: LocalBoxFuture<'static, ()>,
+    is_task: bool,
 }
 
 impl Call {
     pub(super) fn new(client: Client, method: String, params: Value) -> Self {
         let timeout = client.state().settings.timeout;
-        Self { client, method, params, timeout, on_progress: None, cancel: pending().boxed_local() }
+        Self {
+            client,
+            method,
+            params,
+            timeout,
+            on_progress: None,
+            cancel: pending().boxed_local(),
+            is_task: false,
+        }
     }
 
     /// The time allowed for the whole call, in place of the client's. `None` sets no limit.
@@ -61,6 +70,13 @@ impl Call {
     /// Asks for progress, and hears the parameters of each notification.
     pub fn on_progress(mut self, listener: impl FnMut(Value) + 'static) -> Self {
         self.on_progress = Some(Rc::new(RefCell::new(listener)));
+        self
+    }
+
+    /// Lets the server run the call as a task if it can, and follows that task to its result.
+    /// Cancelling the call then cancels the task.
+    pub fn as_task(mut self, is_task: bool) -> Self {
+        self.is_task = is_task;
         self
     }
 
@@ -76,11 +92,17 @@ impl IntoFuture for Call {
     type IntoFuture = LocalBoxFuture<'static, Self::Output>;
 
     fn into_future(self) -> Self::IntoFuture {
-        let Self { client, method, params, timeout, on_progress, cancel } = self;
+        let Self { client, method, params, timeout, on_progress, cancel, is_task } = self;
         Box::pin(async move {
             let state = client.state();
-            let attempt = Attempt { state, deadline: Deadline::after(timeout), on_progress };
-            let call = state.while_open(attempt.call(&method, params));
+            let attempt =
+                Attempt { state, deadline: Deadline::after(timeout), on_progress, is_task };
+            let call = state.while_open(async {
+                match is_task {
+                    true => Box::pin(attempt.call_as_task(&method, params)).await,
+                    false => attempt.call(&method, params).await,
+                }
+            });
             until(cancel, call).await.unwrap_or(Err(Error::Cancelled))
         })
     }
@@ -88,17 +110,24 @@ impl IntoFuture for Call {
 
 /// The requests that one deadline covers.
 pub(super) struct Attempt<'a> {
-    state: &'a Rc<State>,
-    deadline: Deadline,
-    on_progress: Option<Progress>,
+    pub(super) state: &'a Rc<State>,
+    pub(super) deadline: Deadline,
+    pub(super) on_progress: Option<Progress>,
+    /// Whether its stateless requests declare the extension for tasks.
+    pub(super) is_task: bool,
 }
 
 impl<'a> Attempt<'a> {
     pub(super) fn new(state: &'a Rc<State>) -> Self {
-        Self { state, deadline: Deadline::after(state.settings.timeout), on_progress: None }
+        Self {
+            state,
+            deadline: Deadline::after(state.settings.timeout),
+            on_progress: None,
+            is_task: false,
+        }
     }
 
-    async fn call(&self, method: &str, params: Value) -> Result<Value, Error> {
+    pub(super) async fn call(&self, method: &str, params: Value) -> Result<Value, Error> {
         if !self.state.current.borrow().revision.is_stateless() {
             return self.request(method, &params).await;
         }
@@ -122,6 +151,7 @@ impl<'a> Attempt<'a> {
             match result["resultType"].as_str() {
                 None | Some("complete") => return Ok(result),
                 Some("input_required") => {}
+                Some("task") if self.is_task => return Ok(result),
                 // An extension may define more kinds, and whoever declared it knows them.
                 Some(_) if self.state.settings.capabilities.get("extensions").is_some() => {
                     return Ok(result);
@@ -141,7 +171,7 @@ impl<'a> Attempt<'a> {
         Err(Error::Protocol(format!("{method} still asks for input after {ROUND_LIMIT} rounds")))
     }
 
-    async fn inputs(&self, requests: &Value) -> Result<Option<Value>, Error> {
+    pub(super) async fn inputs(&self, requests: &Value) -> Result<Option<Value>, Error> {
         let Some(requests) = requests.as_object() else { return Ok(None) };
         let answers = requests.iter().map(async |(key, request)| {
             let method = request["method"].as_str().unwrap_or_default();
@@ -152,7 +182,7 @@ impl<'a> Attempt<'a> {
     }
 
     /// One request, repeated only where the protocol asks for that.
-    async fn request(&self, method: &str, params: &Value) -> Result<Value, Error> {
+    pub(super) async fn request(&self, method: &str, params: &Value) -> Result<Value, Error> {
         let mut outcome = self.send(method, params).await;
         if outcome == Err(Error::SessionExpired) {
             outcome = self.send(method, params).await;
@@ -192,7 +222,7 @@ impl<'a> Attempt<'a> {
         }
     }
 
-    async fn send_in(
+    pub(super) async fn send_in(
         &self,
         agreement: &Agreement,
         method: &str,
@@ -200,6 +230,9 @@ impl<'a> Attempt<'a> {
     ) -> Result<Value, Error> {
         let mut params = params.clone();
         agreement.session.stamp(agreement.revision, &mut params);
+        if self.is_task && agreement.revision.is_stateless() {
+            params["_meta"][meta::CAPABILITIES]["extensions"][crate::task::EXTENSION] = json!({});
+        }
         if let Some(level) = &*self.state.log_level.borrow()
             && agreement.revision.is_stateless()
         {

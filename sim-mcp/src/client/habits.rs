@@ -47,6 +47,9 @@ pub struct Habits {
     pub pauses_reading: bool,
     /// Sends `Accept-Encoding: gzip`, as the HTTP libraries of most clients do.
     pub accepts_gzip: bool,
+    /// How it waits for a task in 2025-11-25.
+    #[serde(skip_serializing_if = "super::TaskWait::is_usual")]
+    pub task_wait: super::TaskWait,
 }
 
 /// Where in the handshake a client pings. The handshake goes on whatever becomes of the ping.

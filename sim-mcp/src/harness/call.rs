@@ -68,6 +68,7 @@ impl Attempt {
             params: self.call.params.take(),
             timeout,
             takes: self.call.takes,
+            is_task: self.call.is_task,
             cancelled: Cancelled(cancelled),
         };
         let answer = ask(&channel, |reply| Order::Request(request, reply));

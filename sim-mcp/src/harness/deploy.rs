@@ -18,6 +18,8 @@ use crate::{Revision, Transport};
 const SERVER_PORT: u16 = 8000;
 /// Our proxies count up from here, away from the ports of programs whose host they may share.
 const PROXY_PORT: u16 = 7400;
+/// In place of [`SERVER_PORT`], which is a favourite of the programs whose host it then shares.
+const LOCAL_SERVER_PORT: u16 = 7300;
 const TIME_TO_STOP: Duration = Duration::from_secs(30);
 /// What workloads subscribe to.
 pub(super) const RESOURCE: &str = "sim-mcp://workload";
@@ -77,6 +79,7 @@ impl Stage {
             let needs = "need an HTTP server with a proxy in front, and there must be at least 1";
             refuse(Finding::unsupported(format!("replicas {needs}"))).await
         }
+        let is_gateway = role != Role::Server && matches!(service.form, Form::Http(..));
         for copy in 1..=copies {
             let name = numbered(&front.name, copy);
             let Some((node, child, url)) = self.launch(service.form.clone(), &name) else { break };
@@ -98,6 +101,16 @@ impl Stage {
             }
             self.listeners.push(listener);
         }
+        if let Some(authority) = crate::auth::authority::current() {
+            let resource = &mut authority.borrow_mut().resource;
+            // Clients know our server by the URL of a proxy that passes its challenges on.
+            let is_same = resource.is_some() && resource.as_deref() == self.front.url();
+            if is_gateway {
+                *resource = None;
+            } else if role == Role::Server || (is_same && !is_stdio) {
+                *resource = front.url().map(String::from);
+            }
+        }
         self.front = front;
     }
 
@@ -105,29 +118,39 @@ impl Stage {
     fn launch(&self, form: Form, name: &str) -> Option<(Node, Option<Child>, String)> {
         let is_sse = self.front.transport == Some(Transport::HttpSse);
         let path = if is_sse { "/sse" } else { "/mcp" };
+        let is_local = self.harness.is_local || self.harness.auth.is_some();
+        // `localhost` may mean either version of IP.
+        let any_address = if is_local { "[::]" } else { "0.0.0.0" };
         match form {
             Form::Stdio(command) => {
-                process::install(name, self.side.trusting(command));
+                process::install(name, self.side.equip(command));
                 None
             }
             Form::Http(command, url) => {
-                let child = self.side.trusting(command).name(name).keep_stdin_open().start();
+                let child = self.side.equip(command).name(name).keep_stdin_open().start();
                 Some((child.node(), Some(child), url))
             }
             Form::Server(server) => {
                 let server =
                     server.resource(RESOURCE, |_| async { Ok("Workloads subscribe to this.") });
-                let serve = move || server.serve_http(format!("0.0.0.0:{SERVER_PORT}"));
-                Some((Node::start(name, serve), None, format!("http://{name}:{SERVER_PORT}{path}")))
+                // Replicas that share the host of a side node need ports of their own.
+                let port = match (is_local, self.side.host) {
+                    (false, None) => SERVER_PORT,
+                    _ => LOCAL_SERVER_PORT + self.listeners.len() as u16,
+                };
+                let serve = move || server.serve_http(format!("{any_address}:{port}"));
+                let host = if is_local && self.harness.replicas == 1 { "localhost" } else { name };
+                Some((Node::start(name, serve), None, format!("http://{host}:{port}{path}")))
             }
             Form::Proxy(proxy) => {
                 let port = usize::from(PROXY_PORT) + self.listeners.len();
                 // The transparent proxy keeps paths.
                 let behind = self.front.url().and_then(|url| url.parse::<Uri>().ok());
                 let kept = behind.as_ref().and_then(Uri::path_and_query);
-                let url = format!("http://{name}:{port}{}", kept.map_or(path, |it| it.as_str()));
+                let host = if is_local { "localhost" } else { name };
+                let url = format!("http://{host}:{port}{}", kept.map_or(path, |it| it.as_str()));
                 Some((
-                    Node::start(name, move || proxy.serve_http(format!("0.0.0.0:{port}"))),
+                    Node::start(name, move || proxy.serve_http(format!("{any_address}:{port}"))),
                     None,
                     url,
                 ))

@@ -46,6 +46,8 @@ pub struct DriverRequest {
     pub timeout: Option<Duration>,
     /// How long the server will work on it, as far as is known.
     pub takes: Duration,
+    /// Whether to let it run as a task, and to return the result of that.
+    pub is_task: bool,
     /// Once this is ready, cancel the request and return [`Error::Cancelled`].
     pub cancelled: Cancelled,
 }

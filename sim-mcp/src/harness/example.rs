@@ -38,6 +38,7 @@ pub struct Example {
     /// Makes the arguments afresh for each call, in place of those in `params`.
     pub(crate) generator: Option<Generator>,
     pub(crate) link: Option<Link>,
+    pub(crate) is_task: bool,
     pub(crate) profile: Option<Arc<Profile>>,
     assertion: Option<Arc<Assertion>>,
 }
@@ -58,6 +59,7 @@ pub(crate) struct TaggedCall {
     pub method: String,
     pub params: Value,
     pub takes: Duration,
+    pub is_task: bool,
     pub expected: Expected,
 }
 
@@ -78,6 +80,7 @@ impl Example {
             takes: Duration::ZERO,
             generator: None,
             link: None,
+            is_task: false,
             profile: None,
             assertion: None,
         }
@@ -86,6 +89,11 @@ impl Example {
     /// How long the server works on it, if that is more than a moment.
     pub fn takes(self, takes: Duration) -> Example {
         Example { takes, ..self }
+    }
+
+    /// Has the client [follow it as a task](crate::client::Call::as_task).
+    pub fn as_task(self) -> Example {
+        Example { is_task: true, ..self }
     }
 
     /// Judges its result. An `Err` is the finding `right-answer`, unless the result has `isError`:
@@ -160,7 +168,13 @@ impl Example {
             has_unusual_arguments: style.is_some(),
             is_stock: false,
         };
-        TaggedCall { method: self.method.clone(), params, takes: self.takes_in(style), expected }
+        TaggedCall {
+            method: self.method.clone(),
+            params,
+            takes: self.takes_in(style),
+            is_task: self.is_task,
+            expected,
+        }
     }
 }
 

@@ -68,12 +68,17 @@ impl Native {
 
 impl Driver for Native {
     async fn request(&self, request: DriverRequest) -> Result<Value, Error> {
-        let DriverRequest { method, params, timeout, takes, cancelled } = request;
+        let DriverRequest { method, params, timeout, takes, is_task, cancelled } = request;
         if let Some(nonce) = params["arguments"]["nonce"].as_str().filter(|_| !takes.is_zero()) {
             self.delays.borrow_mut().insert(nonce.into(), takes);
         }
         let is_tool = method == "tools/call";
-        let call = self.client.request(method, params).timeout(timeout).cancel_on(cancelled);
+        let call = self
+            .client
+            .request(method, params)
+            .timeout(timeout)
+            .as_task(is_task)
+            .cancel_on(cancelled);
         Ok(if is_tool { call.on_progress(drop) } else { call }.await?)
     }
 

@@ -10,6 +10,7 @@ use sim_core::time::sleep;
 use sim_core::{Node, choice, ext};
 use sim_net::process;
 
+use super::service::Form;
 use super::deploy::Stage;
 use super::example::TaggedCall;
 use super::script::Script;
@@ -160,7 +161,10 @@ impl Stage {
                 self.perform(order).await
             }
         };
-        if let Some(finding) = (Race { events, clients, had_fault }).judge(perform).await {
+        let is_process_per_client =
+            self.front.url().is_none() && matches!(self.harness.server.form, Form::Stdio(_));
+        let race = Race { events, clients, had_fault, is_process_per_client };
+        if let Some(finding) = race.judge(perform).await {
             let server = self.harness.server.name.clone();
             finding.with_party(server.unwrap_or(Role::Server.to_string())).report();
         }
@@ -218,7 +222,7 @@ impl Stage {
         let Some(tagged) = Stage::keyed_call(journal, example, call, &tag) else {
             return Some(failed);
         };
-        let request = client.request(tagged.method, tagged.params.clone());
+        let request = client.request(tagged.method, tagged.params.clone()).as_task(tagged.is_task);
         let result =
             match request.timeout(self.harness.timeout + tagged.takes).on_progress(drop).await {
                 Ok(result) => result,

@@ -109,6 +109,21 @@ impl Script {
 }
 
 impl Stage {
+    /// A token that has expired and one for another audience, if they `are_wanted` and can be sent.
+    fn bad_tokens(&self, are_wanted: bool) -> Vec<String> {
+        const DAY: Duration = Duration::from_secs(86_400);
+        let authority = crate::auth::authority::current().filter(|_| are_wanted);
+        let Some((authority, url)) = authority.zip(self.front.url()) else { return Vec::new() };
+        let mut authority = authority.borrow_mut();
+        // Otherwise like a token that has worked, so that only the one flaw can be its undoing.
+        let good = authority.access_tokens.values().next().map(|token| token.claims.clone());
+        let good = good.unwrap_or_default();
+        let (audience, scope) =
+            (good["aud"].as_str().unwrap_or(url), good["scope"].as_str().unwrap_or_default());
+        let flawed = [(audience, DAY), (crate::auth::authority::FOREIGN_AUDIENCE, Duration::ZERO)];
+        flawed.map(|(audience, age)| authority.mint("provoker", audience, scope, age)).into()
+    }
+
     /// Has a client of its own try the rules that sound calls never put to the test.
     pub(super) async fn provoke(&self, workload: &Workload) {
         const NAME: &str = "provoker";
@@ -121,7 +136,7 @@ impl Stage {
         // The slowest tool is the likeliest to be running when its call is cancelled.
         let tool = tools
             .filter(works)
-            .filter(|it| it.creator().is_none())
+            .filter(|it| it.creator().is_none() && !it.is_task)
             .max_by_key(|example| example.takes);
         let call = tool.map(|example| example.tagged(&tag::new(NAME, 1), 0, None));
         let work = call.as_ref().map(|call| call.takes).unwrap_or_default();
@@ -130,7 +145,15 @@ impl Stage {
         let endpoint = Endpoint::from(&self.front);
         let (refusals, cancel_and_read) = (workload.provoke, workload.cancel_and_read);
         let url = self.front.url().and_then(|url| url.parse().ok()).filter(|_| refusals);
+        let bad_tokens = self.bad_tokens(refusals);
         let provoking = async move {
+            for token in bad_tokens {
+                let builder = builder.clone().header("authorization", format!("Bearer {token}"));
+                if let Ok(client) = builder.connect(endpoint.clone()).await {
+                    client.list_tools().await.ok();
+                    client.close().await.ok();
+                }
+            }
             // The other clients have already shown whether the server can be reached.
             let call = call.as_ref().map(|call| &call.params);
             if let Some(call) = call.filter(|_| cancel_and_read) {

@@ -1,4 +1,4 @@
-//! The nodes beside the chain: sidecars and APIs.
+//! The nodes beside the chain: sidecars, APIs and the authorization server.
 
 use std::cell::OnceCell;
 use std::time::Duration;
@@ -9,6 +9,7 @@ use sim_net::process::{Child, Command};
 
 use super::{Harness, READY_TIMEOUT, Role};
 use crate::api::{self, tls};
+use crate::auth::{authority, browser};
 
 /// How long a sidecar that does not listen is given to do whatever it does as it starts.
 const QUIET_START: Duration = Duration::from_secs(5);
@@ -20,23 +21,30 @@ pub(super) struct SideNodes {
     pub host: Option<Node>,
     /// The programs, which keep their state when the chain's services are killed or restarted.
     pub programs: Vec<Node>,
-    /// The variables that make a program trust the APIs.
-    trust: Vec<(String, String)>,
+    /// They make a program trust the APIs, and open our browser.
+    variables: Vec<(String, String)>,
 }
 
 impl SideNodes {
     pub(super) async fn start(harness: &Harness) -> Result<SideNodes, Finding> {
         let (mut side, host) = (SideNodes::default(), OnceCell::new());
-        if !harness.apis.is_empty() {
+        let (mut apis, local_host) =
+            (harness.apis.clone(), || *host.get_or_init(|| Node::new("api")));
+        if !apis.is_empty() {
             let failed =
                 |error| Finding::unsupported(format!("cannot save our certificate: {error}"));
-            side.trust = tls::trust().map_err(failed)?;
+            side.variables = tls::trust().map_err(failed)?;
+        }
+        if harness.auth.is_some() {
+            apis.push(authority::start(harness.tokens, *host.get_or_init(|| Node::new("auth"))));
+            side.variables.push(("BROWSER".into(), browser::OPENERS[0].into()));
+        }
+        if !apis.is_empty() {
             let limit = harness.ready_timeout.unwrap_or(READY_TIMEOUT);
-            let local_host = || *host.get_or_init(|| Node::new("api"));
-            side.programs = api::start(harness.apis.clone(), local_host, limit).await?;
+            side.programs = api::start(apis, local_host, limit).await?;
         }
         for (index, command) in harness.sidecars.iter().enumerate() {
-            let command = side.trusting(command.clone()).name(Role::Sidecar(index).to_string());
+            let command = side.equip(command.clone()).name(Role::Sidecar(index).to_string());
             let child = command.keep_stdin_open().start();
             sim_net::share_host(child.node(), *host.get_or_init(|| child.node()));
             wait_for(&child, harness.ready_timeout.unwrap_or(QUIET_START)).await?;
@@ -45,8 +53,8 @@ impl SideNodes {
         Ok(SideNodes { host: host.get().copied(), ..side })
     }
 
-    pub(super) fn trusting(&self, command: Command) -> Command {
-        command.envs(self.trust.iter().cloned())
+    pub(super) fn equip(&self, command: Command) -> Command {
+        command.envs(self.variables.iter().cloned())
     }
 
     /// Starts the programs afresh, for a serial run within this run.

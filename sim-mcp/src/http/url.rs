@@ -50,6 +50,10 @@ impl Url {
         format!("{}{port}", self.host).parse().expect("a parsed host is printable ASCII")
     }
 
+    pub(crate) fn without_query(&self) -> String {
+        self.parsed[..Position::AfterPath].to_owned()
+    }
+
     pub(crate) fn has_origin_of(&self, other: &Self) -> bool {
         self.parsed.origin() == other.parsed.origin()
     }

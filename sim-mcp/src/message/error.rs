@@ -4,7 +4,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 /// A JSON-RPC error.
-#[derive(Clone, Debug, PartialEq, Serialize, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, Serialize, serde::Deserialize, thiserror::Error)]
 #[error("{message} ({code})")]
 pub struct RpcError {
     /// One of the constants of this type, or a code of the sender's own.

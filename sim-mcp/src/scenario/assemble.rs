@@ -88,6 +88,10 @@ impl<'a> Assembly<'a> {
             .transport(scenario.transport)
             .checker(self.checker.clone())
             .faults(scenario.faults.faults(longest));
+        harness = harness.auth(scenario.auth);
+        harness.tokens = workload.tokens;
+        let first = scenario.chain().next();
+        harness.is_local = first.is_some_and(|(role, it)| role != Role::Server && !it.is_live());
         let own_timeout = match &scenario.client {
             Component::Ours(options) => options.timeout,
             Component::Program(_) => None,

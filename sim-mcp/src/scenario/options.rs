@@ -123,6 +123,8 @@ pub struct ServerOptions {
     /// How long it waits for the client's answer to a request.
     #[serde(deserialize_with = "optional_duration")]
     pub request_timeout: Option<Duration>,
+    /// Whether it also has the [tools that run as tasks](Server::task_tools).
+    pub tasks: bool,
     /// Whether it answers a call of any tool.
     pub any_tool: bool,
     /// Whether it also has the tools, resources and prompts of the official conformance suite.
@@ -149,6 +151,9 @@ impl ServerOptions {
         }
         if self.conformance_fixtures {
             server = server.conformance_fixtures();
+        }
+        if self.tasks {
+            server = server.task_tools();
         }
         if self.any_tool {
             server = server.any_tool();

@@ -67,7 +67,8 @@ pub(super) fn check(assembly: &Assembly<'_>, sweep: Sweep) -> Result<Report, Err
         )));
     }
     let spoken = spoken.unwrap_or((Revision::V2025_11_25, None));
-    let (fixed, drawn) = plan::for_own_client(assembly.scenario.is_live());
+    let (fixed, drawn) =
+        plan::for_own_client(assembly.scenario.is_live(), assembly.scenario.auth.is_some());
     let mut summary = sweep_workloads(assembly, &sweep, (fixed, drawn), spoken, async |workload| {
         life(assembly, assembly.harness(workload)).await;
     });

@@ -57,11 +57,22 @@ impl ApiSettings {
 impl Scenario {
     /// Checks the APIs, and loads the file of each that has one.
     pub(super) fn load_documents(&self) -> Result<Vec<Option<Document>>, Error> {
-        let has_side_nodes = !self.apis.is_empty() || !self.sidecars.is_empty();
-        let place = if self.apis.is_empty() { "sidecar.0" } else { "api.0" };
+        let has_side_nodes =
+            !self.apis.is_empty() || !self.sidecars.is_empty() || self.auth.is_some();
+        let place = match (self.auth, self.apis.is_empty()) {
+            (Some(_), _) => "auth",
+            (None, true) => "sidecar.0",
+            (None, false) => "api.0",
+        };
         let problem =
             "a live program uses the real network, where it would not find a simulated node";
         require(!(has_side_nodes && self.is_live()), place, problem)?;
+        let has_http = (0..=self.proxies.len()).any(|index| !self.is_stdio(index));
+        require(
+            self.auth.is_none() || has_http,
+            "auth",
+            "authorization needs a node that listens at a URL",
+        )?;
         let (mut origins, mut documents) = (Vec::new(), Vec::new());
         for (index, api) in self.apis.iter().enumerate() {
             let at = |key: &str, problem: String| {

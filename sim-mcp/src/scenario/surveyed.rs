@@ -53,6 +53,7 @@ pub(super) fn check(assembly: &Assembly<'_>, tools: &Tools, sweep: Sweep) -> Res
         is_shared: !scenario.is_stdio(0),
         is_live: scenario.is_live(),
         varies_server: matches!(scenario.server, Component::Ours(_)),
+        has_auth: scenario.auth.is_some(),
         may_kill: scenario.proxies.is_empty(),
     };
     let (plan, probe) = (Plan::new(&survey.catalogue, setting), survey.probe());
@@ -113,7 +114,11 @@ pub(super) fn sweep_workloads(
         summary.exercised.require(WORKLOADS, fixed.iter().map(|(name, _)| name));
         let has_api = !assembly.scenario.apis.is_empty() || assembly.unserved_hosts.get().is_some();
         let rules = applicable_rules(assembly.scenario.subject(), spoken);
-        summary.exercised.require("rules", rules.filter(|id| has_api || !id.starts_with("api-")));
+        let is_moot = |id: &str| {
+            (!has_api && id.starts_with("api-"))
+                || (assembly.scenario.auth.is_none() && check::needs_auth(id))
+        };
+        summary.exercised.require("rules", rules.filter(|id| !is_moot(id)));
     }
     summary.notices.extend(assembly.scenario.is_live().then(budget::live_notice));
     summary
@@ -169,6 +174,13 @@ fn survey(
             return Err(Error::invalid(
                 "the proxy sent its server nothing, so nothing would be tested; does its \
                  configuration name that server?",
+            ));
+        }
+        if crate::auth::authority::current()
+            .is_some_and(|_| history.exchanges.iter().all(|it| it.status != Some(401)))
+        {
+            return Err(Error::invalid(
+                "nobody asked for a token, so authorization would not be tested",
             ));
         }
         Ok(survey)

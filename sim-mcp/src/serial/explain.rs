@@ -16,6 +16,8 @@ const SHOWN_ORDERS: usize = 4;
 #[derive(Clone, Copy)]
 pub(super) enum Flaw {
     LostUpdate,
+    /// A warning, since a server need not promise that two copies of it can share its files.
+    LostBetweenProcesses,
     TornState,
     AcknowledgedWriteLost,
     OddFailure,
@@ -63,6 +65,9 @@ fn headline(race: &Race, flaw: Flaw) -> String {
     let tools = tools.join(" and ");
     match flaw {
         Flaw::LostUpdate => format!("no serial order of the calls of {tools} gives their results"),
+        Flaw::LostBetweenProcesses => {
+            format!("two copies of the server that share files lose a call of {tools}")
+        }
         Flaw::TornState => format!("a kill during {tools} left a torn file, with neither state"),
         Flaw::AcknowledgedWriteLost => format!("a kill undid an acknowledged call of {tools}"),
         Flaw::OddFailure => format!("{tools} failed as in no serial order, and not as busy"),

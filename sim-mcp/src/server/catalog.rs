@@ -8,6 +8,7 @@ use futures::{FutureExt, TryFutureExt};
 use serde_json::{Map, Value, json};
 
 use super::context::{Call, Context};
+use super::tasks;
 use crate::Revision;
 use crate::message::{RpcError, meta};
 
@@ -85,6 +86,8 @@ pub(super) struct Catalog {
     resources: List,
     templates: List,
     prompts: List,
+    /// Whether a tool may run as a task.
+    pub(super) has_tasks: bool,
     pub(super) other_tools: Option<Handler>,
     pub(super) completions: Option<Suggest>,
 }
@@ -96,6 +99,7 @@ impl Catalog {
         }
         let schema = meta::object(&mut listing).entry("inputSchema");
         schema.or_insert_with(|| json!({"type": "object"}));
+        self.has_tasks |= supports_tasks(&listing);
         self.tools.add("name", listing, handler);
     }
 
@@ -126,6 +130,9 @@ impl Catalog {
             "resources/read" => self.read_resource(call).await,
             "prompts/get" => self.get_prompt(call).await,
             "completion/complete" => Ok(self.complete(&call.params)),
+            method if method.starts_with("tasks/") && self.has_tasks => {
+                call.server().handle.1.answer(&call).await
+            }
             method => Err(RpcError::method_not_found(method)),
         }
     }
@@ -137,16 +144,23 @@ impl Catalog {
         });
         let tool = (listed.map(|entry| &entry.handler).or(self.other_tools.as_ref()))
             .ok_or_else(|| RpcError::invalid_params(format!("unknown tool {name:?}")))?;
-        let habits = call.server().habits;
-        let work = async |context: Context| {
+        let listing = listed.map_or(&Value::Null, |entry| &entry.listing);
+        if listing["execution"]["taskSupport"] == "required" && !tasks::is_wanted(&call) {
+            return Err(tasks::not_wanted(call.revision));
+        }
+        let (habits, tool, is_task) = (call.server().habits, tool.clone(), supports_tasks(listing));
+        let work = async move |context: Context| {
+            if is_task {
+                context.become_task().await;
+            }
             habits.before_tool(&context).await?;
-            tool(context).await
+            let result = tool(context).await?;
+            let mut result =
+                or_text(result, |text| json!({"content": [{"type": "text", "text": text}]}));
+            habits.pad(&mut result);
+            Ok(result)
         };
-        let result = call.run(work).await?;
-        let mut result =
-            or_text(result, |text| json!({"content": [{"type": "text", "text": text}]}));
-        habits.pad(&mut result);
-        Ok(result)
+        call.run(|context| async move { work(context).await }.boxed_local()).await
     }
 
     async fn get_prompt(&self, call: Call) -> Result<Value, RpcError> {
@@ -215,6 +229,10 @@ pub(super) fn server_info() -> Value {
 pub(crate) fn text<'a>(object: &'a Value, name: &str) -> Result<&'a str, RpcError> {
     let text = object[name].as_str();
     text.ok_or_else(|| RpcError::invalid_params(format!("{name:?} must be a string")))
+}
+
+fn supports_tasks(tool: &Value) -> bool {
+    matches!(tool["execution"]["taskSupport"].as_str(), Some("optional" | "required"))
 }
 
 fn has_required_arguments(tool: &Value, params: &Value) -> bool {

@@ -1,16 +1,20 @@
 //! What a handler knows of its request, and what it can say before it answers.
 
+use std::cell::{Cell, OnceCell};
 use std::fmt;
+use std::future::poll_fn;
 use std::pin::pin;
-use std::rc::Rc;
+use std::rc::{Rc, Weak};
+use std::task::Poll;
 
-use futures::future::{Either, select};
+use futures::future::{LocalBoxFuture, OptionFuture};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::http::Stream;
 use super::rounds::Round;
 use super::session::Session;
+use super::tasks::{self, Task};
 use super::{Handle, LogLevel, Routing, Server};
 use crate::Revision;
 use crate::message::{RpcError, meta};
@@ -37,19 +41,36 @@ impl Call {
         self.server().catalog.clone().answer(self).await
     }
 
-    /// Runs a user's handler. In the stateless era, it is stopped when it needs the client.
-    pub(super) async fn run<F>(self, handler: impl FnOnce(Context) -> F) -> Result<Value, RpcError>
-    where
-        F: Future<Output = Result<Value, RpcError>>,
-    {
+    /// Runs a user's handler. In the stateless era, it is stopped when it needs the client. If it
+    /// becomes a task, it goes on after this has returned.
+    pub(super) async fn run(
+        self,
+        handler: impl FnOnce(Context) -> LocalBoxFuture<'static, Result<Value, RpcError>>,
+    ) -> Result<Value, RpcError> {
         let round = self.revision.is_stateless().then(|| Round::open(&self)).transpose()?;
-        let context = Context(Rc::new(Inner { call: self, round }));
-        let work = pin!(handler(context.clone()));
-        let Some(round) = &context.0.round else { return work.await };
-        match select(work, pin!(round.stuck())).await {
-            Either::Left((result, _)) => result,
-            Either::Right(_) => Ok(round.input_required(&context.0.call)),
+        let context = Context(Rc::new(Inner {
+            call: self,
+            round,
+            is_leaving: Cell::new(false),
+            task: OnceCell::new(),
+        }));
+        let Inner { call, round, is_leaving, task } = &*context.0;
+        let mut work = handler(context.clone());
+        let mut stuck = pin!(OptionFuture::from(round.as_ref().map(Round::stuck)));
+        let answer = poll_fn(|waker| match (work.as_mut().poll(waker), round) {
+            (Poll::Ready(result), _) => Poll::Ready(Some(result)),
+            _ if is_leaving.get() => Poll::Ready(None),
+            (_, Some(round)) => {
+                stuck.as_mut().poll(waker).map(|_| Some(Ok(round.input_required(call))))
+            }
+            (_, None) => Poll::Pending,
+        });
+        if let Some(result) = answer.await {
+            return result;
         }
+        let (started, announcement) = call.server().handle.1.start(call, work);
+        task.get_or_init(|| Rc::downgrade(&started));
+        Ok(announcement)
     }
 }
 
@@ -63,11 +84,24 @@ struct Inner {
     call: Call,
     /// Present in the stateless era.
     round: Option<Round>,
+    /// The handler waits to be moved into a task.
+    is_leaving: Cell<bool>,
+    task: OnceCell<Weak<Task>>,
 }
 
 impl Context {
     pub(super) fn call(&self) -> &Call {
         &self.0.call
+    }
+
+    /// Answers the call with a task, in which the handler then goes on, if the client takes tasks.
+    pub(crate) async fn become_task(&self) {
+        if tasks::is_wanted(&self.0.call) {
+            self.0.is_leaving.set(true);
+            // No waker is needed: the task that takes the handler over polls it.
+            poll_fn(|_| if self.0.task.get().is_some() { Poll::Ready(()) } else { Poll::Pending })
+                .await;
+        }
     }
 
     /// The request's parameters.
@@ -140,6 +174,9 @@ impl Context {
         method: &str,
         params: Value,
     ) -> Result<Value, peer::Error> {
+        if let Some(task) = self.0.task.get().and_then(Weak::upgrade) {
+            return task.ask(method, params).await.map_err(peer::Error::Rpc);
+        }
         match &self.0.round {
             Some(round) => Ok(round.ask(key, method, params).await),
             None => self.send(self.0.call.server().routing, method, params).await,

@@ -7,29 +7,37 @@ use serde_json::{Value, json};
 use sim_core::Node;
 
 use super::instance::Instance;
+use super::tasks::Tasks;
 
 pub(super) const RESOURCE_UPDATED: &str = "notifications/resources/updated";
 
 /// Watches and steers the running servers that were started from one [`Server`](super::Server).
 ///
 /// It works from any node. A server whose node has crashed no longer counts.
-#[derive(Clone, Debug)]
-pub struct Handle(Rc<RefCell<Vec<Started>>>);
+#[derive(Clone)]
+pub struct Handle(Rc<RefCell<Vec<Started>>>, pub(super) Rc<Tasks>);
+
+impl std::fmt::Debug for Handle {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.debug_struct("Handle").finish_non_exhaustive()
+    }
+}
 
 type Started = (Node, Weak<Instance>);
 
 impl Handle {
     pub(super) fn new() -> Self {
-        Self(Rc::default())
+        Self(Rc::default(), Rc::default())
     }
 
     pub(super) fn attach(&self, node: Node, instance: &Rc<Instance>) {
         self.0.borrow_mut().push((node, Rc::downgrade(instance)));
         // A crash runs no destructors, so the instance outlives it.
-        let instances = self.0.clone();
+        let Handle(instances, tasks) = self.clone();
         sim_core::ext::on_crash(move |crashed| {
             if crashed == node {
                 instances.borrow_mut().retain(|(host, _)| *host != node);
+                tasks.lose(node);
             }
         });
     }

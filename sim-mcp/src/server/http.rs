@@ -95,6 +95,9 @@ impl Endpoint {
         })?;
         let server = &self.instance.server;
         admission::check_origin(server, head)?;
+        if let Some(response) = crate::auth::guard::turn_away(head, &body).await {
+            return Ok(response);
+        }
         let speaks = |transport| server.transport.is_none_or(|only| only == transport);
         let has_sessions = server.newest(false).is_some();
         match (head.uri.path(), &head.method) {

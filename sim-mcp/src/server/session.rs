@@ -196,7 +196,7 @@ impl Session {
         }
         Ok(json!({
             "protocolVersion": revision,
-            "capabilities": catalog::capabilities(revision),
+            "capabilities": self.instance.server.capabilities(revision),
             "serverInfo": catalog::server_info(),
         }))
     }

@@ -71,7 +71,7 @@ async fn answer(id: Id, call: Call) -> Result<Value, RpcError> {
     let mut result = match call.method.as_str() {
         "server/discover" => json!({
             "supportedVersions": call.server().revisions.iter().rev().collect::<Vec<_>>(),
-            "capabilities": catalog::capabilities(call.revision),
+            "capabilities": call.server().capabilities(call.revision),
         }),
         "subscriptions/listen" => call.session.instance.listeners.listen(id, &call).await?,
         _ => call.answer().await.map_err(in_this_era)?,

@@ -158,7 +158,11 @@ impl Observer {
         let timeout = self.limits.call * if is_large { LARGE_CALL_FACTOR } else { 1 };
         let quote = |text: &str| format!("{:?}", shorten(text, SHOWN_BYTES));
         let start = Instant::now();
-        let request = self.client.request(call.method, call.params.clone()).timeout(timeout);
+        let request = self
+            .client
+            .request(call.method, call.params.clone())
+            .timeout(timeout)
+            .as_task(call.is_task);
         let outcome = request.on_progress(drop).await;
         let gap = crate::api::log::current().borrow().gap_since(start);
         let answer = match outcome {

@@ -29,7 +29,11 @@ pub(crate) async fn call_each(
             (None, Err(problem)) => (ToolStatus::Skipped, Some(problem.clone())),
             (None, Ok(arguments)) => {
                 let params = json!({"name": tool.name, "arguments": arguments});
-                let error = match client.request("tools/call", params).await {
+                let error = match client
+                    .request("tools/call", params)
+                    .as_task(tool.task_support() == "required")
+                    .await
+                {
                     Ok(result) => (result["isError"] == true).then(|| first_text(&result).into()),
                     Err(error) => Some(error.to_string()),
                 };

@@ -26,7 +26,7 @@ use crate::check::tag::{self, Haystack, PLACEHOLDER};
 use crate::check::{Profile, Reliability, answer, wording};
 use crate::harness::{Example, Generator, Upstream};
 use crate::wire::{Recorder, Side};
-use crate::{Style, api, client, fields};
+use crate::{Style, api, client, fields, task};
 
 /// Lets what follows the handshake finish, so that the survey races with nothing.
 pub(super) const SETTLE: Duration = Duration::from_millis(100);
@@ -63,6 +63,8 @@ struct Surveyor {
     tools: Vec<ToolReport>,
     list_failure: Option<String>,
     known: Known,
+    /// Whether the client that will make the calls can follow a task.
+    has_tasks: bool,
 }
 
 pub(super) async fn survey(
@@ -79,8 +81,14 @@ pub(super) async fn survey(
     sleep(SETTLE).await;
     let observer = Observer::new(client, limits);
     let known = Known { paths: tools.paths.clone(), contents: Vec::new() };
-    let mut surveyor =
-        Surveyor { observer, entries: Vec::new(), tools: Vec::new(), list_failure: None, known };
+    let mut surveyor = Surveyor {
+        observer,
+        entries: Vec::new(),
+        tools: Vec::new(),
+        list_failure: None,
+        known,
+        has_tasks: !tools.lacks_tasks,
+    };
     surveyor.find_calls(tools).await?;
     surveyor.repeat_calls().await;
     surveyor.try_unusual_arguments().await;
@@ -228,7 +236,12 @@ impl Surveyor {
         let namesakes = self.entries.iter().filter(|it| it.example.params["name"] == tool.name);
         let copy = namesakes.filter(|entry| entry.example.is_of_tool()).count() + 1;
         let mut failed = None;
+        let has_extension = task::has_extension(&self.observer.client.server()["capabilities"]);
+        // With the extension it is the server that decides, call by call.
+        let may_be_task =
+            has_extension || matches!(tool.task_support().as_str(), Some("required" | "optional"));
         for mut example in candidates {
+            example.is_task = may_be_task && self.has_tasks;
             if copy > 1 {
                 example.name = format!("{}#{copy}", tool.name);
             }

@@ -33,6 +33,9 @@ pub struct Tools {
     /// The calls with which the APIs' answers were recorded. These tools may be called too.
     #[serde(skip)]
     pub(crate) recorded: Vec<(String, Value)>,
+    /// The client that will make the calls cannot follow a task.
+    #[serde(skip)]
+    pub(crate) lacks_tasks: bool,
 }
 
 /// A tool that is called by name.
@@ -102,6 +105,10 @@ impl Tool<'_> {
         self.listing["annotations"]["readOnlyHint"] == true
     }
 
+    pub(super) fn task_support(&self) -> &Value {
+        &self.listing["execution"]["taskSupport"]
+    }
+
     /// `None` if the server does not say, which the specification takes for a yes.
     pub(super) fn is_destructive(&self) -> Option<bool> {
         let hint = self.listing["annotations"]["destructiveHint"].as_bool();
@@ -117,8 +124,8 @@ impl Tool<'_> {
 
     /// Why it must not be called, if it must not.
     pub(super) fn obstacle(&self, tools: &Tools) -> Option<&'static str> {
-        if self.listing["execution"]["taskSupport"] == "required" {
-            Some("it can only be called as a task, which our client cannot do")
+        if self.task_support() == "required" && tools.lacks_tasks {
+            Some("it can only be called as a task, which a driver is not asked to do")
         } else if !self.is_read_only()
             && !tools.all
             && self.named.is_none()

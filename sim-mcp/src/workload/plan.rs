@@ -13,7 +13,9 @@ use super::mix::Dice;
 use super::race::Races;
 use super::shrink::Tree;
 use super::{Action, Exercise, Ingredient, Mix, Step, Workload};
+use crate::auth::TokenHabit;
 use crate::check::Reliability;
+use crate::client::TaskWait;
 use crate::harness::Example;
 use crate::{Style, client, server};
 
@@ -42,6 +44,8 @@ pub(crate) struct Setting {
     pub varies_server: bool,
     /// Our client speaks to the server itself, so that it may be killed and started again.
     pub may_kill: bool,
+    /// The run has an authorization server.
+    pub has_auth: bool,
 }
 
 /// Makes the workloads for one catalogue.
@@ -75,6 +79,7 @@ impl<'a> Plan<'a> {
         let [early, late] = self.races().fixed(self.setting.may_kill);
         fixed.splice(1..1, early);
         fixed.splice(1..1, super::api_faults::fixed(self.catalogue, &probe(self.catalogue)));
+        fixed.splice(1..1, self.tokens().into_iter().chain(self.tasks()));
         fixed.extend(late.into_iter().chain(self.habits().into_iter().filter(|_| !is_live)));
         fixed
     }
@@ -313,6 +318,39 @@ impl<'a> Plan<'a> {
         (1..clients.len().max(servers.len())).map(workload).collect()
     }
 
+    /// A workload for each habit of tokens. Calls overlap when one expires.
+    fn tokens(&self) -> Vec<(String, Workload)> {
+        let lead = self.working().next().unwrap_or(&self.catalogue[0]);
+        let can_overlap = lead.profile.as_ref().is_none_or(|profile| !profile.is_exclusive);
+        let pair = [Step { overlap: can_overlap, ..call(lead) }, call(lead), idle(RELEASE)];
+        let steps = [&pair[..], &pair, &pair, &[Action::Reconnect.into(), call(lead)]].concat();
+        // The other habits are those of our own server.
+        let applies =
+            |habit: &TokenHabit| self.setting.varies_server || *habit == TokenHabit::ShortLived;
+        let habits = TokenHabit::unusual().filter(|it| self.setting.has_auth && applies(&it.1));
+        habits
+            .map(|(name, tokens)| (name, Workload { tokens, ..Workload::new(steps.clone()) }))
+            .collect()
+    }
+
+    /// The tools that run as tasks, with each way of waiting for one, and cancelled as they end.
+    fn tasks(&self) -> Vec<(String, Workload)> {
+        let tools: Vec<_> = self.working().filter(|example| example.is_task).collect();
+        let pairs = || tools.iter().flat_map(|it| [call(it).overlap(), call(it)]).collect();
+        let cancel = |it: &Example| [1, 2, 3].map(|third| call(it).cancel(it.takes * third / 3));
+        let cancels = tools.iter().flat_map(|it| cancel(it)).chain([idle(AFTERMATH)]).collect();
+        let plans: [(&str, TaskWait, Vec<Step>); 3] = [
+            ("tasks-awaited", TaskWait::Result, pairs()),
+            ("tasks-two-waiters", TaskWait::TwoWaiters, pairs()),
+            ("tasks-cancelled", TaskWait::Result, cancels),
+        ];
+        let workloads = plans.into_iter().map(|(name, task_wait, steps)| {
+            let client = client::Habits { task_wait, ..Default::default() };
+            (name.into(), Workload { client, ..Workload::new(steps).with_recheck() })
+        });
+        workloads.filter(|_| !tools.is_empty()).collect()
+    }
+
     fn server_habits(&self) -> Vec<(&'static str, server::Habits)> {
         let mut habits = server::Habits::variants();
         habits.truncate(if self.setting.varies_server { habits.len() } else { 1 });
@@ -331,12 +369,17 @@ pub(super) fn mix(is_shared: bool, is_live: bool) -> Mix {
 }
 
 /// The workloads for a client that drives itself: one for each habit of our server.
-pub(crate) fn for_own_client(is_live: bool) -> (Vec<(String, Workload)>, Source) {
+pub(crate) fn for_own_client(is_live: bool, has_auth: bool) -> (Vec<(String, Workload)>, Source) {
     let mut habits = server::Habits::variants();
     habits.truncate(if is_live { 1 } else { habits.len() });
     let workload =
         |&(name, server): &(&str, _)| (name.into(), Workload { server, ..Workload::default() });
-    let fixed = habits.iter().map(workload).collect();
+    let mut fixed: Vec<_> = habits.iter().map(workload).collect();
+    let tokens = TokenHabit::unusual().filter(|_| has_auth);
+    fixed.splice(
+        1..1,
+        tokens.map(|(name, tokens)| (name, Workload { tokens, ..Workload::default() })),
+    );
     (fixed, Source::ServerHabits(habits.into_iter().map(|(_, habits)| habits).collect()))
 }
 

@@ -61,6 +61,7 @@ fn simpler(workload: &Workload, has_echo: bool) -> Vec<Workload> {
     let mut all: Vec<_> = single_reads(steps).chain(halves(steps)).map(with).collect();
     all.push(Workload { provoke: false, ..workload.clone() });
     all.push(Workload { cancel_and_read: false, ..workload.clone() });
+    all.push(Workload { tokens: Default::default(), ..workload.clone() });
     all.push(Workload { recheck: false, ..workload.clone() });
     all.push(Workload { client: Default::default(), ..workload.clone() });
     all.push(Workload { server: Default::default(), ..workload.clone() });

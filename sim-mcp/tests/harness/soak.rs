@@ -2,8 +2,12 @@
 
 use std::time::Duration;
 
+use serde_json::json;
+use sim_mcp::auth::{Auth, TokenHabit};
+use sim_mcp::client::TaskWait;
 use sim_mcp::fault::{FaultAction, Part, Place, ScriptedFault, When};
-use sim_mcp::harness::Harness;
+use sim_mcp::harness::{Example, Harness};
+use sim_mcp::scenario::{Calls, Component, NoPrograms, Scenario};
 use sim_mcp::server::{Replies, Server};
 use sim_mcp::workload::{Action, Step, Workload};
 use sim_mcp::{Revision, Transport};
@@ -19,6 +23,54 @@ async fn our_own_parts_break_no_rule(
     #[strategy = Workload::stock()] workload: Workload,
 ) {
     setup.harness().run(&workload).await;
+}
+
+/// `.ci/long` runs 20,000 seeds of this.
+#[sim_core::test(seeds = 100)]
+async fn with_tokens_and_tasks_our_parts_break_no_rule(
+    #[strategy = Setup::any()] setup: Setup,
+    #[strategy = Workload::examples()] mut workload: Workload,
+    #[strategy = 0..8_usize] token_habit: usize,
+    #[strategy = 0..3_usize] task_wait: usize,
+) {
+    use TokenHabit::*;
+    let habits = [
+        Usual,
+        ExpireAtFirstCall,
+        ExpireAtSecondCall,
+        ExpireAtReconnect,
+        ShortLived,
+        NoRotation,
+        StepUp,
+        SlowStream,
+    ];
+    workload.tokens = habits[token_habit];
+    workload.client.task_wait = [TaskWait::Poll, TaskWait::Result, TaskWait::TwoWaiters][task_wait];
+    let compute =
+        Example::tool("slow_compute", json!({"seconds": 1})).takes(Duration::from_secs(2));
+    // Elicitation began in 2025-06-18.
+    let can_ask = setup.revision.is_none_or(|revision| revision >= Revision::V2025_06_18);
+    let asking = Example::tool(if can_ask { "multi_input" } else { "greet" }, json!({}));
+    let harness = setup.harness_of(Server::new().workload_tools().task_tools()).auth(Auth::OAuth);
+    harness
+        .example(compute.as_task())
+        .example(asking.takes(Duration::from_secs(1)).as_task())
+        .run(&workload)
+        .await;
+}
+
+#[test]
+fn a_tool_that_requires_a_task_is_surveyed_in_both_revisions() {
+    for revision in [Revision::V2025_11_25, Revision::V2026_07_28] {
+        let mut scenario = Scenario::default();
+        let Component::Ours(server) = &mut scenario.server else { unreachable!() };
+        (server.tasks, scenario.revision) = (true, Some(revision));
+        scenario.calls = Calls::Surveyed(Default::default());
+        let report = scenario.run(scenario.sweep().seeds(0..4), &NoPrograms).unwrap();
+        let job = report.tools.iter().find(|tool| tool.name == "job").unwrap();
+        assert!(job.reason.is_none() && report.summary.failed == 0, "{job}: {}", report.summary);
+        assert!(report.summary.exercised.runs["rules"].contains_key("task-found"));
+    }
 }
 
 fn stdio_bridge(transport: Transport) -> Harness {

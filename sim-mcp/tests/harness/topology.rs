@@ -90,8 +90,11 @@ impl Setup {
     }
 
     pub(crate) fn harness(self) -> Harness {
-        let server =
-            Server::new().workload_tools().replies(self.replies).habits(self.habits.server);
+        self.harness_of(Server::new().workload_tools())
+    }
+
+    pub(crate) fn harness_of(self, server: Server) -> Harness {
+        let server = server.replies(self.replies).habits(self.habits.server);
         let stdio = || Harness::new(Service::stdio(server.clone()));
         let http = || Harness::new(server.clone());
         let on_stdio = |upstream: &Upstream| {

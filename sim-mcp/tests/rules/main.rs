@@ -1,6 +1,7 @@
 //! Each rule of the checker against scripted peers that break it, and against the legal races that
 //! look like breaking it.
 
+mod authorization;
 mod cancellation;
 mod catalogue;
 mod envelope;
@@ -20,3 +21,4 @@ mod script;
 mod sessions;
 mod stateless;
 mod subscriptions;
+mod tasks;

@@ -3,12 +3,15 @@
 //! It knows no scenario. It negotiates, then uses everything that the server lists, or makes the
 //! calls that the suite names in `MCP_CONFORMANCE_CONTEXT`.
 
+use std::collections::BTreeSet;
 use std::env;
 use std::error::Error;
 use std::net::Ipv4Addr;
 
 use serde_json::{Value, json};
+use sim_mcp::auth::OAuth;
 use sim_mcp::client::{Client, StandaloneStream};
+use sim_net::tap::{self, ChannelKind, Event, Tap};
 
 type Outcome = Result<(), Box<dyn Error>>;
 
@@ -19,14 +22,36 @@ fn main() -> Outcome {
     sim_core::block_on(run(url, context)).map_err(|finding| finding.message)?
 }
 
+/// Joins each port that the client dials to the same port of the real loopback.
+#[derive(Default)]
+struct Forwarder(BTreeSet<u16>);
+
+impl Tap for Forwarder {
+    fn event(&mut self, event: &Event) {
+        if let Event::Connecting { channel, .. } = event
+            && let ChannelKind::Tcp { port, .. } = channel.kind
+            && self.0.insert(port)
+        {
+            let real = (Ipv4Addr::LOCALHOST, port).into();
+            sim_net::bridge::forward(&format!("localhost:{port}"), real).expect("the port is free");
+        }
+    }
+}
+
 async fn run(url: String, context: Value) -> Outcome {
-    let rest = url.strip_prefix("http://localhost:").ok_or("the server must be on localhost")?;
-    let port: u16 = rest.split('/').next().unwrap_or_default().parse()?;
-    sim_net::bridge::forward(&format!("localhost:{port}"), (Ipv4Addr::LOCALHOST, port).into())?;
+    tap::install(Forwarder::default());
+    let mut oauth =
+        OAuth::default().metadata_url("https://conformance-test.local/client-metadata.json");
+    if let Some(id) = context["client_id"].as_str() {
+        oauth = oauth.registered(id, context["client_secret"].as_str());
+    }
     // The suite's elicitation server asks on the standalone stream, and drops its request if the
     // call has overtaken that stream: the very race that this project began with.
-    let client =
-        Client::builder().standalone_stream(StandaloneStream::Awaited).connect(url).await?;
+    let client = Client::builder()
+        .oauth(oauth)
+        .standalone_stream(StandaloneStream::Awaited)
+        .connect(url)
+        .await?;
     use_tools(&client, &context).await?;
     let capabilities = &client.server()["capabilities"];
     for (kind, method, key) in

@@ -79,6 +79,7 @@ impl<'a> RoleCheck<'a> {
                 Error::unsupported(format!("{error}\nto run it in real time instead, add --live"))
             }
             _ => match error.place() {
+                Some("auth") => Error::from(error).at("--auth"),
                 Some(place) if place.starts_with("api.") => Error::from(error).at("--api"),
                 Some(place) if place.starts_with("sidecar.") => Error::from(error).at("--sidecar"),
                 _ if self.role == Role::Server => error.into(),
@@ -98,7 +99,7 @@ impl<'a> RoleCheck<'a> {
             (client::Error::Status { status: 401 | 403, .. }, _) => {
                 let date = self.scenario.date.unwrap_or(UNIX_EPOCH + wall_clock::DEFAULT_START);
                 format!(
-                    "; credentials go in --header. The program's clock starts at {}, so a token \
+                    "; credentials go in --header, or see --auth. The program's clock starts at {}, so a token \
                      that was just made needs --date now",
                     format_date(date)
                 )

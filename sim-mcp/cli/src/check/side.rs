@@ -1,4 +1,4 @@
-//! `--api` and `--sidecar`.
+//! `--api`, `--sidecar` and `--auth`.
 
 use std::path::{Path, PathBuf};
 
@@ -22,6 +22,11 @@ pub(super) struct Options {
     #[arg(long, value_name = "COMMAND")]
     sidecar: Vec<String>,
 
+    /// Run an authorization server at http://localhost:9400. Our server demands its tokens of a
+    /// client or a bridge, and our client obtains them for a server or a gateway
+    #[arg(long, value_name = "oauth", value_parser = ["oauth"], hide_possible_values = true)]
+    auth: Option<String>,
+
     /// Call each allowed tool once against the REAL origins of --api, save their answers, and stop
     #[arg(long, value_name = "FILE.har", requires = "api")]
     pub(super) record: Option<PathBuf>,
@@ -29,10 +34,11 @@ pub(super) struct Options {
 
 impl Options {
     pub(super) fn is_given(&self) -> bool {
-        !self.api.is_empty() || !self.sidecar.is_empty()
+        !self.api.is_empty() || !self.sidecar.is_empty() || self.auth.is_some()
     }
 
     pub(super) fn add_to(&self, scenario: &mut Scenario) -> Result<(), Error> {
+        scenario.auth = self.auth.as_ref().map(|_| sim_mcp::auth::Auth::OAuth);
         for text in &self.sidecar {
             scenario.sidecars.push(program(text).map_err(|it| Error::input(it).at("--sidecar"))?);
         }

@@ -1,6 +1,7 @@
 //! `sim-mcp check` on what users already have: tests, gateways and binaries.
 
 mod apis;
+mod auth;
 mod flakes;
 mod gateways;
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]

@@ -46,7 +46,8 @@ fn passes(revision: &str, expected_count: usize, arguments: &[&str]) {
 
     // Stricter than the suite's own verdict: no warning, no skip, and the unscored scenarios too.
     let mut results = results(scratch.path());
-    results.retain(|(scenario, _)| !scenario.starts_with("tasks-"));
+    // This one always skips itself.
+    results.retain(|(scenario, _)| scenario != "tasks-status-notifications");
     for (scenario, checks) in &results {
         assert!(checks.iter().any(|check| check["status"] == "SUCCESS"), "{scenario}: {checks:#?}");
         for check in checks {

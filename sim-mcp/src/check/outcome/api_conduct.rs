@@ -81,6 +81,7 @@ fn tool(call: &Record) -> &str {
 fn makers<'a>(drivers: &'a Drivers, exchange: &Exchange) -> Vec<&'a Record> {
     let open = drivers.calls.iter().filter(|call| {
         call.operation == Operation::Request
+            && !exchange.is_of_authority()
             && !call.params.is_null()
             && call.is_open_in(exchange.start..exchange.start)
     });
@@ -210,6 +211,7 @@ fn blocking(judge: &mut Judge<'_>) {
         let (Some((end, _)), Some(profile)) = (&list.end, &list.expected.profile) else { continue };
         let slow = drivers.api.iter().find(|it| {
             it.start < list.start
+                && !it.is_of_authority()
                 && it.span().end.at >= list.start.at + HELD_UP
                 && !profile.uses_api
         });

@@ -59,7 +59,9 @@ impl Drivers {
         if during.clone().any(|exchange| exchange.gap.is_some()) {
             return Some(Evidence::Excuses(Excuse::ApiUnmatched));
         }
-        if let Some(refused) = during.clone().rfind(|exchange| exchange.own_status() >= Some(400)) {
+        if let Some(refused) = during.clone().rfind(|it| {
+            it.own_status() >= Some(400) && (!it.is_of_authority() || it.request.path() == "/token")
+        }) {
             let twin = self.api.iter().rfind(|it| {
                 it.start < refused.start && it.has_acted() && it.request.repeats(&refused.request)
             });

@@ -114,6 +114,10 @@ fn culprit(drivers: &Drivers, trace: &CallTrace<'_>, outcome: &Outcome) -> Optio
     let is_own = trace.request.is_some_and(|request| request.id == trail.request);
     let gave_up = *outcome != Outcome::TimedOut && call.operation != Operation::Program;
     match trail.fate {
+        // Its polls were answered, but the task failed or went on and on.
+        Fate::Answered | Fate::InTransit if &*history[trail.request].method == "tasks/get" => {
+            Some(history[trail.request].hop.server)
+        }
         // Nothing on the wire had told the caller to fail.
         Fate::Held if gave_up && is_own => Some(call.node),
         // Unless delays excuse it, an answer that the timeout overtook was sent too late.

@@ -8,6 +8,7 @@ use sim_core::Node;
 
 use crate::check::call::{Operation, Record};
 use crate::check::judge::Blame;
+use crate::task;
 use crate::wire::{ExitCause, Fate, History, Request, SeenMessage, Side, Stamp, Trail, shorten};
 
 /// What the wire shows of one call.
@@ -77,7 +78,10 @@ impl<'a> CallTrace<'a> {
         let relayed = std::iter::successors(response, |copy| {
             Some(&history[copy.source?]).filter(|source| tag(source) == tag(copy))
         });
-        relayed.take_while(|copy| copy.json["result"]["content"] == result["content"]).last()
+        let holds = |answer: &Value| {
+            [answer, &answer["result"]].iter().any(|it| it["content"] == result["content"])
+        };
+        relayed.take_while(|copy| holds(&copy.json["result"])).last()
     }
 
     pub(super) fn blame(&self, party: Node, stamp: Stamp) -> Blame {
@@ -113,6 +117,7 @@ impl<'a> CallTrace<'a> {
             Fate::Refused(status) => format!("; {holder} refused {method} with HTTP {status}"),
             Fate::Rejected => format!("; {holder} answered {method} with an error"),
             Fate::Broken => format!("; {holder} had seen the way for the answer to {method} close"),
+            Fate::Answered if &**method == "tasks/get" => "; its task did not complete".into(),
             Fate::Answered => format!("; {holder} had been sent the result of {method}"),
         }
     }
@@ -154,7 +159,8 @@ impl<'a> Finder<'a> {
 
     pub(super) fn trace(&mut self, call: &'a Record, until: Stamp) -> CallTrace<'a> {
         let history = self.history;
-        let request = self.request(call, until);
+        let request =
+            self.request(call, until).map(|it| self.latest_of_task(it, until).unwrap_or(it));
         // A handshake whose request succeeded can still fail at its notification.
         let refusal = self.refused_notification(call, until);
         let trail = request.map(|request| {
@@ -166,6 +172,25 @@ impl<'a> Finder<'a> {
             (Some(_), None) => (trail, None),
         };
         CallTrace { history, call, until, request, trail, in_the_way }
+    }
+
+    /// If `request` began a task, the request about it that the caller was waiting for, or made last.
+    fn latest_of_task(&self, request: &Request, until: Stamp) -> Option<&'a Request> {
+        let history = self.history;
+        let id = &task::created(&history.response(request)?.json["result"])?["taskId"];
+        let about = history.requests.iter().filter(|it| {
+            let message = &history[it.message];
+            (it.hop, &message.params()["taskId"]) == (request.hop, id)
+                && &*it.method != "tasks/cancel"
+                && message.passage.sent < until
+        });
+        about.max_by_key(|it| {
+            let answer = history
+                .response(it)
+                .filter(|answer| answer.passage.delivered.is_some_and(|at| at < until));
+            let has_failed = answer.is_some_and(|answer| answer.json.get("error").is_some());
+            (has_failed, answer.is_none(), &*it.method == "tasks/result")
+        })
     }
 
     /// The peer that refused the `notifications/initialized` with which a connect ended.

@@ -3,6 +3,7 @@
 //! A rule judges only what the wire proves. Where a correct party could have produced the same
 //! bytes through a race, a queue or a fault, the rule stays silent.
 
+mod authorization;
 mod cancellation;
 mod evidence;
 mod http;
@@ -19,10 +20,16 @@ mod sessions;
 mod shapes;
 mod stateless;
 mod subscriptions;
+mod tasks;
 
 use super::rule::Rule;
 
 pub(crate) use evidence::GRACE;
+
+/// Whether the rule has nothing to judge in a run without an authorization server.
+pub(crate) fn needs_auth(id: &str) -> bool {
+    authorization::RULES.iter().any(|rule| rule.id == id)
+}
 
 pub(super) static GROUPS: &[&[Rule]] = &[
     messages::RULES,
@@ -39,4 +46,6 @@ pub(super) static GROUPS: &[&[Rule]] = &[
     round_trips::RULES,
     subscriptions::RULES,
     logging::RULES,
+    tasks::RULES,
+    authorization::RULES,
 ];

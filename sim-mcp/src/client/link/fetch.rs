@@ -1,9 +1,9 @@
-//! One HTTP request, sent again for as long as the server redirects or defers it.
+//! One HTTP request, sent again for as long as the server redirects, defers or challenges it.
 
 use std::time::Duration;
 
 use bytes::Bytes;
-use http::header::{HOST, LOCATION};
+use http::header::{AUTHORIZATION, HOST, LOCATION};
 use http::{Method, Request, Response, StatusCode};
 use sim_core::time::sleep;
 
@@ -11,6 +11,7 @@ use super::Event;
 use super::exchange::Exchange;
 use super::web::WebLink;
 use crate::Transport;
+use crate::auth::client::Challenge;
 use crate::client::Error;
 use crate::client::wait::back_off;
 use crate::http::headers;
@@ -21,6 +22,9 @@ use crate::http::url::Url;
 const REDIRECT_LIMIT: usize = 20;
 /// How often one request is sent again after a 429 or a 503. Its timeout usually comes first.
 const DEFERRAL_LIMIT: u32 = 100;
+
+/// How often one request is sent again with another token.
+const RENEWAL_LIMIT: u32 = 3;
 
 impl WebLink {
     /// Sends a request until it gets a final answer, whose extensions hold the [`Url`] that gave it.
@@ -34,8 +38,21 @@ impl WebLink {
         prepare: impl Fn(&mut Request<Bytes>),
     ) -> Result<Response<Reply>, Error> {
         let (mut url, mut redirects, mut deferrals) = (self.url.clone(), 0, 0);
+        let mut renewals = 0;
         loop {
-            let mut response = self.send_once(&method, &url, exchange, &prepare).await?;
+            let (mut response, token) = self.send_once(&method, &url, exchange, &prepare).await?;
+            let renewer = self.authorizer.as_ref().filter(|_| renewals < RENEWAL_LIMIT);
+            let challenge =
+                renewer.and_then(|_| Challenge::of(response.status().as_u16(), response.headers()));
+            if let Some((authorizer, challenge)) = renewer.zip(challenge) {
+                if let Some(exchange) = exchange {
+                    exchange.turned_away(Error::status(response.status(), b"a token is needed"))?;
+                }
+                response.into_body().read_to_end().await.ok();
+                authorizer.renew(challenge, token).await?;
+                renewals += 1;
+                continue;
+            }
             let location = self.redirect(&method, &url, &response, redirects)?;
             let pause = deferral(&response, deferrals).filter(|_| self.options.reconnects > 0);
             if location.is_none() && pause.is_none() {
@@ -57,15 +74,20 @@ impl WebLink {
         }
     }
 
+    /// Returns also the token that it sent.
     async fn send_once(
         &self,
         method: &Method,
         url: &Url,
         exchange: Option<&Exchange>,
         prepare: impl Fn(&mut Request<Bytes>),
-    ) -> Result<Response<Reply>, Error> {
+    ) -> Result<(Response<Reply>, Option<String>), Error> {
         let connecting = self.expired.unless(self.pool.connection(method));
         let connection = connecting.await.ok_or(Error::SessionExpired)?.map_err(Error::connect)?;
+        let token = self.authorizer.as_ref().and_then(|authorizer| authorizer.token());
+        if let Some(value) = token.as_ref().and_then(|it| format!("Bearer {it}").try_into().ok()) {
+            self.headers.borrow_mut().insert(AUTHORIZATION, value);
+        }
         let mut request = Request::new(Bytes::new());
         *request.method_mut() = method.clone();
         *request.uri_mut() = url.target.clone().into();
@@ -85,7 +107,7 @@ impl WebLink {
             (self.sink)(Event::Expired);
             return Err(Error::SessionExpired);
         }
-        Ok(response)
+        Ok((response, token))
     }
 
     /// Where `response` sends the request, or an error for a redirect that cannot be followed.

@@ -21,6 +21,7 @@ use sim_core::time::{Instant, sleep};
 use super::endpoint::Place;
 use super::{Endpoint, Error, StandaloneStream};
 use crate::Transport;
+use crate::auth::OAuth;
 use crate::http::url::Url;
 use crate::message::{Id, Message};
 
@@ -71,6 +72,8 @@ pub(crate) struct Options {
     /// Whether POSTs may overtake `notifications/initialized`.
     pub(crate) pipelines: bool,
     pub(crate) pause: Pause,
+    /// In a run with an authorization server, a link gets tokens even without these settings.
+    pub(crate) oauth: Option<OAuth>,
 }
 
 impl Default for Options {
@@ -82,6 +85,7 @@ impl Default for Options {
             standalone_stream: StandaloneStream::default(),
             pipelines: false,
             pause: Pause::default(),
+            oauth: None,
         }
     }
 }

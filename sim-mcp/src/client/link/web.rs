@@ -11,7 +11,7 @@ use bytes::Bytes;
 use futures::channel::mpsc;
 use futures::future::{LocalBoxFuture, ready};
 use futures::{FutureExt, StreamExt};
-use http::header::ACCEPT;
+use http::header::{ACCEPT, AUTHORIZATION};
 use http::{HeaderMap, HeaderValue, Method, Request, Response, StatusCode};
 use serde_json::Value;
 use sim_core::Node;
@@ -20,6 +20,8 @@ use super::events::Events;
 use super::exchange::Exchange;
 use super::{Event, Irregular, Link, Options, Receipt, Sink};
 use crate::Transport;
+use crate::auth::client::Authorizer;
+use crate::auth::{OAuth, authority};
 use crate::client::Error;
 use crate::client::wait::{Deadline, Flag};
 use crate::http::headers::{self, EVENT_STREAM};
@@ -37,6 +39,7 @@ pub(super) struct WebLink {
     pub(super) url: Url,
     /// The user's headers, and those that the handshake has settled.
     pub(super) headers: RefCell<HeaderMap>,
+    pub(super) authorizer: Option<Rc<Authorizer>>,
     /// The requests that still await a response.
     pub(super) exchanges: RefCell<BTreeMap<Id, Rc<Exchange>>>,
     /// Raised when the latest step of the handshake is over. No later POST may overtake it.
@@ -60,13 +63,18 @@ impl WebLink {
         sink: Sink,
     ) -> Result<Rc<Self>, Error> {
         let (deliveries, all_delivered) = mpsc::unbounded();
+        let headers = options.headers_for(&url)?;
+        let oauth =
+            options.oauth.clone().or_else(|| authority::current().map(|_| OAuth::default()));
+        let oauth = oauth.filter(|_| !headers.contains_key(AUTHORIZATION));
         let mut link = Self {
+            authorizer: oauth.map(|settings| Authorizer::shared(settings, url.without_query())),
             transport,
             options: options.clone(),
             sink,
             node: Node::current(),
             pool: Pool::new(url.address(), 0),
-            headers: options.headers_for(&url)?.into(),
+            headers: headers.into(),
             url,
             exchanges: RefCell::default(),
             handshake: RefCell::default(),
