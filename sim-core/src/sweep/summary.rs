@@ -236,9 +236,12 @@ impl Summary {
         if self.verdict() != Verdict::Passed {
             return;
         }
-        let found = || self.failures.iter().chain(&self.warnings);
+        // A bug also shows when it follows from another, and is listed among its consequences.
+        let failures = self.failures.iter().chain(&self.warnings);
+        let found: Vec<_> =
+            failures.flat_map(|it| it.consequences.iter().chain([&it.finding])).collect();
         let expected = self.scope.expect.iter().filter_map(|text| text.parse::<Expectation>().ok());
-        self.missing = expected.filter(|bug| !found().any(|it| bug.matches(&it.finding))).collect();
+        self.missing = expected.filter(|bug| !found.iter().any(|it| bug.matches(it))).collect();
     }
 
     /// The trace most worth keeping, with its seed: the single seed's, or else the first failure's.
