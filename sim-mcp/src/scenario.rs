@@ -165,6 +165,9 @@ impl Scenario {
             }
             report => report?,
         };
+        let revision = report.revision.or(self.revision).map(|it| it.to_string());
+        report.summary.extra.extend(revision.map(|it| ("revision".into(), it.into())));
+        report.summary.extra.insert("allowed".into(), self.allow.clone().into());
         assembly.secrets.redact_summary(&mut report.summary);
         for reason in report.tools.iter_mut().filter_map(|tool| tool.reason.as_mut()) {
             *reason = assembly.secrets.redact(reason);

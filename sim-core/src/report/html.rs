@@ -1,13 +1,15 @@
 //! One self-contained page. The data goes in as JSON, and the script sets it only as text.
 
+mod overview;
+
 use askama::Template;
 use serde_json::{Value, json};
 
 use super::contrast::contrast;
-use super::text::{self, Style};
+use super::text;
 use super::timeline::{self, Row, rounded};
 use crate::trace::Event;
-use crate::{Failure, Finding, Summary};
+use crate::{Failure, Finding, Level, Summary};
 
 /// The page shows this many bytes of a message at most.
 const LONGEST_BODY: usize = 64 << 10;
@@ -18,12 +20,16 @@ struct Page<'a> {
     title: &'a str,
     data: Value,
     style: &'static str,
-    scripts: [&'static str; 3],
+    scripts: [&'static str; 6],
 }
 
 /// The summary as a page that works offline, with each failing run beside the nearest passing one.
 pub fn html(title: &str, summary: &Summary) -> String {
     let failures = summary.failures.iter().chain(&summary.warnings);
+    let (tolerated, fatal): (Vec<_>, Vec<_>) =
+        failures.partition(|failure| failure.expected || failure.finding.level == Level::Warning);
+    // What fails the sweep comes first.
+    let failures = fatal.into_iter().chain(tolerated);
     let mut entries: Vec<_> = failures.map(|failure| entry(failure, summary.seeds)).collect();
     entries.extend(summary.trace.iter().map(|outcome| {
         let title = format!("seed {}", outcome.seed);
@@ -31,10 +37,17 @@ pub fn html(title: &str, summary: &Summary) -> String {
         json!({ "heading": "TRACE", "title": title, "message": "The run as it was, unshrunk.",
                 "facts": [], "runs": runs })
     }));
-    let data = json!({ "footer": text::footer(summary, Style::default()), "entries": entries });
+    let data = json!({
+        "verdict": overview::verdict(summary),
+        "sections": overview::sections(summary),
+        "entries": entries,
+    });
     let scripts = [
         include_str!("../../templates/report/dom.js"),
         include_str!("../../templates/report/diagram.js"),
+        include_str!("../../templates/report/inspector.js"),
+        include_str!("../../templates/report/filters.js"),
+        include_str!("../../templates/report/story.js"),
         include_str!("../../templates/report/page.js"),
     ];
     Page { title, data, style: include_str!("../../templates/report/style.css"), scripts }
@@ -45,20 +58,31 @@ fn entry(failure: &Failure, seeds: u64) -> Value {
     let (finding, differences) = (&failure.finding, contrast(failure));
     let failing: Vec<_> = differences.iter().flat_map(|it| it.failing.clone()).collect();
     let passing: Vec<_> = differences.iter().flat_map(|it| it.passing.clone()).collect();
-    let mut runs = vec![run("Failing run", &failure.trace, Some(finding), &failing)];
+    let mut runs = Vec::new();
+    if !failure.trace.is_empty() {
+        let name =
+            if finding.level == Level::Warning { "Run with the warning" } else { "Failing run" };
+        runs.push(run(name, &failure.trace, Some(finding), &failing));
+    }
     if !failure.passing_trace.is_empty() {
         runs.push(run("Nearest passing run", &failure.passing_trace, None, &passing));
     }
-    let mut facts = text::facts(failure);
-    facts.push(("seeds", vec![text::frequency(failure, seeds)]));
-    facts.push(("replay", vec![failure.replay.clone()]));
-    let party = finding.party.iter().map(|party| format!(" ({party})"));
+    let mut facts = Vec::from_iter(finding.party.clone().map(|party| ("at fault", vec![party])));
+    facts.extend(text::facts(failure));
+    facts.push(("seen", vec![text::frequency(failure, seeds)]));
+    facts.extend(failure.saved.iter().map(|path| ("saved", vec![path.display().to_string()])));
+    facts.extend(failure.unsaved.iter().map(|why| ("unsaved", vec![why.clone()])));
+    // The terminal's words for the finding, up to its message.
+    let title = Finding { message: String::new(), ..finding.clone() }.to_string();
     json!({
         "heading": text::heading(failure),
-        "title": party.fold(finding.rule.clone(), |rule, party| rule + &party),
+        "title": title.trim_end_matches(": "),
         "message": finding.message,
         "facts": facts,
+        "replay": failure.replay,
         "runs": runs,
+        // A seed shows it, but its trace is not at hand, as after a merge.
+        "undrawn": failure.count > 0 && failure.trace.is_empty(),
     })
 }
 

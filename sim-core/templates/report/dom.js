@@ -1,6 +1,8 @@
 // Builders for the page. Text from a run is only ever set as a text node.
 "use strict";
-/* exported element, shape, byId, definitions */
+/* exported element, button, shape, byId, definitions */
+
+/** @typedef {[string, (string | Node)[]]} Fact A name, and the lines that stand beside it. */
 
 /**
  * @template {keyof HTMLElementTagNameMap} Tag
@@ -14,6 +16,14 @@ function element(tag, className, ...children) {
   made.className = className;
   made.append(...children);
   return made;
+}
+
+/**
+ * @param {string} text
+ * @param {() => void} action
+ */
+function button(text, action) {
+  return Object.assign(element("button", "", text), { type: "button", onclick: action });
 }
 
 /**
@@ -36,13 +46,14 @@ function byId(id) {
 }
 
 /**
- * @param {[string, string[]][]} facts
+ * @param {Fact[]} facts
  * @returns {HTMLElement}
  */
 function definitions(facts) {
-  const items = facts.flatMap(([name, values]) => [
-    element("dt", "", name),
-    ...values.map((value) => element("dd", name, value)),
-  ]);
-  return element("dl", "", ...items);
+  const list = element("dl", "");
+  for (const [name, values] of facts) {
+    list.append(element("dt", "", name));
+    for (const value of values) list.appendChild(element("dd", "", value)).dataset.fact = name;
+  }
+  return list;
 }

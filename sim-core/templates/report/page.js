@@ -1,132 +1,103 @@
-// The list of findings, the filters and the inspector.
-/* global element, byId, definitions, Diagram */
+// The verdict, and the choice between the findings and what was tested.
+/* global element, button, byId, Diagram, inspect, choices, showFilters, story, overview */
 
 /**
- * @typedef {object} Entry
+ * @typedef {object} Entry A finding, or the trace of a single seed.
  * @property {string} heading
  * @property {string} title
  * @property {string} message
- * @property {[string, string[]][]} facts
+ * @property {Fact[]} facts
+ * @property {string} [replay]
  * @property {Run[]} runs
+ * @property {boolean} [undrawn] Whether a replay would draw a run that this report lacks.
+ *
+ * @typedef {{heading: string, counts: string, remarks: string[]}} Verdict
  */
 
-/** @type {{footer: string, entries: Entry[]}} */
+/** @type {{verdict: Verdict, sections: [string, [string, string[]][]][], entries: Entry[]}} */
 const report = JSON.parse(byId("data").textContent ?? "");
 
-/** @type {Record<string, (row: Row) => (string | null | undefined)[]>} */
-const FILTERS = {
-  node: (row) => [row.node, row.message?.to],
-  stream: (row) => [row.message?.stream],
-  request: (row) => [row.message?.request],
-};
-const MOST_CHOICES = 2000;
-const FIRST_FACTS = ["at", "cause", "effect", "replay"];
+/** The style sheet has this many colours for streams. Further streams use them again. */
+const STREAM_COLORS = 6;
 
-/**
- * Indents JSON without parsing it, which would round large numbers and drop repeated keys.
- * @param {string} text
- */
-function indented(text) {
-  if (!/^\s*[[{]/.test(text)) return text;
-  let depth = 0;
-  const newline = () => `\n${"  ".repeat(Math.max(0, Math.min(depth, 40)))}`;
-  return text.replace(/"(?:[^"\\]|\\.)*"|\{\}|\[\]|[{}[\],:]|\s+/g, (token) => {
-    if (token === "{" || token === "[") depth++;
-    if (token === "}" || token === "]") depth--;
-    if (token.length > 1 && token.trim()) return token;
-    if (token === ":") return ": ";
-    if (token === "}" || token === "]") return newline() + token;
-    return token.trim() && token + newline();
-  });
+/** @type {Diagram[]} */
+let diagrams = [];
+
+/** @param {Verdict} verdict */
+function showVerdict({ heading, counts, remarks }) {
+  const line = element("p", "", element("strong", heading, heading), " ", counts);
+  byId("verdict").replaceChildren(line, ...remarks.map((remark) => element("p", "remark", remark)));
 }
 
-/** @param {Row} row */
-function inspect(row) {
-  const inspector = byId("inspector");
-  const close = element("button", "", "Close");
-  close.addEventListener("click", () => (inspector.hidden = true));
-  const { message } = row;
-  const facts = {
-    time: row.time,
-    [message ? "from" : "node"]: row.node,
-    to: message?.to,
-    stream: message?.stream,
-    request: message?.request,
-    rule: message?.rule,
-  };
-  /** @type {[string, string[]][]} */
-  const known = Object.entries(facts).flatMap(([name, value]) => (value ? [[name, [value]]] : []));
-  inspector.replaceChildren(close, element("h4", "", row.label), definitions(known));
-  if (message) {
-    const headers = message.headers.map(([name, value]) => `${name}: ${value}`).join("\n");
-    const rest = message.omitted ? `\n... ${message.omitted} more bytes` : "";
-    inspector.append(element("pre", "", headers), element("pre", "", indented(message.body) + rest));
-  }
-  inspector.hidden = false;
-}
-
-/**
- * @param {Row[]} rows
- * @param {string} name
- */
-function choices(rows, name) {
-  return [...new Set(rows.flatMap(FILTERS[name]))].flatMap((value) => (value ? [value] : []));
-}
-
-/**
- * @param {Row[]} rows
- * @param {Diagram[]} diagrams
- */
-function showFilters(rows, diagrams) {
-  const selects = Object.keys(FILTERS).map((name) => {
-    const options = choices(rows, name).slice(0, MOST_CHOICES).map((value) => new Option(value, value));
-    return Object.assign(element("select", "", new Option("all", ""), ...options), { name });
-  });
-  /** @param {Row} row */
-  const wanted = (row) => selects.every(({ name, value }) => !value || FILTERS[name](row).includes(value));
-  const apply = () => diagrams.forEach((diagram) => diagram.filter(wanted));
-  const labels = selects.map((select) => element("label", "", select.name, select));
-  byId("filters").replaceChildren(...labels, element("span", "", "Click a message, or use the arrow keys."));
-  byId("filters").onchange = apply;
-  apply();
-}
-
-/** @param {Entry} entry */
-function showStory(entry) {
-  const heading = element("strong", entry.heading, `${entry.heading} ${entry.title}`);
-  const first = entry.facts.filter(([name]) => FIRST_FACTS.includes(name));
-  const rest = entry.facts.filter(([name]) => !FIRST_FACTS.includes(name));
-  const summary = element("summary", "", rest.map(([name]) => name).join(", "));
-  const more = Object.assign(element("details", "", summary, definitions(rest)), {
-    hidden: rest.length === 0,
-    open: !first.some(([name]) => name === "effect"),
-  });
-  byId("story").replaceChildren(element("h2", "", heading, `: ${entry.message}`), definitions(first), more);
-}
-
-/** @param {number} index */
-function showEntry(index) {
-  const entry = report.entries[index];
-  [...byId("findings").children].forEach((button, at) => (button.ariaPressed = String(at === index)));
+function closeInspector() {
+  const owner = diagrams.find((diagram) => diagram.selected >= 0);
+  if (byId("inspector").contains(document.activeElement)) owner?.viewport.focus();
   byId("inspector").hidden = true;
-  showStory(entry);
-  const rows = entry.runs.flatMap((run) => run.rows);
-  const lanes = [...new Set(entry.runs.flatMap((run) => run.lanes))];
-  // Steps of the golden ratio keep neighbouring streams far apart. Red is for findings.
-  const hues = new Map(choices(rows, "stream").map((stream, at) => [stream, 50 + ((165 + at * 167) % 270)]));
-  /** @param {string} stream */
-  const colorOf = (stream) => `hsl(${hues.get(stream) ?? 215} 70% var(--lightness))`;
-  const diagrams = entry.runs.map((run) => new Diagram(run, lanes, colorOf, inspect));
-  byId("runs").replaceChildren(...diagrams.map((diagram) => diagram.root));
-  showFilters(rows, diagrams);
+  owner?.deselect();
 }
 
-byId("footer").textContent = report.footer;
+/**
+ * @param {string[]} streams
+ * @param {(stream: string) => string} colorOf
+ */
+function showKey(streams, colorOf) {
+  const items = [
+    element("li", "departure", "cause"),
+    element("li", "marked", "where the runs differ"),
+    element("li", "finding", "finding"),
+    element("li", "rule", "! rule broken"),
+    element("li", "", "streams:"),
+  ];
+  for (const stream of streams.slice(0, STREAM_COLORS)) {
+    const item = element("li", "", `\u2192 ${stream}`);
+    item.style.color = colorOf(stream);
+    items.push(item);
+  }
+  const more = streams.length - STREAM_COLORS;
+  if (more > 0) items.push(element("li", "", `and ${more} more in the same colours`));
+  byId("key").replaceChildren(...(streams.length > 0 ? items : items.slice(0, 3)));
+}
+
+/** @param {Run[]} runs */
+function showRuns(runs) {
+  closeInspector();
+  for (const id of ["filters", "workspace", "key"]) byId(id).hidden = runs.length === 0;
+  const rows = runs.flatMap((run) => run.rows);
+  const lanes = [...new Set(runs.flatMap((run) => run.lanes))];
+  const streams = choices(rows, "stream");
+  const colors = new Map(streams.map((stream, index) => [stream, index % STREAM_COLORS]));
+  /** @param {string} stream */
+  const colorOf = (stream) => `var(--stream-${colors.get(stream) ?? 0})`;
+  /** @type {(row: Row, owner: Diagram) => void} */
+  const onSelect = (row, owner) => {
+    diagrams.forEach((diagram) => diagram.deselect());
+    inspect(row, owner.run.name, closeInspector);
+  };
+  diagrams = runs.map((run) => new Diagram(run, lanes, colorOf, onSelect));
+  byId("runs").replaceChildren(...diagrams.map((diagram) => diagram.root));
+  showKey(streams, colorOf);
+  showFilters(rows, (matches) => {
+    closeInspector();
+    diagrams.forEach((diagram) => diagram.filter(matches));
+  });
+}
+
+/** @param {number} index That of an entry, or one past the last for what was tested. */
+function showView(index) {
+  [...byId("views").children].forEach((view, at) => (view.ariaPressed = String(at === index)));
+  const entry = report.entries.at(index);
+  byId("story").replaceChildren(...(entry ? story(entry) : report.sections.map(overview)));
+  showRuns(entry?.runs ?? []);
+}
+
+showVerdict(report.verdict);
 report.entries.forEach((entry, index) => {
-  const button = element("button", entry.heading, entry.title);
-  button.addEventListener("click", () => showEntry(index));
-  byId("findings").append(button);
+  const view = button(entry.title, () => showView(index));
+  view.prepend(element("span", entry.heading, entry.heading), " ");
+  byId("views").append(view);
 });
-document.addEventListener("keydown", ({ key }) => (byId("inspector").hidden ||= key === "Escape"));
-if (report.entries.length > 0) showEntry(0);
-else byId("coverage").setAttribute("open", "");
+byId("views").append(button("What was tested", () => showView(report.entries.length)));
+document.addEventListener("keydown", ({ key }) => key === "Escape" && closeInspector());
+// A page with nothing but warnings opens on what was tested.
+const opening = report.entries.findIndex((entry) => entry.heading !== "WARNING");
+showView(opening < 0 ? report.entries.length : opening);
