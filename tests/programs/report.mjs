@@ -87,7 +87,7 @@ async function aFindingIsExplained() {
   await press('call-completes');
   assert.match(await shown('#story'), /at fault\s+server.*sampling\/createMessage.*never sent/s);
   assert.deepEqual(await page.locator('h3').allTextContents(), ['Failing run', 'Nearest passing run']);
-  assert.match(await shown('#key'), /cause.*where the runs differ.*finding.*GET stream/s);
+  assert.match(await shown('#key'), /delay or fault.*where the runs differ.*finding.*GET stream/s);
 }
 
 async function theVerdictIsAlwaysInView() {

@@ -29,7 +29,9 @@ const LINE_HEIGHT = 22;
 const TIME_WIDTH = 72;
 /** With less room than this beside the lanes, each label goes below its arrow. */
 const NARROWEST_LABEL = 230;
-const ROWS_OF_CONTEXT = 3;
+/** A diagram opens this many rows above its cause, or above its finding if it has no cause. */
+const ROWS_BEFORE_CAUSE = 3;
+const ROWS_BEFORE_FINDING = 8;
 const SPARE_ROWS = 5;
 
 /**
@@ -91,7 +93,8 @@ class Diagram {
     this.selected = -1;
     this.layOut();
     const start = this.rows.findIndex((row) => row.marked || isCauseOrFinding(row));
-    this.viewport.scrollTop = this.tops[Math.max(0, start - ROWS_OF_CONTEXT)];
+    const before = this.rows[start]?.kind === "finding" ? ROWS_BEFORE_FINDING : ROWS_BEFORE_CAUSE;
+    this.viewport.scrollTop = this.tops[Math.max(0, start - before)];
     this.draw();
   }
 

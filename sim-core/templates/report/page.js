@@ -42,7 +42,7 @@ function closeInspector() {
  */
 function showKey(streams, colorOf) {
   const items = [
-    element("li", "departure", "cause"),
+    element("li", "departure", "delay or fault"),
     element("li", "marked", "where the runs differ"),
     element("li", "finding", "finding"),
     element("li", "rule", "! rule broken"),
