@@ -25,7 +25,7 @@ fresh_folder() {
 
 # Takes the words that start the command.
 checks_a_server() {
-    as_user "$@" check server --seeds 5 -- python3 notes.py >output
+    as_user "$@" check server --seeds 5 --from mcp.json >output
     grep '1 of 3 tools' output
 }
 

@@ -164,6 +164,8 @@ impl Binding {
 pub(crate) struct Ports {
     /// By host and port.
     bindings: BTreeMap<(usize, u16), Vec<Rc<Binding>>>,
+    /// Who listened last on each host and port.
+    last_listeners: BTreeMap<(usize, u16), Node>,
     /// How many ephemeral ports each host has given out.
     given: BTreeMap<usize, usize>,
     /// Callers of [`listening`](crate::listening), by port.
@@ -200,6 +202,7 @@ impl Ports {
     fn listen(&mut self, binding: &Rc<Binding>) -> io::Result<Vec<Waker>> {
         self.check_free(binding)?;
         binding.listens.set(true);
+        self.last_listeners.insert(binding.key(), binding.node);
         Ok(self.waiting.remove(&binding.address.port()).unwrap_or_default())
     }
 
@@ -210,6 +213,11 @@ impl Ports {
                 self.bindings.remove(&old.key());
             }
         }
+    }
+
+    /// The node whose absence makes `host` refuse connections to `port`, if it ever listened there.
+    pub(crate) fn last_listener(&self, host: Node, port: u16) -> Option<Node> {
+        self.last_listeners.get(&(host.index(), port)).copied()
     }
 
     /// The listener for a connection to `address`. Among listeners that share the port, the

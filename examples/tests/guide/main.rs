@@ -1,7 +1,8 @@
-//! The code of `docs/guide.md`, before and after its repair.
+//! The code of `docs/guide.md`, before and after its repair, and that of the README.
 
 mod fixed;
 mod flaky;
+mod readme;
 
 use std::cell::Cell;
 use std::rc::Rc;

@@ -42,7 +42,7 @@ pub fn junit(name: &str, summary: &Summary) -> String {
         element,
         rule: rule.into(),
         message: printable(message),
-        text: text::footer(summary, style),
+        text: text::overview(summary, style),
     }];
     cases.extend(summary.failures.iter().chain(&summary.warnings).map(|failure| {
         let finding = &failure.finding;

@@ -7,7 +7,7 @@ use super::diagram::diagram;
 use super::{counted, printable};
 use crate::coverage::{EXCUSED, SOMETIMES};
 use crate::trace::EventKind;
-use crate::{Failure, Level, Outcome, Summary, Verdict};
+use crate::{Failure, Groups, Level, Outcome, Summary, Verdict};
 
 const MOST_DEPARTURES: usize = 10;
 const MOST_CONSEQUENCES: usize = 5;
@@ -23,11 +23,13 @@ pub struct Style {
     pub width: usize,
     /// Whether to use ANSI colours.
     pub color: bool,
+    /// Whether to leave out the digest, and the counts of what was varied.
+    pub brief: bool,
 }
 
 impl Default for Style {
     fn default() -> Self {
-        Style { width: 120, color: false }
+        Style { width: 120, color: false, brief: false }
     }
 }
 
@@ -83,12 +85,17 @@ fn wrap(line: &str, room: usize) -> Vec<String> {
     lines.iter().map(|line| line.trim_end().to_owned()).collect()
 }
 
-/// The whole summary: the trace of a single seed, each finding, and what was covered.
+/// The whole summary: the trace of a single seed, the verdict with what was tested, and each finding.
 pub fn text(summary: &Summary, style: Style) -> String {
     let mut parts = Vec::from_iter(summary.trace.as_ref().map(listing));
+    parts.push(overview(summary, style));
+    let leading = parts.len();
     let findings = summary.warnings.iter().chain(&summary.failures);
     parts.extend(findings.map(|found| failure(found, summary.seeds, style)));
-    parts.push(footer(summary, style));
+    // A terminal shows the end of a long text.
+    if parts.len() > leading {
+        parts.push(verdict(summary, style));
+    }
     parts.join("\n")
 }
 
@@ -167,7 +174,7 @@ pub(super) fn frequency(failure: &Failure, seeds: u64) -> String {
     };
     let (from, to) = (failure.original_departures, failure.departures.len());
     if from > to {
-        let _ = write!(text, "; shrunk from {} to {to}", counted(from as u64, "departure"));
+        let _ = write!(text, "; shrunk from {from} delays and faults to {to}");
     }
     if let Some((shown, attempts)) = failure.reproduced {
         let _ = write!(text, "; reproduced {shown} of {attempts}");
@@ -175,10 +182,10 @@ pub(super) fn frequency(failure: &Failure, seeds: u64) -> String {
     text
 }
 
-/// What was covered, what else the user should know, and the verdict.
-pub(super) fn footer(summary: &Summary, style: Style) -> String {
-    let mut page = Page::new(style);
-    page.list("covered", &coverage(summary));
+/// The verdict, what was tested, and what else the user should know.
+pub(super) fn overview(summary: &Summary, style: Style) -> String {
+    let mut page = Page { text: verdict(summary, style), style };
+    page.list("tested", &coverage(summary, style));
     page.list("untried", &untried(summary));
     page.field("excused", BOLD, &excuses(summary));
     for name in summary.exercised.never_held() {
@@ -200,14 +207,21 @@ pub(super) fn footer(summary: &Summary, style: Style) -> String {
     if summary.scope.live {
         page.field("note", YELLOW, "live: a seed replays the faults, not the program's scheduling");
     }
-    let mut counts = Vec::from_iter(summary.tested.clone());
+    page.text
+}
+
+fn verdict(summary: &Summary, style: Style) -> String {
+    let (mut page, mut counts) = (Page::new(style), Vec::from_iter(summary.tested.clone()));
     if summary.seeds > 0 || summary.replayed == 0 {
         counts.push(format!("{}, {} failed", counted(summary.seeds, "seed"), summary.failed));
     }
     if summary.replayed > 0 {
         counts.push(format!("{} replayed", counted(summary.replayed, "saved case")));
     }
-    if summary.seeds > 0 {
+    if !summary.warnings.is_empty() {
+        counts.push(counted(summary.warnings.len() as u64, "warning"));
+    }
+    if summary.seeds > 0 && !style.brief {
         counts.push(format!("digest {:016x}", summary.digest));
     }
     if summary.interrupted {
@@ -223,9 +237,12 @@ pub(super) fn footer(summary: &Summary, style: Style) -> String {
     page.text
 }
 
-fn coverage(summary: &Summary) -> Vec<String> {
+fn coverage(summary: &Summary, style: Style) -> Vec<String> {
     let (exercised, mut lines) = (&summary.exercised, Vec::new());
-    if let Some((tried, total)) = exercised.singles {
+    if let Some(Groups { tried, total, .. }) = exercised.groups {
+        lines.push(format!("{tried} of {total} pairs of a fault and a place where it can strike"));
+    }
+    if let Some((tried, total)) = exercised.singles.filter(|_| !style.brief) {
         lines.push(format!("{tried} of the {total} single departures from the calm run"));
     }
     let is_listed = |group: &str| group != SOMETIMES && group != EXCUSED;
@@ -236,7 +253,7 @@ fn coverage(summary: &Summary) -> Vec<String> {
             count => format!("{count} {group}"),
         });
     }
-    if exercised.orders > 0 {
+    if exercised.orders > 0 && !style.brief {
         lines.push(format!("at least {} of messages", counted(exercised.orders, "order")));
     }
     lines

@@ -50,9 +50,10 @@ pub(super) fn sweep(sweep: &Sweep, subject: &(dyn Subject + Sync)) -> Summary {
             } else if !(sweep.replay_only || (sweep.stop_early && has_failed)) {
                 explore::explore(&mut runner, subject, &shared, workers, &ledger, calm);
                 let entries = &mut *ledger.lock();
-                let tried =
-                    |calm: &runner::Calm| sweep.singles_tried(&calm.singles, entries.tally.seeds);
-                entries.summary.exercised.singles = shared.get().and_then(tried);
+                let singles = shared.get().map_or(&[][..], |calm| &calm.singles);
+                let (exercised, seeds) = (&mut entries.summary.exercised, entries.tally.seeds);
+                exercised.singles = sweep.singles_tried(singles, seeds);
+                exercised.groups = sweep.groups_tried(singles, seeds);
             }
         }
     }

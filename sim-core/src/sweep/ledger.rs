@@ -63,6 +63,7 @@ impl Ledger {
         }
         (summary.seeds, summary.failed, summary.digest) = (tally.seeds, tally.failed, tally.digest);
         tally.exercised.singles = summary.exercised.singles;
+        tally.exercised.groups = summary.exercised.groups;
         summary.exercised = tally.exercised;
         summary.conclude(sweep);
         summary

@@ -39,7 +39,7 @@ use ledger::Ledger;
 pub use search::Search;
 pub(crate) use subject::Codec;
 use subject::{Subject, Test};
-pub use summary::{Exercised, Failure, Summary, Verdict};
+pub use summary::{Exercised, Failure, Groups, Summary, Verdict};
 pub(crate) use summary::{Scope, Shard};
 
 const DEFAULT_SEEDS: u64 = 200;

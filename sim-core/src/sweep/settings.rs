@@ -1,8 +1,10 @@
 //! The `SIM_*` variables, and the flags that stand for them.
 
+use std::collections::BTreeSet;
 use std::hash::{BuildHasher, RandomState};
 use std::ops::Range;
 
+use super::Groups;
 use super::search::{BLOCK, aimed_before};
 use super::{Shard, Sweep};
 use crate::choice::Departure;
@@ -107,6 +109,25 @@ impl Sweep {
         let tried = aimed_before(start, start + seeds).min(total);
         let is_whole = self.shard.is_none() && self.single_seed.is_none();
         (is_whole && total > 0 && self.search.strategy().aims(0)).then_some((tried, total))
+    }
+
+    /// Like [`singles_tried`](Self::singles_tried), by kind and target.
+    pub(super) fn groups_tried(&self, singles: &[Departure], seeds: u64) -> Option<Groups> {
+        let (tried, total) = self.singles_tried(singles, seeds)?;
+        let is_tried = |index: u64| {
+            (index + total - aimed_before(0, self.seeds.start) % total) % total < tried
+        };
+        let (mut all, mut tried, mut last) = (BTreeSet::new(), BTreeSet::new(), 0);
+        for (index, single) in (0..).zip(singles) {
+            let (kind, target, _) = single.point();
+            if all.insert((kind, target)) {
+                last = index;
+            }
+            tried.extend(is_tried(index).then_some((kind, target)));
+        }
+        // Every other seed aims, from seed 2.
+        let seeds_needed = last * 2 + 3;
+        Some(Groups { tried: tried.len() as u64, total: all.len() as u64, seeds_needed })
     }
 }
 

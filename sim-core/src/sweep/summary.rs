@@ -119,9 +119,24 @@ pub struct Exercised {
     pub orders: u64,
     /// How many of the calm run's single departures were tried, and how many it has.
     pub singles: Option<(u64, u64)>,
+    /// The same, counting as one all that do the same thing to the same target.
+    #[serde(default)]
+    pub groups: Option<Groups>,
     /// By group, the names that were [required](Self::require) and that no run exercised.
     #[serde(default)]
     pub untried: BTreeMap<String, BTreeSet<String>>,
+}
+
+/// How far a sweep got through the pairs of a kind of departure and a target, such as a message.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Groups {
+    /// How many pairs were tried.
+    pub tried: u64,
+    /// How many the calm run has.
+    pub total: u64,
+    /// How many seeds from 0 try them all.
+    pub seeds_needed: u64,
 }
 
 impl Exercised {

@@ -1,5 +1,6 @@
 //! `sim-mcp check`: sweeps a user's server, client, proxy or test, without a scenario file.
 
+mod from;
 mod headers;
 mod name;
 mod record;
@@ -9,8 +10,9 @@ mod test;
 mod tools;
 mod upstream;
 mod variables;
+mod write;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Duration;
 
@@ -22,14 +24,19 @@ use sim_mcp::scenario::{Host, Program, Secrets};
 
 use crate::error::Error;
 use crate::flags::{Flags, Job};
+use from::Entry;
 use headers::Headers;
 use role::RoleCheck;
 use test::Test;
 use tools::Choice;
 
+/// The folder of saved cases.
+const CASES: &str = ".sim-mcp";
+
 const EXAMPLES: &str = "\
 Examples:
   sim-mcp check server -- python server.py
+  sim-mcp check server --from .vscode/mcp.json:notes
   sim-mcp check server --url http://localhost:3001/mcp --tool search -- node dist/index.js
   sim-mcp check server --api https://api.example.com=openapi.yaml -- python server.py
   sim-mcp check client -- python client.py {url}
@@ -50,8 +57,16 @@ pub(crate) struct Arguments {
     /// The command that starts it. For a client or a proxy, {url} becomes the reference server's
     /// URL, and {server} a command that starts that server over stdio. {scratch} becomes the
     /// run's scratch folder
-    #[arg(last = true, required = true, value_name = "COMMAND")]
+    #[arg(last = true, required_unless_present = "from", value_name = "COMMAND")]
     command: Vec<String>,
+
+    /// Take the command from the mcp.json of Claude Desktop, Cursor or VS Code
+    #[arg(long, value_name = "FILE[:NAME]", conflicts_with = "command")]
+    from: Option<String>,
+
+    /// Save this check as a scenario, to edit and to give to `sim-mcp run`
+    #[arg(long, value_name = "FILE.toml", conflicts_with = "record")]
+    write_scenario: Option<PathBuf>,
 
     /// Where the server or the proxy listens [default: it speaks over stdio]
     #[arg(long)]
@@ -145,19 +160,32 @@ fn stall(text: &str) -> Result<Duration, String> {
 }
 
 impl Arguments {
-    /// The program to check, and the values of our variables that went into it.
-    fn program(&self) -> Result<(Program, Vec<String>), Error> {
+    /// The program to check.
+    fn entry(&self) -> Result<Entry, Error> {
         let mut used = Vec::new();
         let env = variables::parse(&self.env, &mut used)?;
         let mut expand =
             |text: &String| variables::expand_word(text, &mut used).map_err(Error::input);
-        let words: Vec<_> = self.command.iter().map(&mut expand).collect::<Result<_, _>>()?;
-        let mut program = Program::new(words);
+        let mut entry = match &self.from {
+            Some(source) => from::read(source, &env)?,
+            None => {
+                let words: Result<Vec<_>, _> = self.command.iter().map(&mut expand).collect();
+                let name = name::distinct(&self.command);
+                Entry { name, program: Program::new(words?), used: Vec::new() }
+            }
+        };
         let url = self.url.as_ref().map(expand).transpose()?;
         let url = url.as_deref().map(http_url).transpose();
-        program.url = url.map_err(|problem| Error::input(problem).at("--url"))?;
-        (program.env, program.host) = (env, self.host());
-        Ok((program, used))
+        entry.program.url = url.map_err(|problem| Error::input(problem).at("--url"))?;
+        entry.program.env.extend(env);
+        entry.program.host = self.host();
+        entry.used.extend(used);
+        Ok(entry)
+    }
+
+    /// The program to check, and the values of our variables that went into it.
+    fn program(&self) -> Result<(Program, Vec<String>), Error> {
+        self.entry().map(|entry| (entry.program, entry.used))
     }
 }
 
@@ -169,6 +197,9 @@ pub(crate) fn run(arguments: &Arguments) -> Result<ExitCode, Error> {
         Kind::Proxy => check_role(Role::Proxy(0), arguments, &headers),
         Kind::Test if arguments.side.is_given() => {
             Err(Error::input("--api, --auth, --sidecar and --record are not for `check test`"))
+        }
+        Kind::Test if arguments.from.is_some() || arguments.write_scenario.is_some() => {
+            Err(Error::input("--from and --write-scenario are not for `check test`"))
         }
         Kind::Test => {
             let (test, name) = (Test::new(arguments)?, name::of_test(&arguments.command));
@@ -182,10 +213,14 @@ pub(crate) fn run(arguments: &Arguments) -> Result<ExitCode, Error> {
 }
 
 fn check_role(role: Role, arguments: &Arguments, headers: &Headers) -> Result<ExitCode, Error> {
-    let (check, program) =
-        (RoleCheck::new(role, arguments, headers)?, name::of(&arguments.command));
-    let title = format!("check {role}: {program}");
-    let name = format!("{role}-{}-{program}", check.transport);
+    let check = RoleCheck::new(role, arguments, headers)?;
+    let title = format!("check {role}: {}", check.name);
+    let [name, old_name] = [&check.name, &name::of(&arguments.command)]
+        .map(|program| format!("{role}-{}-{program}", check.transport));
+    // Earlier releases saved the cases of every `index.js` under one name.
+    let is_saved = |name| arguments.flags.has_regression_file(Path::new(CASES), name);
+    let is_old = arguments.from.is_none() && is_saved(&old_name) && !is_saved(&name);
+    let name = if is_old { old_name } else { name };
     let secrets = Secrets::of(&check.scenario);
     if let Some(path) = &arguments.side.record {
         return record::run(&check, path).map_err(|error| error.without(&secrets));
@@ -208,7 +243,7 @@ fn sweep(
     let job = Job {
         title,
         name,
-        folder: Some(Path::new(".sim-mcp")),
+        folder: Some(Path::new(CASES)),
         words: words.map(|word| variables::redact_word(word, secrets)).collect(),
         date: arguments.flags.date,
         defaults,
@@ -221,11 +256,10 @@ fn sweep(
     })
 }
 
-/// Says so if the sweep ended before it had tried each departure alone.
+/// Says so if the sweep ended before it had tried each kind of fault on each kind of message.
 fn untried(summary: &Summary) -> Option<String> {
-    let singles = summary.exercised.singles.filter(|_| summary.seeds > 0);
-    let (tried, total) = singles.filter(|(tried, total)| tried < total)?;
-    // Every other seed aims a departure.
-    let (left, enough) = (total - tried, total * 2 + 1);
-    Some(format!("not covered: {left} single departures; --seeds {enough} tries them all"))
+    let groups = summary.exercised.groups.filter(|_| summary.seeds > 0);
+    let groups = groups.filter(|groups| groups.tried < groups.total)?;
+    let (left, enough) = (groups.total - groups.tried, groups.seeds_needed);
+    Some(format!("not tried: {left} pairs of a fault and a place; --seeds {enough} tries them all"))
 }

@@ -177,6 +177,11 @@ impl Flags {
         Ok(status.filter(|_| summary.interrupted).map_or(usual, ExitCode::from))
     }
 
+    /// Whether cases are saved as `name`, in the folder of `--regressions` or else in `usual`.
+    pub(crate) fn has_regression_file(&self, usual: &Path, name: &str) -> bool {
+        self.regressions.as_deref().unwrap_or(usual).join(format!("{name}.toml")).is_file()
+    }
+
     fn regression_file(&self, job: &Job<'_>) -> Option<PathBuf> {
         let folder = self.regressions.as_deref().or(job.folder);
         let folder = folder.filter(|folder| *folder != Path::new("off"))?;

@@ -40,6 +40,8 @@ impl Inputs {
         let words = shlex::split(text).unwrap_or_default();
         let values = words.iter().filter_map(|word| word.split_once('=')).map(|(_, value)| value);
         let names = words.iter().map(String::as_str).chain(values).chain([text]);
+        // As in `--from FILE:NAME`.
+        let names = names.flat_map(|name| [name, name.split(':').next().unwrap_or(name)]);
         self.files.extend(names.map(|name| folder.join(name)).filter(|path| path.is_file()));
     }
 

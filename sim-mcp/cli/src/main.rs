@@ -7,6 +7,8 @@ mod file;
 mod flags;
 mod inputs;
 mod interruption;
+#[cfg(test)]
+mod manual;
 mod merge;
 mod output;
 mod program;

@@ -18,6 +18,10 @@ pub(crate) struct Output {
     #[arg(long)]
     json: bool,
 
+    /// Also print the digest, and the counts of what was varied
+    #[arg(long, short)]
+    verbose: bool,
+
     /// Write a self-contained page with the findings and their diagrams
     #[arg(long, value_name = "FILE.html")]
     report: Option<PathBuf>,
@@ -62,7 +66,11 @@ impl Output {
             }),
             terminal::print(&match self.json {
                 true => report::json(summary),
-                false => report::text(summary, terminal::style()),
+                false => {
+                    let mut style = terminal::style();
+                    style.brief = !self.verbose;
+                    report::text(summary, style)
+                }
             }),
         ];
         let trouble = results.into_iter().filter_map(Result::err).map(|error| error.report());
@@ -83,7 +91,7 @@ impl Output {
     }
 }
 
-fn write(path: Option<&Path>, contents: impl FnOnce() -> String) -> Result<(), Error> {
+pub(crate) fn write(path: Option<&Path>, contents: impl FnOnce() -> String) -> Result<(), Error> {
     let Some(path) = path else { return Ok(()) };
     let failed = |error: io::Error| Error::input(error).at(format!("cannot write {path:?}"));
     path.parent().map_or(Ok(()), fs::create_dir_all).map_err(failed)?;

@@ -163,6 +163,18 @@ fn explain(entry: &Entry, width: usize) -> String {
     format!("{}\n\n{}\n{}", entry.id, row("", entry.reason, width), facts.collect::<String>())
 }
 
+/// The page `docs/rules.md`.
+#[cfg(test)]
+pub(crate) fn reference() -> String {
+    let head = "# Rules\n\nThis page is generated from the rules. `sim-mcp rules ID` adds a rule's revisions \
+                and its page of the specification.\n\n| Rule | Level | What must hold |\n|---|---|---|\n";
+    let row = |entry: Entry| {
+        let reason = entry.reason.replace('|', "\\|");
+        format!("| `{}` | {} | {reason} |\n", entry.id, entry.level())
+    };
+    head.to_owned() + &String::from_iter(entries().map(row))
+}
+
 /// `text` wrapped beside `head`.
 fn row(head: &str, text: &str, width: usize) -> String {
     let (mut row, mut used) = (head.to_owned(), 0);

@@ -2,6 +2,7 @@
 
 mod apis;
 mod calls;
+mod secrets;
 mod source;
 
 use std::num::NonZeroU64;
@@ -44,6 +45,8 @@ struct Settings {
     assert: Option<String>,
     date: Option<Date>,
     auth: Option<sim_mcp::auth::Auth>,
+    #[serde(default)]
+    secrets: Vec<String>,
     #[serde(default)]
     allow: Vec<Allowed>,
     #[serde(default)]
@@ -122,6 +125,8 @@ impl<'a> ScenarioFile<'a> {
         scenario.allow = settings.allow.into_iter().map(|rule| rule.0).collect();
         scenario.deny = settings.deny.into_iter().map(|rule| rule.0).collect();
         scenario.expect = settings.expect.into_iter().map(|bug| bug.0).collect();
+        secrets::fill_in(&mut scenario, &settings.secrets)
+            .map_err(|name| source.error("secrets", format!("the variable {name} is not set")))?;
         Ok(ScenarioFile { scenario, source })
     }
 
@@ -159,7 +164,7 @@ fn program(source: &Source, place: &str, foreign: &[&str]) -> Result<Program, Er
     if let Some(key) = foreign.iter().find(|key| source.get(&at(key)).is_some()) {
         return Err(source.error(&at(key), format!("`{key}` means nothing for this node")));
     }
-    program.folder = source.folder().map(Into::into);
+    program.folder = source.working_folder(program.folder);
     Ok(program)
 }
 

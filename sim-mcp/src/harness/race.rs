@@ -10,10 +10,10 @@ use sim_core::time::sleep;
 use sim_core::{Node, choice, ext};
 use sim_net::process;
 
-use super::service::Form;
 use super::deploy::Stage;
 use super::example::TaggedCall;
 use super::script::Script;
+use super::service::Form;
 use super::{Example, Role};
 use crate::check::{self, find_nonce, tag, wording};
 use crate::client::{self, Client};

@@ -59,7 +59,6 @@ pub struct Program {
     /// The status with which a client should exit, if not 0.
     pub exit_status: Option<u8>,
     /// Its working directory, if not the current one.
-    #[serde(skip)]
     pub folder: Option<PathBuf>,
 }
 

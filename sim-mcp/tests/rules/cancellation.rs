@@ -246,9 +246,8 @@ fn a_client_that_fails_because_of_its_own_timeout_did_not_die_of_the_late_respon
 
 #[test]
 fn a_task_is_not_cancelled_by_a_notification() {
-    let asked =
-        || Script::stdio(V2025_11_25).handshake().client(call(1).with("/params/task", json!({})));
-    let created = result_with(1, json!({"task": {"taskId": "t"}}));
+    let asked = || crate::tasks::declared().client(call(1).with("/params/task", json!({})));
+    let created = result_with(1, json!({"task": crate::tasks::about("working")}));
     asked().server(created).client(cancel(1)).breaks("cancel-not-task", "client");
     asked().client(cancel(1)).is_legal();
 }

@@ -86,11 +86,9 @@ fn progress_may_wait_for_a_stream_to_open() {
 
 #[test]
 fn a_task_reports_progress_after_its_response() {
-    let script = Script::stdio(V2025_11_25)
-        .handshake()
-        .client(tracked(1, "t").with("/params/task", json!({})));
+    let script = crate::tasks::declared().client(tracked(1, "t").with("/params/task", json!({})));
     script
-        .server(result_with(1, json!({"task": {"taskId": "a"}})))
+        .server(result_with(1, json!({"task": crate::tasks::about("working")})))
         .server(progress("t", 1))
         .is_legal();
 }

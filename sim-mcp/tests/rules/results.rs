@@ -84,9 +84,9 @@ fn further_members_blobs_tasks_and_questions_are_in_shape() {
         json!({"resultType": "input_required", "requestState": "s"}),
     )
     .is_legal();
-    let script = Script::stdio(V2025_11_25).judging_shapes().handshake();
+    let script = crate::tasks::declared().judging_shapes();
     let as_task = script.client(call(1).with("/params/task", json!({})));
-    as_task.server(result_with(1, json!({"task": {"taskId": "t"}}))).is_legal();
+    as_task.server(result_with(1, json!({"task": crate::tasks::about("working")}))).is_legal();
 }
 
 #[test]

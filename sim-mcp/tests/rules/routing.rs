@@ -49,6 +49,7 @@ fn the_progress_of_a_task_may_use_any_stream() {
     let task = tracked(1, 1).with("/params/task", json!({}));
     let script =
         Script::http(V2025_11_25).handshake().get("g").stream("g").post("a", task).stream("a");
+    let script = script.ignoring("task-negotiated");
     let script = script.post("b", request(2, "tasks/result", json!({"taskId": "t"}))).stream("b");
     script.event("g", progress(1, 1)).event("b", progress(1, 2)).is_legal();
 }

@@ -38,6 +38,7 @@ fn a_result_has_a_known_type() {
     modern()
         .client(call(1).with_meta("clientCapabilities", tasks))
         .server(typed(json!("task")))
+        .ignoring("task-well-formed")
         .is_legal();
 }
 

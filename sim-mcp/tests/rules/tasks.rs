@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::messages::*;
 
-fn about(status: &str) -> Value {
+pub(crate) fn about(status: &str) -> Value {
     json!({"taskId": "a", "status": status, "createdAt": "x", "lastUpdatedAt": "x", "ttl": 60_000})
 }
 
@@ -33,7 +33,7 @@ fn opened(tasks: Value) -> Script {
         .client(json!({"jsonrpc": "2.0", "method": "notifications/initialized"}))
 }
 
-fn declared() -> Script {
+pub(crate) fn declared() -> Script {
     opened(json!({"cancel": {}, "requests": {"tools": {"call": {}}}}))
 }
 

@@ -76,7 +76,9 @@ impl Connection {
         let Channel { client, server, .. } = self.channel();
         let host = self.network.host(server);
         let listener = self.network.ports.borrow().find(host, addresses[1], addresses[0].port());
-        if let Some(server) = listener.as_ref().map(|found| found.node).filter(|n| *n != server) {
+        let owner = listener.as_ref().map(|found| found.node);
+        let owner = owner.or(self.network.ports.borrow().last_listener(host, addresses[1].port()));
+        if let Some(server) = owner.filter(|owner| *owner != server) {
             self.channel.set(Channel { server, ..self.channel() });
             self.flow(Side::Client).route = self.network.route(client, server);
             self.flow(Side::Server).route = self.network.route(server, client);

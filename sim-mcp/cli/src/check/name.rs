@@ -1,5 +1,7 @@
 //! A short name for a command, the same on every machine and free of its paths and secrets.
 
+use std::path::Path;
+
 const SCRIPTS: [&str; 7] = [".py", ".js", ".mjs", ".cjs", ".ts", ".mts", ".cts"];
 /// Words that start a program and do not name it. Versions may follow them.
 const LAUNCHERS: [&str; 13] = [
@@ -10,6 +12,9 @@ const LAUNCHERS: [&str; 13] = [
 const BEFORE_NAME: [&str; 3] = ["-m", "-y", "--yes"];
 /// The flags with which test runners choose among a file's tests.
 const FILTERS: [&str; 2] = ["-k", "--test-name-pattern"];
+/// Names that tell no script from another.
+const COMMON: [&str; 6] = ["__main__", "app", "cli", "index", "main", "server"];
+const BUILD_FOLDERS: [&str; 6] = ["bin", "build", "dist", "lib", "out", "src"];
 const LONGEST: usize = 60;
 
 /// The name of the script, module or package that `words` start.
@@ -27,6 +32,42 @@ pub(super) fn of(words: &[String]) -> String {
         script.or(file.split(['@', '=']).next().filter(|_| !is_value && !is_launcher))
     });
     safe(named.unwrap_or("program"), LONGEST)
+}
+
+/// Like [`of`], but a script with a name that most have gets that of its project before it.
+pub(super) fn distinct(words: &[String]) -> String {
+    let name = of(words);
+    let is_script = |word: &&String| Path::new(word).file_stem() == Some(name.as_ref());
+    let script = words.iter().find(is_script).filter(|_| COMMON.contains(&name.as_str()));
+    match script.and_then(|script| project(Path::new(script))) {
+        Some(project) => for_file(&format!("{project}-{name}")),
+        None => name,
+    }
+}
+
+/// The folder that a relative path names, or else the package that the script is in. A folder
+/// above the current one may have another name on another machine.
+fn project(script: &Path) -> Option<String> {
+    let is_telling = |folder: &&str| !folder.starts_with('.') && !BUILD_FOLDERS.contains(folder);
+    let folders = script.parent()?.iter().rev().filter_map(|folder| folder.to_str());
+    let named = folders.filter(|_| script.is_relative()).find(is_telling);
+    named.map(Into::into).or_else(|| {
+        let script = std::path::absolute(script).ok()?;
+        script.ancestors().skip(1).take(3).find_map(package)
+    })
+}
+
+fn package(folder: &Path) -> Option<String> {
+    let read = |file| std::fs::read_to_string(folder.join(file)).ok();
+    let node = read("package.json").and_then(|text| serde_json::from_str(&text).ok());
+    let python = || read("pyproject.toml").and_then(|text| toml::from_str(&text).ok());
+    let manifest: serde_json::Value = node.or_else(python)?;
+    let name = manifest["name"].as_str().or(manifest["project"]["name"].as_str())?;
+    name.rsplit('/').next().map(Into::into)
+}
+
+pub(super) fn for_file(name: &str) -> String {
+    safe(name, LONGEST)
 }
 
 /// The file and the tests in it that `words` choose, so that each test has its own saved cases.

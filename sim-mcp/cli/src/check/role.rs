@@ -11,7 +11,7 @@ use sim_mcp::{client, survey};
 use sim_net::wall_clock;
 
 use super::headers::Headers;
-use super::{Arguments, tools};
+use super::{Arguments, Entry, name, tools, write};
 use crate::error::Error;
 use crate::program::Hosts;
 
@@ -20,6 +20,8 @@ const SERVER: &str = Program::SERVER;
 
 pub(super) struct RoleCheck<'a> {
     pub(super) scenario: Scenario,
+    /// The program's, as a file's name can hold it.
+    pub(super) name: String,
     /// How the program is reached, or for a client how it reaches our server.
     pub(super) transport: &'static str,
     role: Role,
@@ -32,7 +34,7 @@ impl<'a> RoleCheck<'a> {
         arguments: &'a Arguments,
         headers: &Headers,
     ) -> Result<Self, Error> {
-        let (program, secrets) = arguments.program()?;
+        let Entry { name, program, used } = arguments.entry()?;
         arguments.upstream.parse()?;
         if let Some(problem) = conflict(role, arguments, &program) {
             return Err(Error::input(problem));
@@ -40,7 +42,7 @@ impl<'a> RoleCheck<'a> {
         let mut scenario = Scenario::check(role, program.clone(), arguments.tools.tools());
         arguments.upstream.add_to(&mut scenario, &program)?;
         arguments.side.add_to(&mut scenario)?;
-        scenario.secrets.extend(secrets);
+        scenario.secrets.extend(used);
         headers.add_to(&mut scenario);
         arguments.flags.amend(&mut scenario);
         (scenario.ready_timeout, scenario.setup) =
@@ -48,13 +50,24 @@ impl<'a> RoleCheck<'a> {
         scenario.assert = arguments.assert.clone();
         let dials = role == Role::Client && !arguments.upstream.is_stdio(&program);
         let transport = if dials || program.url.is_some() { "http" } else { "stdio" };
-        Ok(RoleCheck { scenario, transport, role, arguments })
+        if let Some(path) = &arguments.write_scenario {
+            write::check_possible(path, &scenario)?;
+        }
+        Ok(RoleCheck { scenario, name: name::for_file(&name), transport, role, arguments })
     }
 
     pub(super) fn run(&self, sweep: Sweep) -> Result<Summary, Error> {
         let mut hosts = Hosts::new(&self.scenario, "add --live");
         let report = hosts.run(sweep).map_err(|error| self.explain(error))?;
+        let path = self.arguments.write_scenario.as_ref();
+        let written = path.map(|path| write::write(path, &self.scenario, &report));
         let mut summary = report.summary;
+        // The findings of a long sweep must not be lost with the file.
+        match written {
+            Some(Ok(notice)) => summary.notices.push(notice),
+            Some(Err(error)) => summary.untested.push(error.message),
+            None => {}
+        }
         summary.notices.extend(tools::advice(&report.tools, hosts.are_contained()));
         if let Some(revision) = report.revision {
             summary.notices.push(format!("only revision {revision} was spoken; see --protocol"));

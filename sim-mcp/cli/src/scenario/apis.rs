@@ -19,6 +19,7 @@ pub(super) struct ApiTable {
     #[serde(default)]
     env: BTreeMap<String, String>,
     host: Option<Host>,
+    folder: Option<PathBuf>,
     #[serde(default, rename = "fault")]
     faults: Vec<ScriptedApiFault>,
 }
@@ -30,16 +31,15 @@ impl ApiTable {
             (None, Some(command)) => {
                 let mut program = Program::new(command);
                 (program.env, program.host) = (self.env, self.host);
-                program.folder = source.folder().map(Into::into);
+                program.folder = source.working_folder(self.folder);
                 ApiAnswers::Mock(program)
             }
             (Some(_), Some(_)) => {
                 return Err(source.error(&place, "give `file` or `command`, not both"));
             }
-            _ if !self.env.is_empty() || self.host.is_some() => {
-                return Err(
-                    source.error(&place, "`env` and `host` are for an API with a `command`")
-                );
+            _ if !self.env.is_empty() || self.host.is_some() || self.folder.is_some() => {
+                return Err(source
+                    .error(&place, "`env`, `host` and `folder` are for an API with a `command`"));
             }
             (Some(file), None) => {
                 ApiAnswers::File(source.folder().unwrap_or(Path::new("")).join(file))

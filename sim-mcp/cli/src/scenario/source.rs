@@ -1,7 +1,7 @@
 //! A scenario's TOML, read piece by piece, with errors that name the line.
 
 use std::fmt::Display;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde::de::{DeserializeOwned, IntoDeserializer};
 use toml::Spanned;
@@ -49,6 +49,12 @@ impl<'a> Source<'a> {
     /// The folder that the file's paths start from.
     pub(super) fn folder(&self) -> Option<&Path> {
         self.path.parent().filter(|folder| *folder != Path::new(""))
+    }
+
+    /// Where a program runs whose table has this `folder`.
+    pub(super) fn working_folder(&self, written: Option<PathBuf>) -> Option<PathBuf> {
+        let written = written.map(|it| self.folder().unwrap_or(Path::new("")).join(it));
+        written.or(self.folder().map(Into::into))
     }
 
     pub(super) fn get(&self, place: &str) -> Option<&DeValue<'a>> {

@@ -2,6 +2,7 @@
 
 mod apis;
 mod auth;
+mod configured;
 mod flakes;
 mod gateways;
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]

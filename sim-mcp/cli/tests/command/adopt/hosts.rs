@@ -1,6 +1,7 @@
 //! The syscall host, and choosing it.
 
 use std::fs;
+use std::os::unix::fs::PermissionsExt;
 
 use sim_tests::runtime;
 
@@ -73,4 +74,21 @@ fn a_go_proxy_shows_the_race_of_the_server_behind_it() {
         assert_eq!(race["departures"].as_array().unwrap().len(), 1, "{race}");
         check(&format!("--seed {}", race["seed"]));
     }
+}
+
+#[test]
+fn it_needs_no_privilege_and_says_so_where_ptrace_is_forbidden() {
+    let python = runtime::python(runtime::PYTHON, &[]);
+    let Some(project) = python.map(|it| Project::new(it, &["syscall/confine.py"])) else { return };
+    // Another user may not be able to reach the build.
+    fs::copy(BINARY, project.folder.path("ours")).unwrap();
+    fs::set_permissions(project.folder.path(""), PermissionsExt::from_mode(0o755)).unwrap();
+    let check = |profile| {
+        project.run(&format!(
+            "env TMPDIR=/tmp python confine.py {profile} ./ours check server --regressions off \
+             --twice --seeds 4 --tool echo -- ./ours serve"
+        ))
+    };
+    check("docker").exits(0).prints("host: syscall for server");
+    check("no-ptrace").exits(3).complains("ptrace").complains("--live");
 }

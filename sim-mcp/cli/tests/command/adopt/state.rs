@@ -146,5 +146,6 @@ fn an_earlier_memory_server_tears_its_file() {
     let Some(node) = size(false, true).then(earlier).flatten() else { return };
     let ran =
         Project::new(node, &[]).run(&format!("{CHECK} --json --seeds 40 -- mcp-server-memory"));
-    assert_eq!(rules(&ran.exits(1).json()), ["serial-order", "crash-safe"]);
+    // The last is a read that meets a half-written file.
+    assert_eq!(rules(&ran.exits(1).json()), ["serial-order", "crash-safe", "call-completes"]);
 }

@@ -17,7 +17,7 @@ const ALLOWED: [Sysno; 6] = [
 
 /// Calls that fail with `ENOSYS`, as they do in containers, so every runtime does without them.
 /// The filter answers itself, because a container's refusal would hide a stop.
-const ABSENT: [Sysno; 3] = [Sysno::clone3, Sysno::rseq, Sysno::io_uring_setup];
+const ABSENT: [Sysno; 4] = [Sysno::clone3, Sysno::rseq, Sysno::io_uring_setup, Sysno::io_setup];
 
 /// The kinds of `madvise` that leave a fork's memory complete.
 const ALLOWED_ADVICE: [i32; 5] = [
