@@ -12,7 +12,8 @@ pub(crate) fn created(result: &Value) -> Option<&Value> {
     if result["resultType"] == "task" {
         Some(result)
     } else {
-        result.get("task").filter(|it| it.is_object())
+        // A tool's own result may have a member of that name.
+        result.get("task").filter(|it| it.is_object() && result.get("content").is_none())
     }
 }
 

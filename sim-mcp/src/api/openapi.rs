@@ -149,7 +149,10 @@ impl OpenApi {
         }
         let required = schema["required"].as_array().map_or(&[][..], Vec::as_slice);
         for (name, property) in schema["properties"].as_object().into_iter().flatten() {
-            if is_shallow || required.iter().any(|known| known == name) {
+            let is_required = required.iter().any(|known| known == name);
+            if leads_to_next_page(name, property) {
+                object.extend(is_required.then(|| (name.clone(), Value::Null)));
+            } else if is_shallow || is_required {
                 object.insert(name.clone(), sample(property)?);
             }
         }
@@ -166,6 +169,12 @@ impl OpenApi {
             _ => object.into(),
         })
     }
+}
+
+/// Whether a program would ask for pages without end if this property always had a value.
+fn leads_to_next_page(name: &str, schema: &Value) -> bool {
+    let is_cursor = |word: &String| ["next", "cursor", "continuation"].contains(&word.as_str());
+    schema["type"] != "boolean" && crate::fields::words(name).iter().any(is_cursor)
 }
 
 /// A string or a number within the bounds and the format of `schema`.

@@ -26,8 +26,8 @@ const MOMENTS: [u64; 9] = [0, 30, 600, 2_000, 15_000, 100_000, 1_500_000, 15_000
 /// A timeout with less than this to spare is meant to run out.
 const SPARE: Duration = Duration::from_secs(1);
 
-/// Long enough to see whether a request to an API has a timeout under five minutes.
-const API_WAIT: Duration = Duration::from_secs(360);
+/// Long enough to see whether a request to an API has any of the usual timeouts.
+const API_WAIT: Duration = Duration::from_secs(630);
 
 /// A call that is ready to be made.
 pub(super) struct Attempt {

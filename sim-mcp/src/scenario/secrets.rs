@@ -107,6 +107,9 @@ fn given_to(program: &Program) -> Vec<&str> {
             && !pair[1].starts_with('-')
     };
     values.extend(program.command.windows(2).filter(follows_secret_flag).map(|it| it[1].as_str()));
+    let headers = program.command.iter().filter_map(|word| word.split_once(':'));
+    let private = headers.filter(|(name, _)| !name.contains([' ', '/']) && is_secret_name(name));
+    values.extend(private.filter_map(|(_, value)| value.rsplit(' ').next()));
     let texts = program.command.iter().chain(program.env.values()).chain(&program.url);
     for word in texts.flat_map(|text| text.split_whitespace()) {
         values.extend(word.split_once('=').filter(|it| is_secret_name(it.0)).map(|it| it.1));
@@ -153,14 +156,15 @@ fn is_setting(value: &str) -> bool {
     ["true", "false", "none"].contains(&&*value.to_lowercase()) || value.parse::<u16>().is_ok()
 }
 
-/// `value` as it may be shown: decoded from a URL, in JSON within JSON, and in a quoted excerpt.
+/// `value` as it may be shown: in or decoded from a URL, in JSON within JSON, and in a quoted excerpt.
 fn spellings(value: String) -> Vec<String> {
     let in_json = |text: &str| {
         let quoted = Value::from(text).to_string();
         quoted[1..quoted.len() - 1].to_owned()
     };
     let decoded = percent_decode_str(&value).decode_utf8_lossy().into_owned();
-    let mut texts = vec![in_json(&in_json(&value)), in_json(&value), decoded, value];
+    let encoded = url::form_urlencoded::byte_serialize(value.as_bytes()).collect();
+    let mut texts = vec![in_json(&in_json(&value)), in_json(&value), decoded, encoded, value];
     texts.extend(Vec::from_iter(texts.iter().map(|text| text.escape_debug().to_string())));
     texts.retain(|text| text.len() >= SHORTEST);
     texts
@@ -190,6 +194,7 @@ mod tests {
             given(&["env", "-u", "X", "A=one", "PORT=3001", "x", "--token", "two"]),
             "one two"
         );
+        assert_eq!(given(&["bridge", "--header", "Authorization: Bearer one"]), "one");
         assert_eq!(given(&["sh", "-c", "cd x && A='one' exec y"]), "one");
     }
 }

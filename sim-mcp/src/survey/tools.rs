@@ -30,7 +30,7 @@ pub struct Tools {
     /// Folders that the server was given, for tools that need a real path.
     #[serde(skip)]
     pub paths: Vec<PathBuf>,
-    /// The calls with which the APIs' answers were recorded. These tools may be called too.
+    /// The calls with which the APIs' answers were recorded. They permit no tool.
     #[serde(skip)]
     pub(crate) recorded: Vec<(String, Value)>,
     /// The client that will make the calls cannot follow a task.
@@ -126,11 +126,7 @@ impl Tool<'_> {
     pub(super) fn obstacle(&self, tools: &Tools) -> Option<&'static str> {
         if self.task_support() == "required" && tools.lacks_tasks {
             Some("it can only be called as a task, which a driver is not asked to do")
-        } else if !self.is_read_only()
-            && !tools.all
-            && self.named.is_none()
-            && self.recorded.is_none()
-        {
+        } else if !self.is_read_only() && !tools.all && self.named.is_none() {
             Some("it is not marked read-only")
         } else {
             None

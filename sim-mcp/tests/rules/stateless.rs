@@ -33,7 +33,8 @@ fn each_request_has_version_and_capabilities() {
 fn a_result_has_a_known_type() {
     let typed = |kind: Value| result(1).with("/result/resultType", kind);
     modern().client(call(1)).server(typed(Value::Null)).breaks("result-fields", "server");
-    modern().client(call(1)).server(typed(json!("task"))).breaks("result-fields", "server");
+    let unasked = modern().client(call(1)).server(typed(json!("task")));
+    unasked.ignoring("task-well-formed").breaks("result-fields", "server");
     let tasks = json!({"extensions": {"io.modelcontextprotocol/tasks": {}}});
     modern()
         .client(call(1).with_meta("clientCapabilities", tasks))

@@ -100,3 +100,9 @@ fn a_result_names_its_task() {
     let meta = json!({"io.modelcontextprotocol/related-task": {"taskId": "a"}});
     fetch(json!({"content": [], "_meta": meta})).is_legal();
 }
+
+#[test]
+fn a_tool_may_return_a_task_of_its_own_kind() {
+    let todo = json!({"content": [], "task": {"id": 1, "title": "x"}});
+    Script::stdio(V2025_11_25).handshake().client(call(1)).server(answer(1, todo)).is_legal();
+}

@@ -43,7 +43,7 @@ fn sweep(has_timeout: bool) -> Summary {
         let harness = harness.api(api).example(Example::tool("forecast", json!({})));
         let mut hung = Step::from(Action::Example(0));
         hung.api_fault = Some(ApiFault::NoReply);
-        let idle = Action::Idle(std::time::Duration::from_secs(400));
+        let idle = Action::Idle(std::time::Duration::from_secs(1));
         harness.run(&Workload::new([Action::Example(0).into(), hung, idle.into()])).await;
     })
 }

@@ -89,10 +89,18 @@ impl Written {
                 None => "it has no \"command\"".into(),
             });
         };
-        if let Some(file) = &self.env_file
-            && given.is_empty()
-        {
-            return Err(format!("\"envFile\" is not read; give the variables of {file} by --env"));
+        if let Some(file) = &self.env_file {
+            let path = variables.expand(file).map(|file| variables.workspace.join(file))?;
+            let text = file::read(&path, file::SMALL).map_err(|error| error.message)?;
+            let lines = text.lines().filter(|line| !line.starts_with('#'));
+            let names = lines.filter_map(|it| it.split_once('=')?.0.split_whitespace().next_back());
+            let missing =
+                Vec::from_iter(names.filter(|name| !given.contains_key(*name))).join(", ");
+            if !missing.is_empty() {
+                return Err(format!(
+                    "the values of \"envFile\" are not read; give {missing} by --env"
+                ));
+            }
         }
         let words = [command].into_iter().chain(&self.args).map(|word| variables.expand(word));
         let mut program = Program::new(words.collect::<Result<Vec<_>, _>>()?);

@@ -46,7 +46,8 @@ impl Options {
             let (origin, source) = text.split_once('=').unwrap_or((text, ""));
             let answers = match source {
                 "" => ApiAnswers::Nothing,
-                _ if is_file(source) && self.record.is_some() => ApiAnswers::Nothing,
+                // The line that replays a recording also renews it.
+                _ if self.record.as_deref() == Some(Path::new(source)) => ApiAnswers::Nothing,
                 _ if is_file(source) => ApiAnswers::File(source.into()),
                 _ => ApiAnswers::Mock(program(source).map_err(|it| Error::input(it).at("--api"))?),
             };

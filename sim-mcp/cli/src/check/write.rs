@@ -1,6 +1,6 @@
 //! `--write-scenario`: the scenario of a check, as a file for `sim-mcp run`.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::fmt::{Display, Write};
 use std::path::{self, Path, PathBuf};
 use std::time::Duration;
@@ -20,6 +20,12 @@ pub(super) fn check_possible(path: &Path, scenario: &Scenario) -> Result<(), Err
         return refuse("the file exists; remove it, or choose another name".into());
     }
     let Calls::Surveyed(tools) = &scenario.calls else { return Ok(()) };
+    let arguments = tools.named.iter().map(|tool| serde_json::json!(tool.arguments).to_string());
+    let mut texts = arguments.chain(scenario.setup.clone()).chain(scenario.assert.clone());
+    let secrets = Secrets::of(scenario);
+    if texts.any(|text| secrets.redact(&text) != text) {
+        return refuse("--tool, --setup or --assert holds a secret, which would be written".into());
+    }
     let has_null = |arguments| serde_json::json!(arguments) != as_toml_holds(arguments);
     match tools.named.iter().find(|tool| tool.arguments.as_ref().is_some_and(has_null)) {
         Some(tool) => {
@@ -38,7 +44,7 @@ pub(super) fn write(path: &Path, scenario: &Scenario, report: &Report) -> Result
         text: String::new(),
         here: way_back(path),
         secrets: Secrets::of(scenario),
-        variables: BTreeSet::new(),
+        variables: BTreeMap::new(),
     };
     file.settings(scenario, report);
     file.nodes(scenario);
@@ -48,7 +54,7 @@ pub(super) fn write(path: &Path, scenario: &Scenario, report: &Report) -> Result
     let mut text = "# Sweep it with `sim-mcp run FILE`.\nformat = 1\n".to_owned();
     let mut notice = format!("the scenario is in {}", path.display());
     if !file.variables.is_empty() {
-        let names = Vec::from_iter(file.variables);
+        let names = Vec::from_iter(file.variables.into_keys());
         notice += &format!("; it needs the variables {}", names.join(", "));
         text += "# The variables that hold what must not be written here.\n";
         text += &format!("secrets = {}\n", Value::from(names));
@@ -71,8 +77,8 @@ struct File {
     text: String,
     here: PathBuf,
     secrets: Secrets,
-    /// Those that stand for a secret in `text`.
-    variables: BTreeSet<String>,
+    /// Those that stand for a secret in `text`, each with that secret.
+    variables: BTreeMap<String, String>,
 }
 
 impl File {
@@ -102,9 +108,13 @@ impl File {
         if self.secrets.redact(text) == text {
             return text.into();
         }
-        let reference = reference(name);
-        self.variables.insert(reference["{env:".len()..reference.len() - 1].into());
-        reference
+        let mut name = name.to_uppercase().replace('-', "_");
+        // Two programs may each have a value of their own for one name.
+        while self.variables.get(&name).is_some_and(|value| value != text) {
+            name += "_2";
+        }
+        self.variables.insert(name.clone(), text.into());
+        reference(&name)
     }
 
     fn hide_all(&mut self, values: &BTreeMap<String, String>) -> BTreeMap<String, String> {

@@ -19,8 +19,10 @@ use crate::scenario::{Secrets, is_secret_name};
 const KEPT_REQUEST_HEADERS: [&str; 2] = ["accept", "content-type"];
 /// A field of a body holds a credential if its name ends in one of these. A plain `key`, or the
 /// token of the next page, is data.
-const SECRET_FIELDS: [&str; 12] = [
+const SECRET_FIELDS: [&str; 14] = [
     "token",
+    "jwt",
+    "secretstring",
     "secret",
     "password",
     "passwd",
@@ -36,6 +38,8 @@ const SECRET_FIELDS: [&str; 12] = [
 const CURSOR_WORDS: [&str; 5] = ["page", "next", "continuation", "sync", "cursor"];
 /// A shorter value would be found in other text by chance.
 const SHORTEST_SECRET: usize = 6;
+/// Every variable of a program counts as a secret, but a shorter one is a setting, such as `info`.
+const SHORTEST_VARIABLE: usize = 8;
 
 /// The text of the file. `calls` are the tools that made the requests, with their arguments.
 pub(crate) fn write(exchanges: &[Exchange], calls: &[(String, Value)], known: &Secrets) -> String {
@@ -46,7 +50,8 @@ pub(crate) fn write(exchanges: &[Exchange], calls: &[(String, Value)], known: &S
     found.retain(|secret| secret.len() >= SHORTEST_SECRET);
     found.sort_by_key(|secret| Reverse(secret.len()));
     let hide = |text: &str| {
-        found.iter().fold(known.redact(text), |text, secret| text.replace(secret, REDACTED))
+        let text = known.redact_longer(text, SHORTEST_VARIABLE);
+        found.iter().fold(text, |text, secret| text.replace(secret, REDACTED))
     };
     let entries = answered.iter().map(|(exchange, reply)| entry(exchange, reply, &hide));
     let call = |(tool, arguments): &(String, Value)| {
@@ -74,8 +79,11 @@ fn entry(exchange: &Exchange, reply: &ApiReply, hide: &dyn Fn(&str) -> String) -
         if std::str::from_utf8(bytes).is_ok() {
             content["text"] = hide_in_body(&redact_body(bytes), hide).into();
         } else {
+            let hidden = bytes.utf8_chunks().flat_map(|chunk| {
+                hide(chunk.valid()).into_bytes().into_iter().chain(chunk.invalid().to_vec())
+            });
             (content["text"], content["encoding"]) =
-                (BASE64_STANDARD.encode(bytes).into(), "base64".into());
+                (BASE64_STANDARD.encode(Vec::from_iter(hidden)).into(), "base64".into());
         }
         content
     };
@@ -109,10 +117,10 @@ fn entry(exchange: &Exchange, reply: &ApiReply, hide: &dyn Fn(&str) -> String) -
 
 /// JSON stays JSON, even if a secret is also one of its numbers or names.
 fn hide_in_body(body: &str, hide: &dyn Fn(&str) -> String) -> String {
-    let (hidden, json) = (hide(body), serde_json::from_str::<Value>(body));
-    let Some(mut json) = json.ok().filter(|_| hidden != body) else { return hidden };
+    let Ok(saved) = serde_json::from_str::<Value>(body) else { return hide(body) };
+    let mut json = saved.clone();
     edit_texts(&mut json, "", &mut |_, text| *text = hide(text));
-    json.to_string()
+    if json == saved { body.into() } else { json.to_string() }
 }
 
 /// The credentials in one exchange. A server may repeat them anywhere.
@@ -135,9 +143,28 @@ fn credentials(request: &ApiRequest, reply: &ApiReply) -> Vec<String> {
     let query = request.target.split_once('?').map_or("", |(_, query)| query);
     redact_form(query, &mut found);
     for body in [&request.body, &reply.body] {
-        redact_fields(&String::from_utf8_lossy(body), &mut found);
+        let body = String::from_utf8_lossy(body);
+        redact_fields(&body, &mut found);
+        found.extend(in_elements(&body));
+        find_in_urls(&body.replace("\\u0026", "&").replace("&amp;", "&"), &mut found);
     }
+    reply.headers.iter().for_each(|(_, value)| find_in_urls(value, &mut found));
     found
+}
+
+/// The texts of the XML elements whose names are those of credentials.
+fn in_elements(text: &str) -> impl Iterator<Item = String> {
+    let elements = text.split('<').skip(1).filter_map(|element| element.split_once('>'));
+    let secret = elements.filter(|(name, _)| !name.starts_with('/') && is_secret_field(name));
+    secret.map(|(_, text)| text.trim().to_owned())
+}
+
+/// Adds the signatures and tokens in the queries of the URLs that `text` holds.
+fn find_in_urls(text: &str, found: &mut Vec<String>) {
+    let words = text.split(|it: char| it.is_whitespace() || "\"'<>".contains(it));
+    for (_, query) in words.filter(|word| word.contains(":/")).filter_map(|it| it.split_once('?')) {
+        redact_form(query, found);
+    }
 }
 
 /// The path and the query, without the credentials in the latter.
@@ -199,9 +226,33 @@ fn is_secret_header(name: &str) -> bool {
 
 fn is_secret_field(name: &str) -> bool {
     let joined = fields::words(name).concat();
-    SECRET_FIELDS.iter().any(|ending| joined.ends_with(ending)) && !is_cursor(name)
+    let is_data = is_cursor(name) && !joined.ends_with("accesstoken");
+    SECRET_FIELDS.iter().any(|ending| joined.ends_with(ending)) && !is_data
 }
 
 fn is_cursor(name: &str) -> bool {
     fields::words(name).iter().any(|word| CURSOR_WORDS.contains(&word.as_str()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn credentials_are_found_in_replies_of_any_form() {
+        let found = |body: &str| {
+            let mut reply = ApiReply::json(200, &Value::Null);
+            reply.body = body.into();
+            credentials(&ApiRequest::default(), &reply).join(" ")
+        };
+        for body in [
+            "<Keys> <SecretAccessKey>s3cret</SecretAccessKey></Keys>",
+            r#"{"download_url": "https://example.com/a?x=1\u0026token=s3cret"}"#,
+            r#"{"page_access_token": "s3cret"}"#,
+            r#"{"refreshJwt": "s3cret"}"#,
+        ] {
+            assert!(found(body).contains("s3cret"), "{body}");
+        }
+        assert_eq!(found(r#"{"nextPageToken": "a", "url": "https://example.com/?q=b"}"#), "");
+    }
 }

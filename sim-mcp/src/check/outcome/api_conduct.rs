@@ -13,8 +13,10 @@ use crate::check::judge::{Blame, Judge};
 use crate::check::rule::{Check, Party, Rule};
 use crate::fields;
 
-/// Just under five minutes, the longest that common HTTP libraries wait by default.
-const LONGEST_TIMEOUT: Duration = Duration::from_secs(295);
+/// Just under five minutes, which some HTTP libraries wait by default, and few callers do.
+const LONG_TIMEOUT: Duration = Duration::from_secs(295);
+/// Just over ten minutes, the longest that common libraries wait by default.
+const LONGEST_TIMEOUT: Duration = Duration::from_secs(615);
 /// A retry that follows its failure sooner than this has not backed off.
 const SHORTEST_PAUSE: Duration = Duration::from_millis(10);
 /// How many such retries in a row make a storm. One or two may be a pool's, on stale connections.
@@ -32,8 +34,8 @@ pub(in crate::check) const RULES: &[Rule] = &[
         "api-timeout",
         Level::Error,
         Party::Server,
-        "A request to an API has a timeout. A call does not wait five minutes or more for a reply \
-         that never comes.",
+        "A request to an API has a timeout. A call does not wait over ten minutes for a reply that \
+         never comes. Five minutes or more is a warning.",
         Check::By(timeout),
     ),
     rule(
@@ -106,14 +108,18 @@ fn timeout(judge: &mut Judge<'_>) {
     let (drivers, history) = (judge.drivers, judge.history);
     for exchange in drivers.api.iter().filter(|it| it.fault == Some(ApiFault::NoReply)) {
         let (start, end) = (exchange.start.at, exchange.span().end.at);
-        let waited = |call: &&Record| {
+        let waited = |call: &Record| {
             let until = call.end.as_ref().map_or(end, |(over, _)| over.at.min(end));
-            history.running_time(exchange.caller, start..until) >= LONGEST_TIMEOUT
+            (history.running_time(exchange.caller, start..until), tool(call).to_owned())
         };
-        let waiting = makers(drivers, exchange).into_iter().find(waited);
-        judge.require(waiting.is_none(), blame(exchange), || {
-            let (tool, request) = (waiting.map(tool).unwrap_or_default(), exchange.name());
-            format!("{tool:?} hung: {request} got no reply, and has no timeout under five minutes")
+        let (time, tool) =
+            makers(drivers, exchange).into_iter().map(waited).max().unwrap_or_default();
+        let (level, timeout) = match time >= LONGEST_TIMEOUT {
+            true => (Level::Error, "no timeout"),
+            false => (Level::Warning, "no timeout under five minutes"),
+        };
+        judge.require_at(level, time < LONG_TIMEOUT, blame(exchange), || {
+            format!("{tool:?} hung: {} got no reply, and has {timeout}", exchange.name())
         });
     }
 }

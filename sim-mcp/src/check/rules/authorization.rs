@@ -119,7 +119,7 @@ fn blame(step: &FlowStep) -> Blame {
     Blame::node(step.client, step.stamp)
 }
 
-/// Calls `check` if our server demands tokens. Otherwise the flows may be those of a user's server.
+/// Calls `check` if the server demands tokens. Otherwise the flows may be those of a gateway.
 fn of_clients(check: impl FnOnce(&Authority)) {
     if let Some(authority) = authority::current().filter(|it| it.borrow().resource.is_some()) {
         check(&authority.borrow());
@@ -134,7 +134,13 @@ fn token_in_header(judge: &mut Judge<'_>) {
             let same_client = history.exchanges.iter().filter(|it| it.hop == exchange.hop);
             let mut later = same_client.clone().filter(|it| it.id > exchange.id).filter_map(token);
             let held = same_client.filter(|it| it.id < exchange.id).filter_map(token).next_back();
+            // A client rightly drops a token that has been refused.
+            let was_refused = history
+                .exchanges
+                .iter()
+                .any(|it| it.id < exchange.id && it.status == Some(401) && token(it) == held);
             let is_left_out = token(exchange).is_none()
+                && !was_refused
                 && exchange.request.header("mcp-session-id").is_some()
                 && held.is_some_and(|held| later.any(|token| token == held));
             judge.require(!is_in_url && !is_left_out, exchange.blame(Side::Client), || {
@@ -148,8 +154,12 @@ fn token_in_header(judge: &mut Judge<'_>) {
 }
 
 fn pkce_used(judge: &mut Judge<'_>) {
+    let history = judge.history;
+    // A server that logs in on its own account is no MCP client.
+    let is_server =
+        |node| !history.is_proxy(node) && history.messages.iter().any(|it| it.hop.server == node);
     of_clients(|authority| {
-        for step in &authority.steps {
+        for step in authority.steps.iter().filter(|step| !is_server(step.client)) {
             let problem = step.pkce_problem;
             judge.require(problem.is_none(), blame(step), || problem.unwrap_or_default().into());
         }
@@ -208,7 +218,11 @@ fn no_passthrough(judge: &mut Judge<'_>) {
         let is_passed =
             token(onward).is_some_and(|sent| received.filter_map(token).any(|it| it == sent));
         let blame = Blame { method: None, ..onward.blame(Side::Client) };
-        judge.require(!is_passed, blame, || {
+        // A proxy that leaves the challenge to its server makes one resource with it.
+        let is_challenge = |it: &&Exchange| it.status == Some(401) && token(it).is_none();
+        let is_transparent =
+            history.exchanges.iter().filter(is_challenge).any(|it| it.hop == onward.hop);
+        judge.require(!is_passed || is_transparent, blame, || {
             format!("sent its client's token on to {}", onward.hop.server.name())
         });
     }

@@ -95,6 +95,7 @@ impl Sighting<'_> {
     fn precedes(&self, later: &Sighting<'_>, history: &History) -> bool {
         let asked = history[later.request.message].passage.sent;
         (self.id, self.request.hop) == (later.id, later.request.hop)
+            && (self.is_stateless() || self.request.session == later.request.session)
             && self.answer.passage.delivered.is_some_and(|had| had < asked)
     }
 
@@ -239,7 +240,8 @@ fn cancel_answered(judge: &mut Judge<'_>) {
     for cancel in
         all.iter().filter(|it| &*it.request.method == "tasks/cancel" && it.task.is_object())
     {
-        let had_ended = all.iter().any(|it| it.is_final() && it.precedes(cancel, history));
+        let had_ended = all.iter().any(|it| it.is_final() && it.precedes(cancel, history))
+            && !history.lost_state_before(cancel.answer.passage.sent);
         let status = &cancel.task["status"];
         judge.require(
             !had_ended && status == "cancelled",
