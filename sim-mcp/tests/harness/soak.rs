@@ -26,7 +26,7 @@ async fn our_own_parts_break_no_rule(
 }
 
 /// `.ci/long` runs 20,000 seeds of this.
-#[sim_core::test(seeds = 100)]
+#[sim_core::test(seeds = 100, all_failures)]
 async fn with_tokens_and_tasks_our_parts_break_no_rule(
     #[strategy = Setup::any()] setup: Setup,
     #[strategy = Workload::examples()] mut workload: Workload,

@@ -53,6 +53,12 @@ impl Exchange {
         self.interruption.replace(Some(cause.clone()));
         if self.over.is_raised() { Err(cause) } else { Ok(()) }
     }
+
+    /// The server wants another token. A call that times out meanwhile has only been slow.
+    pub(super) fn challenged(&self) -> Result<(), Error> {
+        self.is_sent.set(false);
+        if self.over.is_raised() { Err(Error::Closed) } else { Ok(()) }
+    }
 }
 
 impl WebLink {

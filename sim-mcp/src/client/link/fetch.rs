@@ -45,9 +45,7 @@ impl WebLink {
             let challenge =
                 renewer.and_then(|_| Challenge::of(response.status().as_u16(), response.headers()));
             if let Some((authorizer, challenge)) = renewer.zip(challenge) {
-                if let Some(exchange) = exchange {
-                    exchange.turned_away(Error::status(response.status(), b"a token is needed"))?;
-                }
+                exchange.map(Exchange::challenged).transpose()?;
                 response.into_body().read_to_end().await.ok();
                 authorizer.renew(challenge, token).await?;
                 renewals += 1;

@@ -46,6 +46,7 @@ impl Recorder {
                 self.settle(channel, true);
             }
             Event::Refused { channel, injected, .. } => {
+                self.open(channel);
                 self.settle(channel, false);
                 self.count_refusal(channel.client);
                 if injected {
