@@ -13,7 +13,9 @@ use sim_tests::runtime;
 
 use crate::node;
 use crate::python_sdk::{http_client, start_http_server, work_server};
-use crate::support::{NEW_SDK, OLD_SDK, finish, guest, is_long, program, python_versions};
+use crate::support::{
+    NEW_SDK, OLD_SDK, finish, guest, is_long, output_of, program, python_versions,
+};
 
 /// Sweeps `scenario` three times, and fails unless the digests are equal.
 pub(crate) fn assert_repeats<const GUESTS: usize>(
@@ -64,10 +66,18 @@ fn python_entropy_sets_and_threads() {
         let leaks = guest(&python, [program("python/leaks.py")]);
         assert_repeats(version, [leaks], async |[leaks]| {
             let (status, said) = finish(leaks).await;
-            assert!(status.success(), "{said}");
+            assert!(status.success() && said.contains("process"), "{said}");
             sim_core::note(said);
         });
     }
+}
+
+/// From 3.14, `threading` asks for the thread's id in a handler that runs within `fork`.
+#[test]
+fn a_fork_runs_the_program_where_python_asks_for_the_thread_id() {
+    let Some(python) = runtime::python("3.14", &[]) else { return };
+    let code = "import os, threading; print(os.getpid() == threading.main_thread().native_id)";
+    assert_eq!(output_of(&guest(&python, ["-c", code])), "True\n");
 }
 
 /// What a guest prints when it is told of the scratch folder in every way there is.

@@ -44,9 +44,16 @@ def is_waiting() -> bool:
     return _waiting
 
 
+def is_joining() -> bool:
+    """Whether `start` is under way. Python's own after-fork handlers run at that moment."""
+    return not _waiting and _start is None
+
+
 def start() -> Start:
     """Joins a run, on the first call. This is the point from which a fork server forks."""
     global _start, _waiting
+    if is_joining():
+        raise RuntimeError("the run was needed while the program was still joining it")
     if _start is None:
         _waiting = False
         for prepare in before_start:

@@ -24,7 +24,8 @@ _native_ids = itertools.count(4_100_000)
 def _native_id() -> int:
     """`threading.get_ident` stays real: it is an address, which native code may follow."""
     if threading.get_ident() == threading.main_thread().ident:
-        return os.getpid()
+        # Some releases ask right after a fork. The main thread gets its id once the run is joined.
+        return 0 if host.is_joining() else os.getpid()
     number: int = vars(_this_thread).setdefault("id", next(_native_ids))
     return number
 
