@@ -44,6 +44,9 @@ pub struct Finding {
     pub at: Instant,
     /// The source location of a panic or assertion, which tells one from another.
     pub site: Option<String>,
+    /// In a [suite](crate::suite), the runner's id for the test that it concerns.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub test: Option<String>,
 }
 
 /// What makes two findings the same failure.
@@ -60,6 +63,7 @@ impl Finding {
             details: Vec::new(),
             at: world::try_now().unwrap_or_default(),
             site: None,
+            test: None,
         }
     }
 
@@ -124,14 +128,15 @@ impl Finding {
     }
 
     pub(crate) fn key(&self) -> Key {
-        (self.rule.clone(), self.level, self.party.clone(), self.method.clone(), self.site.clone())
+        let place = self.test.clone().or(self.site.clone());
+        (self.rule.clone(), self.level, self.party.clone(), self.method.clone(), place)
     }
 }
 
 impl fmt::Display for Finding {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.write_str(&self.rule)?;
-        if let Some(party) = &self.party {
+        if let Some(party) = self.test.as_ref().or(self.party.as_ref()) {
             write!(formatter, " ({party})")?;
         }
         write!(formatter, ": {}", self.message)

@@ -61,6 +61,7 @@ pub use node::Node;
 pub use outcome::Outcome;
 pub use rng::Rng;
 pub use sim_core_macros::test;
+pub use sweep::suite;
 pub use sweep::{Exercised, Expectation, Failure, Progress, Search, Summary, Sweep, Verdict, run};
 pub use task::{AbortOnDrop, JoinError, JoinHandle, spawn, yield_now};
 pub use trace::note;

@@ -21,6 +21,9 @@ pub(crate) struct SavedCase {
     /// The seed that found it, which still fixes the run's entropy.
     #[serde(with = "crate::report::seed")]
     pub(crate) seed: u64,
+    /// In a suite, the test that it breaks.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) test: Option<String>,
     /// For the reader: rule, party and method.
     #[serde(default)]
     pub(crate) finding: String,

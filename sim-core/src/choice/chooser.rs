@@ -39,6 +39,8 @@ pub(crate) struct Chooser {
     needs_names: bool,
     healed: bool,
     pub(super) pauses: u32,
+    /// Changes each target before it is counted.
+    pub(crate) rename: Option<fn(&str) -> String>,
     taken: Vec<Departure>,
     census: Option<Census>,
     /// The census's timers that may yet be cancelled, by index.
@@ -71,6 +73,7 @@ impl Chooser {
             needs_names: request.record || request.census || !plan.script.is_empty(),
             healed: false,
             pauses: 0,
+            rename: None,
             taken: Vec::new(),
             census: request.census.then(Census::default),
             open_timers: Vec::new(),
@@ -135,6 +138,7 @@ impl Chooser {
             state.has_struck |= drawn.is_some();
             return Some((drawn?, None));
         };
+        let target = self.rename.map(|rename| rename(&target)).unwrap_or(target);
         let asked = state.asked.entry(target.clone()).or_default();
         *asked += 1;
         let point = (target, *asked);

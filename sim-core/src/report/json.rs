@@ -50,6 +50,8 @@ pub(super) struct Entry {
     message: String,
     details: Vec<String>,
     site: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    test: Option<String>,
     at: Instant,
     expected: bool,
     count: u64,
@@ -68,7 +70,7 @@ pub(super) struct Entry {
 
 impl From<&Failure> for Entry {
     fn from(failure: &Failure) -> Self {
-        let Finding { rule, level, party, method, message, details, at, site } =
+        let Finding { rule, level, party, method, message, details, at, site, test } =
             failure.finding.clone();
         Entry {
             rule,
@@ -79,6 +81,7 @@ impl From<&Failure> for Entry {
             message,
             details,
             site,
+            test,
             at,
             expected: failure.expected,
             count: failure.count,
@@ -97,9 +100,9 @@ impl From<&Failure> for Entry {
 
 impl From<Entry> for Failure {
     fn from(entry: Entry) -> Self {
-        let Entry { rule, party, method, message, details, at, site, .. } = entry;
+        let Entry { rule, party, method, message, details, at, site, test, .. } = entry;
         let level = if entry.unsupported { Level::Unsupported } else { entry.level };
-        let finding = Finding { rule, level, party, method, message, details, at, site };
+        let finding = Finding { rule, level, party, method, message, details, at, site, test };
         Failure {
             expected: entry.expected,
             input: entry.input,

@@ -2,9 +2,10 @@
 
 use askama::Template;
 
-use super::printable;
+use super::suite::{self, Status, TestResult};
 use super::text::{self, Style};
-use crate::{Level, Summary};
+use super::{counted, printable};
+use crate::{Failure, Level, Summary};
 
 #[derive(Template)]
 #[template(path = "junit.xml")]
@@ -15,7 +16,7 @@ struct Suite {
 
 struct Case {
     name: String,
-    /// "failure" or "error", unless the case passes.
+    /// "failure", "error" or "skipped", unless the case passes.
     element: Option<&'static str>,
     rule: String,
     message: String,
@@ -28,7 +29,8 @@ impl Suite {
     }
 }
 
-/// The summary as a JUnit suite called `name`: a case for the sweep, and one for each finding.
+/// The summary as a JUnit suite called `name`: a case for the sweep, one for each test of a
+/// [suite](crate::suite), and one for each other finding.
 pub fn junit(name: &str, summary: &Summary) -> String {
     let style = Style::default();
     let is_gone = !summary.missing.is_empty() && !summary.scope.live;
@@ -44,20 +46,46 @@ pub fn junit(name: &str, summary: &Summary) -> String {
         message: printable(message),
         text: text::footer(summary, style),
     }];
-    cases.extend(summary.failures.iter().chain(&summary.warnings).map(|failure| {
-        let finding = &failure.finding;
-        let names = [&finding.party, &finding.method, &finding.site].into_iter().flatten();
-        Case {
-            name: printable(&names.fold(finding.rule.clone(), |all, name| all + " " + name)),
-            element: match finding.level {
-                Level::Unsupported => Some("error"),
-                Level::Error if !failure.expected => Some("failure"),
-                _ => None,
-            },
-            rule: printable(&finding.rule),
-            message: printable(&finding.message),
-            text: text::failure(failure, summary.seeds, style),
-        }
-    }));
+    let tests = suite::of(&summary.extra).unwrap_or_default();
+    let fails = |test: &TestResult, failure: &Failure| {
+        failure.finding.test.as_ref() == Some(&test.id) && failure.finding.level == Level::Error
+    };
+    for test in &tests {
+        let failure = summary.failures.iter().find(|failure| fails(test, failure));
+        let case = failure.map_or_else(|| of_test(test), |failure| of_failure(failure, summary));
+        cases.push(Case { name: printable(&test.id), ..case });
+    }
+    let others = summary.failures.iter().chain(&summary.warnings);
+    let others = others.filter(|failure| !tests.iter().any(|test| fails(test, failure)));
+    cases.extend(others.map(|failure| of_failure(failure, summary)));
     Suite { name: printable(name), cases }.to_string() + "\n"
+}
+
+fn of_failure(failure: &Failure, summary: &Summary) -> Case {
+    let finding = &failure.finding;
+    let names = [&finding.party, &finding.method, &finding.site].into_iter().flatten();
+    Case {
+        name: printable(&names.fold(finding.rule.clone(), |all, name| all + " " + name)),
+        element: match finding.level {
+            Level::Unsupported => Some("error"),
+            Level::Error if !failure.expected => Some("failure"),
+            _ => None,
+        },
+        rule: printable(&finding.rule),
+        message: printable(&finding.message),
+        text: text::failure(failure, summary.seeds, Style::default()),
+    }
+}
+
+/// The case of a test with no failure. It passes only if it was checked.
+fn of_test(test: &TestResult) -> Case {
+    let (status, is_checked) =
+        (test.status.words(), matches!(test.status, Status::Steady | Status::NothingToVary));
+    Case {
+        name: String::new(),
+        element: (!is_checked).then_some("skipped"),
+        rule: status.into(),
+        message: printable(test.reason.as_deref().unwrap_or(status)),
+        text: format!("{status}, {}", counted(test.seeds, "seed")),
+    }
 }

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 
 use super::json::{Document, FORMAT};
+use super::suite::{self, TestResult};
 use crate::sweep::{Scope, Shard};
 use crate::{Error, Failure, Summary};
 
@@ -58,13 +59,19 @@ fn read(text: &str) -> Result<Document, String> {
 fn join(scope: Scope, documents: impl Iterator<Item = Document>) -> Summary {
     let mut summary = Summary { scope, ..Summary::default() };
     let (mut failures, mut untried) = (Vec::new(), Vec::new());
+    let mut tests: Option<Vec<TestResult>> = None;
     for document in documents {
         summary.seeds = summary.seeds.saturating_add(document.seeds);
         summary.failed = summary.failed.saturating_add(document.failed);
         summary.digest = summary.digest.wrapping_add(document.digest);
         summary.interrupted |= document.interrupted;
-        // Every shard replays the same saved cases.
-        summary.replayed = summary.replayed.max(document.replayed);
+        // The shards of a suite divide its tests. Any others all replay the same saved cases.
+        if let Some(more) = suite::of(&document.extra) {
+            tests.get_or_insert_default().extend(more);
+            summary.replayed = summary.replayed.saturating_add(document.replayed);
+        } else {
+            summary.replayed = summary.replayed.max(document.replayed);
+        }
         summary.exercised.orders = summary.exercised.orders.max(document.exercised.orders);
         for (group, names) in &document.exercised.runs {
             names.iter().for_each(|(name, runs)| summary.exercised.add(group, name, *runs));
@@ -88,6 +95,9 @@ fn join(scope: Scope, documents: impl Iterator<Item = Document>) -> Summary {
         }
     }
     causes.into_iter().for_each(|failure| summary.add(failure));
+    if let Some(tests) = tests {
+        suite::conclude(&mut summary, tests);
+    }
     summary.note_missing();
     summary
 }

@@ -10,6 +10,7 @@ mod json;
 mod junit;
 mod merge;
 pub(crate) mod seed;
+pub(crate) mod suite;
 mod text;
 mod timeline;
 

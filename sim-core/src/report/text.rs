@@ -88,6 +88,7 @@ pub fn text(summary: &Summary, style: Style) -> String {
     let mut parts = Vec::from_iter(summary.trace.as_ref().map(listing));
     let findings = summary.warnings.iter().chain(&summary.failures);
     parts.extend(findings.map(|found| failure(found, summary.seeds, style)));
+    parts.extend(super::suite::text(summary));
     parts.push(footer(summary, style));
     parts.join("\n")
 }

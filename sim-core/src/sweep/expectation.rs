@@ -4,6 +4,7 @@ use std::str::FromStr;
 use crate::{Error, Finding, Level};
 
 /// A known bug, written `RULE[:PARTY[:METHOD]]`. An empty part matches anything.
+/// `RULE:TEST` names a test of a [suite](crate::suite) by its id.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Expectation(String);
 
@@ -17,8 +18,10 @@ impl Expectation {
     pub fn matches(&self, finding: &Finding) -> bool {
         let found = [Some(&*finding.rule), finding.party.as_deref(), finding.method.as_deref()];
         let mut parts = self.0.splitn(3, ':').zip(found);
+        let by_test = finding.test.as_ref().map(|test| format!("{}:{test}", finding.rule));
         finding.level != Level::Unsupported
-            && parts.all(|(wanted, found)| wanted.is_empty() || found == Some(wanted))
+            && (by_test.is_some_and(|text| text.parse().is_ok_and(|it: Self| it == *self))
+                || parts.all(|(wanted, found)| wanted.is_empty() || found == Some(wanted)))
     }
 }
 

@@ -14,6 +14,7 @@ mod search;
 mod settings;
 mod shrink;
 mod subject;
+pub mod suite;
 mod summary;
 mod tally;
 

@@ -32,7 +32,7 @@ Examples:
   sim-mcp check client -- python client.py {url}
   sim-mcp check proxy --url http://localhost:8000/mcp -- node gateway.js --stdio {server}
   sim-mcp check proxy --url http://localhost:8080/mcp -- ./gateway --backend {url}
-  sim-mcp check test -- pytest tests/test_client.py::test_deadline
+  sim-mcp check test -- pytest tests/
 
 On Linux x86-64 a program's files and network are private to each run. Elsewhere, under --live and
 under `check test`, its files and the effects of its tools are real.";
@@ -91,6 +91,9 @@ pub(crate) struct Arguments {
     stall: Option<Duration>,
 
     #[command(flatten)]
+    test: test::Options,
+
+    #[command(flatten)]
     tools: Choice,
 
     #[command(flatten)]
@@ -108,7 +111,7 @@ enum Kind {
     Client,
     /// A proxy or a gateway, between our client and our server
     Proxy,
-    /// An existing Python or Node test, which is stalled as on a busy machine
+    /// An existing test or suite, which is stalled as on a busy machine
     Test,
 }
 
@@ -164,7 +167,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<ExitCode, Error> {
         Kind::Test => {
             let (test, name) = (Test::new(arguments)?, name::of_test(&arguments.command));
             let (title, name) = (format!("check test: {name}"), format!("test-{name}"));
-            sweep(arguments, &headers, &test.secrets, [&title, &name], test.sweep(), |sweep| {
+            sweep(arguments, &headers, test.secrets(), [&title, &name], test.sweep(), |sweep| {
                 test.check(sweep)
             })
         }

@@ -5,7 +5,8 @@ use std::ffi::{OsStr, OsString};
 use sim_core::report::printable;
 
 /// The flags that say which seeds run or where results go, and not what a seed does.
-const WITH_VALUE: [&str; 10] = [
+const WITH_VALUE: [&str; 11] = [
+    "--only",
     "--seed",
     "--seeds",
     "--time",

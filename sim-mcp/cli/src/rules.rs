@@ -36,8 +36,8 @@ const SIMULATOR: &[(&str, Level, &str)] = &[
     (
         "test-passes",
         Level::Error,
-        "Under `check test`, the test exits with status 0 however it is stalled. The method is \
-         `exit` for another status, and `hang` if it never ends.",
+        "Under `check test`, each test passes however it is stalled. The method is `exit` if it \
+         fails, and `hang` if it never ends.",
     ),
     (
         "outside-host",

@@ -12,6 +12,7 @@ use crate::Error;
 use crate::launch::{Invocation, Launch, Resolver, Target};
 use crate::real::{Pool, Scratch};
 use crate::session;
+use crate::suite::{self, Link};
 
 /// A Python or Node program that runs as a node of the simulation.
 ///
@@ -24,6 +25,10 @@ pub struct Guest {
     pub(crate) options: Options,
     pub(crate) resolver: Arc<Resolver>,
     pub(crate) pool: Arc<Pool>,
+    /// For a test runner: what is started in place of `invocation`.
+    driver: Option<Arc<Launch>>,
+    /// For a test runner and its children.
+    pub(crate) link: Option<Arc<Link>>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -75,8 +80,10 @@ impl Guest {
             options: Options::default(),
             resolver: Arc::default(),
             pool: Arc::default(),
+            driver: None,
+            link: None,
         };
-        guest.launch(Invocation::clone(&guest.invocation))?.check_script()?;
+        guest.own_launch()?.check_script()?;
         Ok(guest)
     }
 
@@ -122,12 +129,25 @@ impl Guest {
 
     /// The interpreter's own command, without the launcher that led to it, for another host to run.
     pub fn interpreter_command(&self) -> Result<std::process::Command, Error> {
-        Ok(self.launch(Invocation::clone(&self.invocation))?.command_without_shim())
+        Ok(self.own_launch()?.command_without_shim())
+    }
+
+    /// Runs the program outside the simulation, and says whether it exits with status 0 within 30 s.
+    pub fn succeeds_for_real(&self) -> bool {
+        self.own_launch().is_ok_and(|launch| suite::succeeds(&launch))
+    }
+
+    pub(crate) fn own_launch(&self) -> Result<Launch, Error> {
+        self.launch(Invocation::clone(&self.invocation))
+    }
+
+    pub(crate) fn for_suite(&self, driver: &Arc<Launch>, link: &Arc<Link>) -> Self {
+        Self { driver: Some(Arc::clone(driver)), link: Some(Arc::clone(link)), ..self.clone() }
     }
 
     /// The guest that runs `invocation` as a child of this one.
     pub(crate) fn child(&self, invocation: Invocation, options: Options) -> Self {
-        Self { invocation: Arc::new(invocation), options, ..self.clone() }
+        Self { invocation: Arc::new(invocation), options, driver: None, ..self.clone() }
     }
 
     pub(crate) fn folder(&self) -> &Path {
@@ -136,6 +156,9 @@ impl Guest {
 
     /// What to start for `process`, whose arguments and variables are added to ours.
     pub(crate) fn launch_for(&self, process: &Process, scratch: &Scratch) -> Result<Launch, Error> {
+        if let Some(driver) = &self.driver {
+            return Ok(Launch::clone(driver));
+        }
         let mut invocation = Invocation::clone(&self.invocation);
         invocation.words.extend(process.args.iter().cloned());
         if process.env_clear {

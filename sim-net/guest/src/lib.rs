@@ -18,12 +18,15 @@
 //! ```
 
 mod error;
+mod excerpt;
 mod guest;
 mod launch;
 mod protocol;
 mod real;
 mod self_test;
 mod session;
+mod suite;
 
 pub use error::Error;
 pub use guest::Guest;
+pub use suite::TestRunner;

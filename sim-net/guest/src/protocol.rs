@@ -10,6 +10,7 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use rustix::process::Signal;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use sim_core::suite::Selection;
 use sim_core::time::Instant;
 
 pub(crate) const VERSION: u32 = 2;
@@ -147,6 +148,10 @@ pub(crate) enum Request {
     Cleared {
         id: u64,
     },
+    Test(TestEvent),
+    Ask {
+        data: String,
+    },
     Unsupported {
         what: String,
         advice: String,
@@ -166,6 +171,34 @@ impl Request {
             _ => false,
         }
     }
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(tag = "event", rename_all = "lowercase")]
+pub(crate) enum TestEvent {
+    Select,
+    Part(Part),
+    Note { text: String },
+    Collected { tests: Vec<String> },
+    Preparing { tests: Vec<String> },
+    Began { test: String },
+    Passed { test: String },
+    Skipped { test: String },
+    Failed { test: String, message: String, stack: Vec<String> },
+    Finished,
+}
+
+/// A file of tests that needs a process of its own.
+#[derive(Debug, Deserialize)]
+pub(crate) struct Part {
+    pub(crate) name: String,
+    /// What the driver is told to run.
+    pub(crate) file: String,
+    /// For the interpreter, beside those of the command line.
+    #[serde(default)]
+    pub(crate) options: Vec<String>,
+    #[serde(default)]
+    pub(crate) variables: BTreeMap<String, String>,
 }
 
 #[derive(Debug, Deserialize)]
@@ -213,6 +246,10 @@ pub(crate) enum Reply {
     Allowed(bool),
     Caller(bool),
     Error(&'static str),
+    Seed(String),
+    Data(String),
+    #[serde(untagged)]
+    Selection(Selection),
     #[serde(untagged)]
     Process {
         parent: u32,

@@ -114,6 +114,7 @@ impl<'a> RoleCheck<'a> {
 fn conflict(role: Role, arguments: &Arguments, program: &Program) -> Option<String> {
     Some(match (role, program.mentions(URL), program.mentions(SERVER)) {
         _ if arguments.stall.is_some() => "--stall is for `check test`".into(),
+        _ if arguments.test.are_given() => "--only and --cuts are for `check test`".into(),
         _ if !arguments.header.is_empty() && arguments.url.is_none() => {
             "--header is for a server or a proxy that listens at --url".into()
         }

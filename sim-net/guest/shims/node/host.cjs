@@ -17,7 +17,8 @@ const channel = require('./channel.cjs');
  *   | {event: 'signal', id?: undefined, signal: string}} HostEvent
  * @typedef {{op: string} & Record<string, unknown>} Message
  * @typedef {{now: number, events: HostEvent[], written: number, local: Address, pid: number,
- *   index: number, delay: number, parent: number, caller?: boolean, error?: string}} Reply The fields of every call's reply.
+ *   index: number, delay: number, parent: number, caller?: boolean, error?: string, data: string,
+ *   only: string[] | null, skip: string[], seed?: string}} Reply The fields of every call's reply.
  */
 
 const VERSION = 2;

@@ -30,6 +30,25 @@ function isProgram(frame) {
   return !fileOf(frame).startsWith('node:');
 }
 
+/** @type {Map<string, string | undefined> | undefined} What the program has made of each frame. */
+let mapped;
+
+/** For a test runner that compiles the tests, and has its source maps in `Error.prepareStackTrace`. */
+function useProgramsSourceMaps() {
+  mapped = new Map();
+}
+
+/** @param {NodeJS.CallSite} frame */
+function placeByProgram(frame) {
+  if (mapped === undefined || fileOf(frame).includes('/node_modules/')) return undefined;
+  const key = `${fileOf(frame)}:${frame.getLineNumber()}:${frame.getColumnNumber()}`;
+  if (!mapped.has(key)) {
+    const text = String(Error.prepareStackTrace?.(new Error(), [frame]));
+    mapped.set(key, /(?:\(|at )(\/.*:\d+):\d+\)?$/.exec(text)?.[1]);
+  }
+  return mapped.get(key);
+}
+
 /**
  * `file:line`, in the original source if Node holds a source map.
  * @param {NodeJS.CallSite} frame
@@ -51,7 +70,7 @@ function place(frame) {
  * @param {NodeJS.CallSite[]} frames
  */
 function places(frames) {
-  return frames.filter(isProgram).slice(0, MOST_FRAMES).map(place);
+  return frames.filter(isProgram).slice(0, MOST_FRAMES).map((frame) => placeByProgram(frame) ?? place(frame));
 }
 
 /** Whether the caller is a hook that compiles a module for Node's loader, rather than a module's own code. */
@@ -66,4 +85,4 @@ function isReadingModule() {
   return capture().some((frame) => fileOf(frame) === 'node:internal/modules/esm/load');
 }
 
-module.exports = { capture, fileOf, isInLoaderHook, isProgram, isReadingModule, places };
+module.exports = { capture, fileOf, isInLoaderHook, isProgram, isReadingModule, places, useProgramsSourceMaps };

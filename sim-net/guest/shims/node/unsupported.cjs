@@ -4,6 +4,13 @@
 const host = require('./host.cjs');
 const { binding, define, intercept, interceptNew } = require('./internals.cjs');
 
+let admitsAddons = false;
+
+/** @param {boolean} admits Whether what is loaded from now on is known only to compute. */
+function admitAddons(admits) {
+  admitsAddons = admits;
+}
+
 function install() {
   interceptNew(binding('udp_wrap'), 'UDP', () => host.unsupported('a UDP socket'));
   for (const watcher of [binding('fs_event_wrap').FSEvent, binding('fs').StatWatcher]) {
@@ -19,7 +26,7 @@ function install() {
 
   // Native code makes its own system calls, and there is no telling whether it will.
   intercept(process, 'dlopen', (original, values) => {
-    if (process.env.SIM_GUEST_ADDONS === '1') return original(...values);
+    if (admitsAddons || process.env.SIM_GUEST_ADDONS === '1') return original(...values);
     return host.unsupported(
       `the native addon ${values[1]}`,
       'if it uses no network, clock, entropy or threads, set SIM_GUEST_ADDONS=1',
@@ -27,4 +34,4 @@ function install() {
   });
 }
 
-module.exports = { install };
+module.exports = { admitAddons, install };

@@ -34,6 +34,8 @@ pub(crate) struct Launch {
     options: Vec<String>,
     /// The script, or an option that stands for it, and the program's arguments.
     arguments: Vec<String>,
+    /// A file of the shims that is run with `arguments`, in place of the program.
+    driver: Option<&'static str>,
 }
 
 impl Launch {
@@ -51,7 +53,8 @@ impl Launch {
             return Err(invocation.not_a_guest("it is given no script, module or code to run"));
         }
         let Invocation { variables, folder, .. } = invocation;
-        let mut launch = Self { language, variables, folder, interpreter, options, arguments };
+        let mut launch =
+            Self { language, variables, folder, interpreter, options, arguments, driver: None };
         if language == Language::Python {
             launch.fix_string_hashes();
         }
@@ -83,25 +86,52 @@ impl Launch {
     }
 
     /// The whole command line, given the folder that holds the shims.
-    pub(crate) fn words(&self, shims: &Path) -> Vec<String> {
+    pub(crate) fn words(&self, shims: &Path, has_shim: bool) -> Vec<String> {
+        let shim = |name: &str| text(&shims.join(name));
         let mut words = vec![text(&self.interpreter)];
+        let mut driver = self.driver;
         match self.language {
             Language::Python => {
                 words.extend(self.options.iter().cloned());
-                words.push(text(&shims.join("python/main.py")));
+                words.extend(has_shim.then(|| shim("python/main.py")));
             }
             Language::Node => {
-                words.extend(["--expose-internals".into(), "--require".into()]);
-                words.push(text(&shims.join("node/main.cjs")));
+                words.push("--expose-internals".into());
+                if has_shim {
+                    words.extend(["--require".into(), shim("node/main.cjs")]);
+                }
                 words.extend(self.options.iter().filter(|option| *option != "--test").cloned());
                 // Node's own test runner loads the modules that we replace before it loads us.
-                if self.options.iter().any(|option| option == "--test") {
-                    words.push(text(&shims.join("node/test-runner.cjs")));
-                }
+                driver = driver.or(self.runs_node_tests().then_some("node/test-runner.cjs"));
             }
         }
+        words.extend(driver.map(shim));
         words.extend(self.arguments.iter().cloned());
         words
+    }
+
+    pub(crate) fn runs_node_tests(&self) -> bool {
+        self.options.iter().any(|option| option == "--test")
+    }
+
+    pub(crate) fn script(&self) -> Option<PathBuf> {
+        Some(self.folder.join(self.arguments.first()?))
+    }
+
+    pub(crate) fn driven_by(self, driver: &'static str) -> Self {
+        Self { driver: Some(driver), ..self }
+    }
+
+    /// The same with `file` as its only argument, and with further options and variables.
+    pub(crate) fn for_part(
+        mut self,
+        file: String,
+        options: Vec<String>,
+        variables: BTreeMap<String, String>,
+    ) -> Self {
+        self.options.extend(options);
+        self.variables.extend(variables);
+        Self { arguments: vec![file], ..self }
     }
 
     /// The same with `change` applied to what the program is told: its words and variables.

@@ -25,7 +25,7 @@ pub(super) fn look_through(
     let first = invocation.arguments().first().map_or("", String::as_str);
     let inner = match (name, first) {
         ("sh" | "bash" | "dash" | "zsh", _) => through_shell(invocation)?,
-        ("env", _) => through_env(invocation)?,
+        ("env" | "cross-env", _) => through_env(invocation)?,
         ("uv", _) => through_uv(invocation, probes)?,
         ("uvx", _) => through_uvx(invocation, 1, probes)?,
         ("poetry" | "pdm" | "pipenv", "run") => {

@@ -1,5 +1,6 @@
 //! From a command line, as people write it, to the interpreter that it comes down to.
 
+mod glob;
 mod interpreter;
 mod launchers;
 mod node_options;

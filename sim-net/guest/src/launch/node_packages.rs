@@ -34,18 +34,25 @@ pub(super) fn through_npx(invocation: &Invocation, probes: &Probes) -> Result<In
 
 pub(super) fn through_package_script(invocation: &Invocation) -> Result<Invocation, Error> {
     let mut words = invocation.arguments().iter().peekable();
-    let mut next = || words.by_ref().find(|word| !["-s", "--silent", "run"].contains(&&***word));
-    let name = next().map_or("", String::as_str);
+    let mut next =
+        || words.by_ref().find(|word| !["-s", "--silent", "run", "exec"].contains(&&***word));
+    let name = next().map_or("", |name| if name == "t" { "test" } else { name });
     let arguments: Vec<_> = words.filter(|word| *word != "--").cloned().collect();
     let mut package = with_local_scripts(invocation);
     let root = invocation.folder.ancestors().find(|folder| folder.join("package.json").exists());
     package.folder = root.unwrap_or(&invocation.folder).to_owned();
     let manifest = manifest(&package.folder);
     let Some(line) = manifest["scripts"][name].as_str() else {
-        return Err(invocation.not_a_guest("it does not name a script of package.json"));
+        // pnpm and yarn also start the programs of installed packages.
+        let entry = find_entry(&package, name).filter(|_| invocation.name() != "npm");
+        let entry = entry.map(|entry| package.with_words(&[&text(&entry)], &arguments));
+        return entry.ok_or(invocation.not_a_guest("it does not name a script of package.json"));
     };
-    let mut inner = shell::simple_command(line, &package)
-        .ok_or_else(|| invocation.not_a_guest("that script does more than start one program"))?;
+    let mut inner = shell::simple_command(line, &package).ok_or_else(|| {
+        invocation.not_a_guest(
+            "that script does more than start one program; give that program's command",
+        )
+    })?;
     inner.words.extend(arguments);
     Ok(inner)
 }

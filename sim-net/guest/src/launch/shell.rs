@@ -4,7 +4,7 @@ use std::iter::Peekable;
 use std::mem;
 use std::str::Chars;
 
-use super::Invocation;
+use super::{Invocation, glob};
 
 /// The program that `line` starts, if it has the form
 /// `[cd DIR &&] [export NAME=VALUE &&] [NAME=VALUE] [exec] WORD... [2>/dev/null]`.
@@ -61,7 +61,16 @@ fn read_words(letters: &mut Peekable<Chars<'_>>, scope: &Invocation) -> Option<V
                 }
             }
             '#' if word.is_none() => return None,
-            '&' | '|' | '<' | '>' | '(' | ')' | '`' | '*' | '\n' => return None,
+            '*' => {
+                let rest = std::iter::from_fn(|| letters.next_if(|next| is_in_pattern(*next)));
+                let pattern =
+                    format!("{}*{}", word.take().unwrap_or_default(), String::from_iter(rest));
+                if letters.peek().is_some_and(|next| *next != ' ') || pattern.contains('=') {
+                    return None;
+                }
+                words.extend(glob::expand(&pattern, &scope.folder));
+            }
+            '&' | '|' | '<' | '>' | '(' | ')' | '`' | '\n' => return None,
             _ => word.get_or_insert_default().push(letter),
         }
     }
@@ -102,4 +111,8 @@ fn read_variable<'a>(letters: &mut Peekable<Chars<'_>>, scope: &'a Invocation) -
 
 fn is_in_name(letter: char) -> bool {
     letter.is_ascii_alphanumeric() || letter == '_'
+}
+
+fn is_in_pattern(letter: char) -> bool {
+    is_in_name(letter) || "*./-".contains(letter)
 }

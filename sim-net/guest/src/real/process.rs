@@ -3,7 +3,7 @@
 use std::io::{self, BufRead, BufReader, ErrorKind, Read, Write};
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
-use std::process::{Child, ExitStatus};
+use std::process::{Child, Command, ExitStatus};
 use std::time::Duration;
 use std::{mem, thread};
 
@@ -61,9 +61,19 @@ pub(super) fn spawn(
     outputs: &Outputs,
     scratch: Option<&Scratch>,
 ) -> io::Result<Child> {
+    let mut command = command(launch, scratch, true)?;
+    command.envs(scratch.is_none().then_some(("SIM_GUEST_FORK", "1")));
+    connect(command, channel, outputs)
+}
+
+fn command(launch: &Launch, scratch: Option<&Scratch>, has_shim: bool) -> io::Result<Command> {
     let mut command = folders::with_folders(MOVE_CHANNEL, scratch, &launch.variables)?;
-    command.args(launch.words(folders::shims(launch.language)?)).current_dir(&launch.folder);
-    command.env("SIM_GUEST_FD", "3").envs(scratch.is_none().then_some(("SIM_GUEST_FORK", "1")));
+    command.args(launch.words(folders::shims(launch.language)?, has_shim));
+    command.current_dir(&launch.folder).env("SIM_GUEST_FD", "3");
+    Ok(command)
+}
+
+fn connect(mut command: Command, channel: UnixStream, outputs: &Outputs) -> io::Result<Child> {
     command.stdin(OwnedFd::from(channel));
     lifeline()?.spawn(command.stdout(outputs.stdout.writer()?).stderr(outputs.stderr.writer()?))
 }
@@ -80,6 +90,12 @@ impl RealProcess {
         let outputs = Outputs::new()?;
         let life = start(theirs, &outputs)?;
         Ok(Self { channel: BufReader::with_capacity(1 << 17, ours), outputs, life, status: None })
+    }
+
+    /// Starts a process that is no guest, though a driver in it may use the channel.
+    pub(crate) fn without_shim(launch: &Launch, watchdog: Duration) -> io::Result<Self> {
+        let command = command(launch, None, false)?;
+        Self::new(watchdog, |channel, outputs| connect(command, channel, outputs).map(Life::Cold))
     }
 
     /// How many descriptors it has open, where the system lists them.

@@ -1,15 +1,23 @@
 //! Places in a guest's code that explain a finding.
 
 use std::cell::RefCell;
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use sim_core::time::Instant;
 use sim_core::{Finding, Node, ext};
+use sim_net::process;
+
+use crate::excerpt;
 
 /// How many timers, and how many waiting places, a finding names.
 const MOST_NAMED: usize = 3;
 const LIBRARY_FOLDERS: [&str; 3] = ["/site-packages/", "/dist-packages/", "/node_modules/"];
+
+/// The tests whose runner has said why they failed.
+#[derive(Default)]
+struct Explained(RefCell<BTreeSet<String>>);
 
 /// Adds what it is told to the findings that blame the node on which it was made.
 pub(super) struct Clues {
@@ -54,11 +62,44 @@ impl Clues {
         let Some(own) = own_frame(stack) else {
             return in_library(stack.first()?).map(String::from);
         };
-        let path = Path::new(own.trim_start_matches("file://"));
-        Some(path.strip_prefix(&self.folder).unwrap_or(path).display().to_string())
+        Some(self.relative(own))
+    }
+
+    /// The innermost frames of the user's own code.
+    pub(super) fn own_sites(&self, stack: &[String]) -> Vec<String> {
+        let own = stack.iter().filter(|frame| in_library(frame).is_none());
+        let mut sites = Vec::from_iter(own.map(|frame| self.relative(frame)));
+        sites.dedup();
+        sites.truncate(1 + MOST_NAMED);
+        sites
+    }
+
+    /// Keeps what the runner wrote out of the failure of `test`.
+    pub(super) fn needs_no_output(&self, test: &str) {
+        ext::local::<Explained>().0.borrow_mut().insert(test.to_owned());
+    }
+
+    fn relative(&self, frame: &str) -> String {
+        let path = Path::new(frame.trim_start_matches("file://"));
+        path.strip_prefix(&self.folder).unwrap_or(path).display().to_string()
+    }
+
+    /// Puts an excerpt in place of the last lines of output, which every process's findings get.
+    fn quote_output(&self, finding: &mut Finding) {
+        let label = format!("{} wrote: ", self.node.name());
+        let Some(first) = finding.details.iter().position(|line| line.starts_with(&label)) else {
+            return;
+        };
+        finding.details.retain(|line| !line.starts_with(&label));
+        let explained = ext::local::<Explained>();
+        if finding.test.as_ref().is_none_or(|test| !explained.0.borrow().contains(test)) {
+            let lines = excerpt::of(&process::output(self.node));
+            finding.details.splice(first..first, lines.iter().map(|line| label.clone() + line));
+        }
     }
 
     fn explain(&self, finding: &mut Finding) {
+        self.quote_output(finding);
         let name = self.node.name();
         let is_blamed = finding.party.as_deref() == Some(&*name);
         let may_be_cause = is_blamed || self.offers_stalls;

@@ -8,6 +8,7 @@ mod outside;
 mod pace;
 mod processes;
 mod repeat;
+mod suite;
 mod timers;
 
 use std::cell::RefCell;
@@ -29,9 +30,10 @@ use self::clues::Clues;
 use self::handles::{Handles, Resource};
 use self::pace::Pace;
 use self::timers::Timers;
-use crate::launch::Launch;
+use crate::launch::{Language, Launch};
 use crate::protocol::{self, Event, Reply, Request, Start, Time};
 use crate::real::{Broken, RealProcess, Scratch};
+use crate::suite::Link;
 use crate::{Guest, self_test};
 
 /// Something else than the longest-waiting thread, or source of events, goes first.
@@ -80,13 +82,11 @@ impl Session {
         let mut real = guest.pool.start(&launch, guest.options, &scratch).map_err(failed)?;
         repeat::advise(launch.language);
         let node = Node::current();
-        let mut seed = [0; 32];
-        Rng::new("guest").fill(&mut seed);
         real.send(&Start {
             version: protocol::VERSION,
             now: Time::now(),
             epoch: wall_clock::start().as_micros().try_into().unwrap_or(u64::MAX),
-            seed: seed.iter().map(|byte| format!("{byte:02x}")).collect(),
+            seed: fresh_seed("guest"),
             pid: process.id,
             host: node.name().to_string(),
             env: [("TMPDIR", scratch.fixed().to_owned())].into(),
@@ -174,6 +174,11 @@ impl Session {
                 return Ok(Some(Reply::Allowed(true)));
             }
             Request::Log { data } => self.write_log(&data.0),
+            Request::Test(event) => {
+                return Ok(Some(suite::answer(event, self.link()?, &self.clues)));
+            }
+            Request::Ask { data } => return self.link()?.ask(data).map(Some),
+            Request::Timer { stack, .. } if self.link().is_ok_and(|it| it.owns_timer(&stack)) => {}
             Request::Timer { id, at, stack } => self.timers.set(id, at.instant(), &stack),
             Request::Fired { id } => self.timers.fired(id),
             Request::Cleared { id } => self.timers.cleared(id),
@@ -181,6 +186,10 @@ impl Session {
             Request::Wait { .. } | Request::Exit { .. } => unreachable!("`serve` takes these"),
         }
         Ok(None)
+    }
+
+    fn link(&self) -> Result<&Link, &'static str> {
+        self.guest.link.as_deref().ok_or("it reports on tests, and was not started as a runner")
     }
 
     async fn wait(&mut self, until: Option<Time>) -> Reply {
@@ -194,7 +203,11 @@ impl Session {
         }
         self.collect_until(until, &mut events).await;
         let slept = !self.pace.is_busy() && time::Instant::now() > began;
-        if let Some(longest) = self.guest.options.longest_stall
+        // When a runner's own timers fire depends on the tests before, and a test's stalls must not.
+        let is_runners_turn = self.guest.link.is_some()
+            && self.launch.language == Language::Node
+            && (slept && events.is_empty() && !self.timers.is_one_due());
+        if let Some(longest) = self.guest.options.longest_stall.filter(|_| !is_runners_turn)
             && self.timers.offer_stall(longest, slept)
         {
             yield_now().await;
@@ -261,6 +274,13 @@ impl Session {
             let _ = self.log.try_write(text);
         }
     }
+}
+
+/// The 64 hexadecimal digits from which a shim derives entropy.
+fn fresh_seed(purpose: &str) -> String {
+    let mut seed = [0; 32];
+    Rng::new(purpose).fill(&mut seed);
+    seed.iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
 /// In microseconds.

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use sim_core::choice::Kind;
 use sim_core::time::Instant;
-use sim_core::{Node, ext};
+use sim_core::{Node, ext, suite};
 
 use super::clues::Clues;
 
@@ -19,6 +19,8 @@ pub(super) struct Timers {
     by_deadline: BTreeSet<(Instant, u64)>,
     clues: Rc<Clues>,
     stalled: Duration,
+    /// In a suite, the test that `stalled` counts for.
+    test: Option<String>,
 }
 
 struct Timer {
@@ -35,6 +37,7 @@ impl Timers {
             by_deadline: BTreeSet::new(),
             clues,
             stalled: Duration::ZERO,
+            test: None,
         }
     }
 
@@ -69,16 +72,28 @@ impl Timers {
         self.next().map(|timer| timer.deadline)
     }
 
+    /// Node fires a timer in the millisecond of its deadline, which may be a little before it.
+    pub(super) fn is_one_due(&self) -> bool {
+        let first = self.by_deadline.first();
+        first.is_some_and(|(deadline, _)| *deadline < Instant::now() + MILLISECOND)
+    }
+
     /// Lets the seed stall the node before its next turn, and says whether it did.
     ///
     /// A stall is offered only where it can matter: when it can outlast the next timer, and then
     /// it does, or when the guest has `slept` and may be measuring for how long.
     pub(super) fn offer_stall(&mut self, total: Duration, slept: bool) -> bool {
+        let test = suite::current();
+        if test != self.test {
+            (self.test, self.stalled) = (test, Duration::ZERO);
+        }
         let longest = total.saturating_sub(self.stalled);
         let (node, now) = (Node::current(), Instant::now());
         let stall = match self.next().filter(|timer| timer.deadline - now < longest) {
             Some(timer) => {
-                let shortest = (timer.deadline - now + MILLISECOND).min(longest);
+                // A suite looks for the shortest stall, which may only delay what the timer awaits.
+                let wait = if self.test.is_some() { Duration::ZERO } else { timer.deadline - now };
+                let shortest = (wait + MILLISECOND).min(longest);
                 let target = || format!("{} before its {:?} timer", node.name(), timer.length());
                 STALL.duration(shortest..=longest, target)
             }

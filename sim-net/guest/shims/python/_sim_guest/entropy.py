@@ -12,6 +12,8 @@ from .patching import replace, replace_function
 
 _source = random.Random(0)
 _seed = random.Random.seed
+_shared = vars(random)["_inst"]
+_is_seeded_by_program = False
 
 
 def _is_loading_library() -> bool:
@@ -26,6 +28,9 @@ def _urandom(size: int, flags: int = 0) -> bytes:
 
 
 def _seed_from_source(generator: random.Random, a: Any = None, version: int = 2) -> None:
+    global _is_seeded_by_program
+    if generator is _shared:
+        _is_seeded_by_program = a is not None
     _seed(generator, _urandom(32) if a is None else a, version)
 
 
@@ -37,9 +42,15 @@ def _in_run(function: Callable[..., object]) -> Callable[..., object]:
     return drawing
 
 
-def _reseed(start: host.Start) -> None:
-    _seed(_source, start.seed)
-    random.seed()
+def reseed(seed: str) -> None:
+    """Starts all entropy afresh, but for a `random.seed` that the program has chosen."""
+    _seed(_source, seed)
+    if not _is_seeded_by_program:
+        _shared.seed()
+
+
+def _begin(start: host.Start) -> None:
+    reseed(start.seed)
     multiprocessing.current_process().authkey = _urandom(32)
 
 
@@ -49,10 +60,9 @@ def install() -> None:
     replace_function(os, "getrandom", _urandom)
     replace(random, "_urandom", _urandom)
     replace(random.Random, "seed", _seed_from_source)
-    shared = vars(random)["_inst"]
     for name in random.__all__:
-        if hasattr(shared, name):
-            replace_function(random, name, _in_run(getattr(shared, name)))
+        if hasattr(_shared, name):
+            replace_function(random, name, _in_run(getattr(_shared, name)))
     replace(uuid, "_generate_time_safe", None)
     replace(uuid, "getnode", lambda: 0x020000000001)
-    host.on_start.append(_reseed)
+    host.on_start.append(_begin)

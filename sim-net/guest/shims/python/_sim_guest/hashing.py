@@ -38,7 +38,12 @@ def adopt(owner: type) -> None:
         _slot(owner).value = _slot(type("Later", (), {})).value
 
 
+def reseed(seed: str) -> None:
+    """Starts the order of the hashes to come afresh."""
+    _order.seed(int(seed[:32], 16))
+
+
 def install() -> None:
     """Changes the default hash of every class that is defined from now on."""
     replace_in_builtin_type(object, "__hash__", _seeded_hash)
-    host.on_start.append(lambda start: _order.seed(int(start.seed[:32], 16)))
+    host.on_start.append(lambda start: reseed(start.seed))

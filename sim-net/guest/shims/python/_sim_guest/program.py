@@ -28,7 +28,7 @@ def run(arguments: list[str]) -> NoReturn:
     host.before_start.append(lambda: _early_files.extend(map(weakref.ref, _buffered_files())))
     status: dict[str, object] = {"code": 0}
     try:
-        _execute(arguments)
+        execute(arguments)
     except SystemExit as request:
         status = {"code": _exit_code(request.code)}
     except BaseException as error:
@@ -48,7 +48,8 @@ def run(arguments: list[str]) -> NoReturn:
     host.leave("exit", **status)
 
 
-def _execute(arguments: list[str]) -> None:
+def execute(arguments: list[str]) -> None:
+    """Runs the main module, and no more."""
     first, *rest = arguments
     if first == "-m":
         _prepare([first, *rest[1:]], os.getcwd())

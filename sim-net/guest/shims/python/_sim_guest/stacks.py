@@ -3,8 +3,9 @@
 import os
 import sys
 import threading
+import traceback
 from collections.abc import Callable, Iterable
-from types import FrameType
+from types import FrameType, TracebackType
 
 _STANDARD_LIBRARY = os.path.dirname(os.__file__)
 _SHIM = os.path.dirname(os.path.dirname(__file__))
@@ -38,6 +39,12 @@ def of_frame(frame: FrameType | None) -> list[str]:
         frames.append(frame)
         frame = frame.f_back
     return _places(frames)
+
+
+def of_traceback(first: TracebackType | None) -> list[str]:
+    """The calls that led to an exception."""
+    places = [(frame.f_code.co_filename, line) for frame, line in traceback.walk_tb(first)]
+    return [f"{file}:{line}" for file, line in reversed(places) if not is_runtime(file)]
 
 
 def of_everything() -> list[list[str]]:

@@ -1,0 +1,1 @@
+"""Reporters that tell the host what becomes of each test of a suite."""

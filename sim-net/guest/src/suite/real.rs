@@ -1,0 +1,80 @@
+//! A test runner outside the simulation: to list its files, and to see whether a test really fails.
+
+use std::time::Duration;
+
+use sim_core::suite::Selection;
+
+use super::Link;
+use crate::Guest;
+use crate::launch::{Language, Launch};
+use crate::protocol::{Part, Reply, Request, Start, TestEvent, Time, VERSION};
+use crate::real::{Broken, RealProcess};
+
+/// How long a program may take for real, when its end is all that we wait for.
+const LONGEST_PROGRAM: Duration = Duration::from_secs(30);
+
+/// The parts that `lister` reports, and its process. The error is what it wrote.
+pub(super) fn list(lister: &Launch, guest: &Guest) -> Result<(Vec<Part>, RealProcess), String> {
+    let started = RealProcess::without_shim(lister, guest.options.watchdog);
+    let (mut process, mut parts) = (started.map_err(|error| error.to_string())?, Vec::new());
+    loop {
+        match process.receive() {
+            Ok(Request::Test(TestEvent::Part(part))) => parts.push(part),
+            Ok(Request::Test(TestEvent::Finished)) => return Ok((parts, process)),
+            _ => {
+                let said = [process.outputs.stdout.take(), process.outputs.stderr.take()].concat();
+                let said = crate::excerpt::of(&String::from_utf8_lossy(&said)).join("\n");
+                return Err(format!("it did not list its tests\n{said}"));
+            }
+        }
+    }
+}
+
+/// Those of `tests` that fail. One that outlasts the watchdog is not known to fail.
+pub(super) fn failing(
+    launch: &Launch,
+    guest: &Guest,
+    link: &Link,
+    tests: &[String],
+) -> Vec<String> {
+    let Ok(mut process) = RealProcess::without_shim(launch, guest.options.watchdog) else {
+        return Vec::new();
+    };
+    if launch.language == Language::Python {
+        // Its channel waits for this, though nothing in it is used.
+        let (seed, host, env) = Default::default();
+        process.send(&Start { version: VERSION, now: Time(0), epoch: 0, seed, pid: 0, host, env });
+    }
+    let (mut failed, mut under_way) = (Vec::new(), Vec::new());
+    loop {
+        let reply = match process.receive() {
+            Ok(Request::Test(TestEvent::Select)) => Reply::Selection(Selection::of(tests.to_vec())),
+            Ok(Request::Test(event)) => {
+                under_way.clear();
+                match event {
+                    TestEvent::Preparing { tests } => under_way = tests,
+                    TestEvent::Began { test } => under_way.push(test),
+                    TestEvent::Failed { test, .. } => failed.push(test),
+                    _ => {}
+                }
+                Reply::Allowed(true)
+            }
+            Ok(Request::Ask { data }) => match link.ask(data) {
+                Ok(reply) => reply,
+                Err(_) => return failed,
+            },
+            Ok(_) => continue,
+            Err(Broken::Ended) => return [failed, under_way].concat(),
+            Err(_) => return failed,
+        };
+        process.send(&reply);
+    }
+}
+
+/// Whether a program that reports nothing exits with status 0.
+pub(crate) fn succeeds(launch: &Launch) -> bool {
+    RealProcess::without_shim(launch, LONGEST_PROGRAM).is_ok_and(|mut process| {
+        matches!(process.receive(), Err(Broken::Ended))
+            && process.end().is_some_and(|it| it.success())
+    })
+}
