@@ -6,13 +6,15 @@ It works as a guest, and also without the shim, to see whether a test fails for 
 import sys
 
 from _sim_guest import program
-from _sim_guest.suite import unittest_result
+from _sim_guest.suite import processes, unittest_result
 
 
 def main() -> None:
     """Starts the runner as its command line would have."""
     if not getattr(sys.flags, "safe_path", False):
         del sys.path[0]
+    if "_sim_guest.children" in sys.modules:  # Only a guest has it.
+        processes.install()
     arguments = sys.argv[1:]
     if arguments[:2] == ["-m", "unittest"]:
         unittest_result.install()

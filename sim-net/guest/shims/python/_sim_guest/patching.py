@@ -14,6 +14,9 @@ class Unbound:
         self.__wrapped__ = function
         self.__name__ = self.__qualname__ = name
 
+    def __repr__(self) -> str:
+        return f"<built-in function {self.__name__}>"
+
     def __call__(self, *arguments: Any, **options: Any) -> Any:
         return self.__wrapped__(*arguments, **options)
 
