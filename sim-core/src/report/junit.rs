@@ -73,7 +73,7 @@ fn of_failure(failure: &Failure, summary: &Summary) -> Case {
         },
         rule: printable(&finding.rule),
         message: printable(&finding.message),
-        text: text::failure(failure, summary.seeds, Style::default()),
+        text: text::failure(failure, suite::seeds_for(failure, summary), Style::default()),
     }
 }
 

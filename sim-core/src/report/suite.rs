@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{counted, printable};
 use crate::choice::Amount;
-use crate::{Failure, Summary};
+use crate::{Failure, Level, Summary};
 
 const FIELD: &str = "tests";
 /// How many tests are named for one reason, and how many reasons are given.
@@ -73,6 +73,17 @@ pub(crate) fn conclude(summary: &mut Summary, mut results: Vec<TestResult>) {
     let (total, counts) = (counted(results.len() as u64, "test"), Vec::from_iter(counts));
     summary.tested = Some([total, counts.join(", ")].join(": ").trim_end_matches(": ").to_owned());
     summary.extra.insert(FIELD.into(), serde_json::to_value(results).unwrap_or_default());
+}
+
+/// How many seeds could have shown `failure`.
+pub(super) fn seeds_for(failure: &Failure, summary: &Summary) -> u64 {
+    let own = || {
+        let test =
+            failure.finding.test.as_ref().filter(|_| failure.finding.level == Level::Error)?;
+        let tests = summary.extra.get(FIELD)?.as_array()?;
+        tests.iter().find(|result| result["id"] == **test)?["seeds"].as_u64()
+    };
+    own().unwrap_or(summary.seeds)
 }
 
 /// How long the stalls and delays of a failure last, in all.

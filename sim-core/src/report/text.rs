@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::fmt::{self, Write};
 
 use super::diagram::diagram;
-use super::{counted, printable};
+use super::{counted, printable, suite};
 use crate::coverage::{EXCUSED, SOMETIMES};
 use crate::trace::EventKind;
 use crate::{Failure, Level, Outcome, Summary, Verdict};
@@ -87,8 +87,8 @@ fn wrap(line: &str, room: usize) -> Vec<String> {
 pub fn text(summary: &Summary, style: Style) -> String {
     let mut parts = Vec::from_iter(summary.trace.as_ref().map(listing));
     let findings = summary.warnings.iter().chain(&summary.failures);
-    parts.extend(findings.map(|found| failure(found, summary.seeds, style)));
-    parts.extend(super::suite::text(summary));
+    parts.extend(findings.map(|found| failure(found, suite::seeds_for(found, summary), style)));
+    parts.extend(suite::text(summary));
     parts.push(footer(summary, style));
     parts.join("\n")
 }

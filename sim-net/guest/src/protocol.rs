@@ -148,6 +148,10 @@ pub(crate) enum Request {
     Cleared {
         id: u64,
     },
+    Unshared {
+        call: String,
+        stack: Vec<String>,
+    },
     Test(TestEvent),
     Ask {
         data: String,

@@ -6,7 +6,7 @@ use std::time::Duration;
 use std::{env, fs, thread};
 
 use futures::AsyncWriteExt;
-use sim_core::{Level, time};
+use sim_core::{Level, Sweep, time};
 use sim_guest::Guest;
 use sim_net::process::{self, Command, ExitStatus, Process};
 use sim_tests::runtime;
@@ -98,6 +98,75 @@ print(importer)",
     assert_eq!(output_of(&program), output_of(&program));
     let cold = program.cold_start();
     assert_ne!(output_of(&cold), output_of(&cold));
+}
+
+/// A program that first loads a library with this `source`, and then many other modules. It prints
+/// the real id of the process that loaded those, and what the library has kept.
+fn with_library(source: &str) -> Option<(tempfile::TempDir, Guest)> {
+    let folder = tempfile::tempdir().unwrap();
+    let packages = folder.path().join("site-packages");
+    std::fs::create_dir(&packages).unwrap();
+    std::fs::write(packages.join("library.py"), source).unwrap();
+    let code = format!(
+        "import os, posix, sys, types
+sys.path.append({packages:?})
+import library
+sys.modules.update((f'module{{n}}', types.ModuleType('')) for n in range(200))
+importer = posix.getpid()
+print(library.kept(), importer)"
+    );
+    Some((folder, python(&code)?))
+}
+
+#[test]
+fn what_libraries_do_as_they_load_is_shared_too() {
+    let source = "import ctypes.util, datetime, os, random, sys, tempfile
+facts = datetime.datetime.now().year, tempfile.gettempdir(), random.random()
+pid = os.getpid()
+ctypes.util.find_library('c')
+print('a warning', file=sys.stderr)
+kept = lambda: (pid == os.getpid(), facts[1] == os.environ['TMPDIR'], facts)";
+    let Some((_folder, program)) = with_library(source) else { return };
+    let said = output_of(&program);
+    assert!(said.starts_with("a warning\n(True, True, (2026, "), "{said}");
+    assert_eq!(output_of(&program), said);
+    let without_importer = |said: &str| said.rsplit_once(' ').unwrap().0.to_owned();
+    assert_eq!(
+        without_importer(&output_of(&program.clone().cold_start())),
+        without_importer(&said)
+    );
+
+    // The second process has another id, and this run another date.
+    let summary = Sweep::new().seeds(0..1).run(|| async {
+        sim_net::wall_clock::set_start(std::time::UNIX_EPOCH + Duration::from_secs(2_000_000_000));
+        for _ in 0..2 {
+            let said = finish(&program).await.1;
+            assert!(said.contains("(True, True, (2033, "), "{said}");
+        }
+    });
+    assert!(summary.failures.is_empty() && !summary.to_string().contains("repeats"), "{summary}");
+}
+
+#[test]
+fn what_ends_the_shared_start_up_early_is_named() {
+    let source = "import threading\nthreading.Thread().start()\nkept = int";
+    let Some((_folder, program)) = with_library(source) else { return };
+    let summary = Sweep::new().seeds(0..1).run(|| async { drop(finish(&program).await) });
+    let expected = "imports that every run repeats: those after `start` at library.py:2";
+    assert!(summary.to_string().contains(expected), "{summary}");
+}
+
+#[test]
+fn an_excerpt_has_no_colours_and_none_of_the_shims_frames() {
+    let code = "import socket; print('\\x1b[31mred', flush=True); socket.create_connection(('localhost', 1))";
+    let Some(program) = python(code) else { return };
+    let finding = sim_core::block_on(async {
+        assert!(finish(&program).await.1.contains("_sim_guest"));
+        sim_core::Finding::error("assertion", "").with_party("guest").report();
+    });
+    let details = finding.unwrap_err().details.join("\n");
+    assert!(details.starts_with("guest wrote: red\n") && details.contains("Refused"), "{details}");
+    assert!(!details.contains("_sim_guest"), "{details}");
 }
 
 #[test]

@@ -5,10 +5,12 @@ mod gateways;
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 mod hosts;
 mod live;
+mod runners;
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 mod runtimes;
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 mod state;
+mod suites;
 
 use std::ffi::OsStr;
 use std::fs;

@@ -118,6 +118,14 @@ impl Launch {
         Some(self.folder.join(self.arguments.first()?))
     }
 
+    /// Tells Python's shim a fact that it may need before it has joined the run.
+    pub(crate) fn knowing(mut self, variable: &str, value: u64) -> Self {
+        if self.language == Language::Python {
+            self.variables.insert(variable.to_owned(), value.to_string());
+        }
+        self
+    }
+
     pub(crate) fn driven_by(self, driver: &'static str) -> Self {
         Self { driver: Some(driver), ..self }
     }

@@ -22,6 +22,8 @@ pub(super) struct ForkServer {
     control: UnixStream,
     process: Child,
     watchdog: Duration,
+    /// Its command, if the program has asked for its process id and so is no longer good for others.
+    pub(super) only_for: Option<Launch>,
 }
 
 pub(super) struct Fork {
@@ -37,11 +39,12 @@ impl ForkServer {
         control.set_read_timeout(Some(watchdog))?;
         let outputs = Outputs::new()?;
         let process = process::spawn(launch, theirs, &outputs, None)?;
-        let mut server = Self { control, process, watchdog };
+        let mut server = Self { control, process, watchdog, only_for: None };
         let mut answer = [0];
         server.control.read_exact(&mut answer)?;
+        server.only_for = (answer == *b"p").then(|| launch.clone());
         // What native code has printed so far would be missing from the output of every fork.
-        let can_fork = answer == *b"y" && outputs.stdout.length() == 0;
+        let can_fork = matches!(&answer, b"y" | b"p") && outputs.stdout.length() == 0;
         if can_fork { Ok(server) } else { Err(io::ErrorKind::Unsupported.into()) }
     }
 

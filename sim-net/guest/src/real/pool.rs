@@ -23,32 +23,38 @@ impl Pool {
     pub(crate) fn start(
         &self,
         launch: &Launch,
+        pid: u32,
         options: Options,
         scratch: &Scratch,
     ) -> io::Result<RealProcess> {
         // A fork server has no scratch folder, so it could not read what its command line names.
         let needs_scratch = launch.mentions(scratch.fixed()) || launch.mentions(scratch.real());
         let forks = launch.language == Language::Python && !options.cold_start && !needs_scratch;
+        let own = launch.clone().knowing("SIM_GUEST_PID", pid.into());
         RealProcess::new(options.watchdog, |channel, outputs| {
-            let fork = || self.fork(launch, options.watchdog, &channel, outputs, scratch);
+            let fork = || self.fork([launch, &own], options.watchdog, &channel, outputs, scratch);
             match forks.then(fork).flatten() {
                 Some(fork) => Ok(Life::Forked(fork)),
-                None => process::spawn(launch, channel, outputs, Some(scratch)).map(Life::Cold),
+                None => process::spawn(&own, channel, outputs, Some(scratch)).map(Life::Cold),
             }
         })
     }
 
+    /// `own` is `shared` with the id of this process.
     fn fork(
         &self,
-        launch: &Launch,
+        [shared, own]: [&Launch; 2],
         watchdog: Duration,
         channel: &UnixStream,
         outputs: &Outputs,
         scratch: &Scratch,
     ) -> Option<Fork> {
-        let slot = self.slot(launch);
-        let server = slot.get_or_init(|| ForkServer::start(launch, watchdog).ok().map(Arc::new));
-        let fork = server.clone()?.fork(channel, outputs, scratch);
+        let start = || ForkServer::start(own, watchdog).ok().map(Arc::new);
+        let mut slot = self.slot(shared);
+        if slot.get_or_init(start).as_ref()?.only_for.as_ref().is_some_and(|other| other != own) {
+            slot = self.slot(own);
+        }
+        let fork = slot.get_or_init(start).clone()?.fork(channel, outputs, scratch);
         if fork.is_err() {
             // A file that it had read has changed. The next start makes a new server.
             self.slots().retain(|(_, known)| !Arc::ptr_eq(known, &slot));

@@ -65,6 +65,13 @@ impl Clues {
         Some(self.relative(own))
     }
 
+    /// Says in the report what ended the shared start-up, since many imports came after it.
+    pub(super) fn start_up_ended(&self, call: &str, stack: &[String]) {
+        let Some(frame) = stack.first() else { return };
+        let site = in_library(frame).map_or_else(|| self.relative(frame), String::from);
+        ext::cover("imports that every run repeats", format!("those after `{call}` at {site}"));
+    }
+
     /// The innermost frames of the user's own code.
     pub(super) fn own_sites(&self, stack: &[String]) -> Vec<String> {
         let own = stack.iter().filter(|frame| in_library(frame).is_none());

@@ -79,13 +79,16 @@ impl Session {
         let failed = |error| format!("its process did not start: {error}");
         let scratch = Scratch::new(scratch().map_err(failed)?);
         let launch = guest.launch_for(&process, &scratch).map_err(|error| error.to_string())?;
-        let mut real = guest.pool.start(&launch, guest.options, &scratch).map_err(failed)?;
+        let epoch = wall_clock::start().as_micros().try_into().unwrap_or(u64::MAX);
+        let told = launch.clone().knowing("SIM_GUEST_EPOCH", epoch);
+        let real = guest.pool.start(&told, process.id, guest.options, &scratch);
+        let mut real = real.map_err(failed)?;
         repeat::advise(launch.language);
         let node = Node::current();
         real.send(&Start {
             version: protocol::VERSION,
             now: Time::now(),
-            epoch: wall_clock::start().as_micros().try_into().unwrap_or(u64::MAX),
+            epoch,
             seed: fresh_seed("guest"),
             pid: process.id,
             host: node.name().to_string(),
@@ -174,6 +177,7 @@ impl Session {
                 return Ok(Some(Reply::Allowed(true)));
             }
             Request::Log { data } => self.write_log(&data.0),
+            Request::Unshared { call, stack } => self.clues.start_up_ended(&call, &stack),
             Request::Test(event) => {
                 return Ok(Some(suite::answer(event, self.link()?, &self.clues)));
             }

@@ -11,6 +11,7 @@ use std::sync::Arc;
 pub(crate) use link::Link;
 pub(crate) use real::succeeds;
 use runner::Runner;
+use sim_core::suite::Selection;
 
 use crate::launch::Launch;
 use crate::{Error, Guest};
@@ -66,10 +67,15 @@ impl TestRunner {
         Some(self.guest.for_suite(self.parts.get(part)?, &self.link))
     }
 
-    /// Runs `tests` outside the simulation, in real time, and returns those that fail.
+    /// Those of `tests` that fail outside the simulation, both by themselves and in their part.
     pub fn failing_for_real(&self, part: &str, tests: &[String]) -> Vec<String> {
         let Some(launch) = self.parts.get(part) else { return Vec::new() };
-        real::failing(launch, &self.guest, &self.link, tests)
+        let failing = |selection, tests: &[String]| {
+            real::failing(launch, &self.guest, &self.link, &selection, tests)
+        };
+        // A test may need those before it. They take time, so they run only if it comes to that.
+        let alone = failing(Selection::of(tests.to_vec()), tests);
+        if alone.is_empty() { alone } else { failing(Selection::default(), &alone) }
     }
 
     /// What the runs so far have switched off in the runner, such as its workers.

@@ -30,11 +30,13 @@ pub(super) fn list(lister: &Launch, guest: &Guest) -> Result<(Vec<Part>, RealPro
     }
 }
 
-/// Those of `tests` that fail. One that outlasts the watchdog is not known to fail.
+/// Runs `selection` until all of `tests` have failed, and returns those that fail. One that outlasts
+/// the watchdog is not known to fail.
 pub(super) fn failing(
     launch: &Launch,
     guest: &Guest,
     link: &Link,
+    selection: &Selection,
     tests: &[String],
 ) -> Vec<String> {
     let Ok(mut process) = RealProcess::without_shim(launch, guest.options.watchdog) else {
@@ -48,12 +50,14 @@ pub(super) fn failing(
     let (mut failed, mut under_way) = (Vec::new(), Vec::new());
     loop {
         let reply = match process.receive() {
-            Ok(Request::Test(TestEvent::Select)) => Reply::Selection(Selection::of(tests.to_vec())),
+            Ok(Request::Test(TestEvent::Select)) => Reply::Selection(selection.clone()),
             Ok(Request::Test(event)) => {
                 under_way.clear();
                 match event {
-                    TestEvent::Preparing { tests } => under_way = tests,
+                    // Only now has the last of them been torn down.
+                    TestEvent::Began { .. } if tests.iter().all(|it| failed.contains(it)) => break,
                     TestEvent::Began { test } => under_way.push(test),
+                    TestEvent::Preparing { tests } => under_way = tests,
                     TestEvent::Failed { test, .. } => failed.push(test),
                     _ => {}
                 }
@@ -61,14 +65,15 @@ pub(super) fn failing(
             }
             Ok(Request::Ask { data }) => match link.ask(data) {
                 Ok(reply) => reply,
-                Err(_) => return failed,
+                Err(_) => break,
             },
             Ok(_) => continue,
-            Err(Broken::Ended) => return [failed, under_way].concat(),
-            Err(_) => return failed,
+            Err(Broken::Ended) => break failed.append(&mut under_way),
+            Err(_) => break,
         };
         process.send(&reply);
     }
+    tests.iter().filter(|test| failed.contains(test)).cloned().collect()
 }
 
 /// Whether a program that reports nothing exits with status 0.

@@ -102,11 +102,17 @@ fn what_the_calm_run_shows_is_said() {
     let Some(failing) = check_script("assert False, 'always'") else { return };
     failing.exits(1).prints("fails in the calm run").prints("always");
     let check = |source| check_script(source).unwrap();
-    let hanging = check("import threading\nthreading.Event().wait()").exits(1);
-    hanging.prints("still running").prints("waits with no timeout at script.py:2");
+    // It is given half a minute to end for real.
+    if size(false, true) {
+        let hanging = check("import threading\nthreading.Event().wait()").exits(1);
+        hanging.prints("still running").prints("waits with no timeout at script.py:2");
+    }
+    let computing = "import time\nsum(range(10**6))\nassert time.process_time() > 0.001";
+    check(computing).exits(3).complains("passes for real").complains("AssertionError");
     check("print('1 skipped')").exits(0).prints("nothing was varied").prints("skipped");
     check("import time\ntime.sleep(3600)").exits(0);
-    check("print('no tests ran')\nexit(5)").exits(2).complains("ran no test");
+    check("print('# pass 0')").exits(0);
+    check("exit(2)").exits(1).prints("exit code 2");
     check("import os\nos.fork()").exits(3).complains("fork");
 }
 
@@ -118,7 +124,7 @@ fn a_filter_that_matches_no_test_is_refused() {
 }
 
 #[test]
-fn mcp_traffic_within_a_test_is_checked() {
+fn a_breach_within_a_test_is_a_warning_unless_it_is_denied() {
     let source = "
 import http.server, threading, urllib.request as web
 class Handler(http.server.BaseHTTPRequestHandler):
@@ -134,8 +140,17 @@ ping = b'{\"jsonrpc\":\"2.0\",\"id\":1,\"method\":\"ping\"}'
 request = web.Request('http://localhost:8000/mcp', ping, {'content-type': 'application/json'})
 web.build_opener(web.ProxyHandler({})).open(request).read()
 ";
-    let Some(ran) = check_script(source) else { return };
-    assert!(!ran.exits(1).prints("POST").stdout.contains("test-passes"));
+    let Some(project) = Project::python(&[]) else { return };
+    project.folder.write("script.py", source);
+    let suite = "import unittest\nclass T(unittest.TestCase):\n    def test_a(self): import script";
+    project.folder.write("test_a.py", suite);
+    for command in ["python script.py", "python -m unittest"] {
+        let check =
+            |flags| project.run(&format!("sim-mcp check test --seeds 1 {flags} -- {command}"));
+        check("").exits(0).prints("WARNING   response-matches-request");
+        let denied = check("--deny response-matches-request").exits(1);
+        assert!(!denied.prints("FAILED    response-matches").stdout.contains("test-passes"));
+    }
 }
 
 #[test]
@@ -147,4 +162,5 @@ fn what_a_test_has_no_use_for_is_refused() {
     folder.sim("check test -- no-such-runner").exits(2).complains("command not found");
     folder.sim("check test -- cat").exits(3).complains("only a Python or Node test");
     folder.sim("check server --stall 1s -- cat").exits(2).complains("--stall is for");
+    folder.sim("check server --cuts -- cat").exits(2).complains("are for `check test`");
 }

@@ -74,12 +74,14 @@ function begin(test) {
 function fail(test, error) {
   const text = typeof error?.message === 'string' ? error.message : undefined;
   const named = text?.startsWith(error.name) || !error?.name ? text : `${error.name}: ${text}`;
-  const frames = String(error?.stack ?? '').split('\n');
+  const lines = (named ?? (typeof error === 'string' ? error : inspect(error))).split('\n');
+  // jest puts the stack of Node's own assertions in their message.
+  const frames = error?.stack ? String(error.stack).split('\n') : lines;
   const stack = frames.flatMap((line) => {
     const [, file, number] = FRAME.exec(line) ?? [];
     return file === undefined || file.startsWith(SHIM) ? [] : [wellFormed(`${file.startsWith('file:') ? fileURLToPath(file) : file}:${number}`)];
   });
-  report('failed', { test, message: wellFormed(named ?? (typeof error === 'string' ? error : inspect(error))), stack });
+  report('failed', { test, message: wellFormed(lines.filter((line) => !/^ {4}at /.test(line)).join('\n')), stack });
 }
 
 /**

@@ -16,6 +16,7 @@ _PARTS = (
     "signals",
     "processes",
     "children",
+    "libraries",
     "loops",
     "scratch",
     "triggers",

@@ -29,9 +29,11 @@ def _monotonic_ns() -> int:
 
 
 def _wall_ns() -> int:
-    epoch = host.start().epoch
+    if not host.is_loading_library():
+        host.start()
     scheduler.step()
-    return (epoch + scheduler.now) * 1000
+    # Until the run is joined, `now` is its beginning.
+    return (host.EPOCH + scheduler.now) * 1000
 
 
 def _wall() -> float:
@@ -84,6 +86,7 @@ def install() -> None:
     # It reads the clock as it loads, which would make every program join its run too early.
     logging = importlib.import_module("logging")
     in_nanoseconds = isinstance(vars(logging)["_startTime"], int)
+    replace(logging, "_startTime", host.EPOCH * 1000 if in_nanoseconds else host.EPOCH / 1e6)
     host.on_start.append(
         lambda _: replace(logging, "_startTime", _wall_ns() if in_nanoseconds else _wall())
     )

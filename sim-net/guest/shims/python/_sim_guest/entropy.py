@@ -7,7 +7,7 @@ import uuid
 from collections.abc import Callable
 from typing import Any
 
-from . import host, stacks
+from . import host
 from .patching import replace, replace_function
 
 _source = random.Random(0)
@@ -16,13 +16,8 @@ _shared = vars(random)["_inst"]
 _is_seeded_by_program = False
 
 
-def _is_loading_library() -> bool:
-    """Libraries make private keys as they load. Were those seeded, no import could be shared."""
-    return "-packages/" in (stacks.file_being_imported() or "")
-
-
 def _urandom(size: int, flags: int = 0) -> bytes:
-    if not (host.is_waiting() and _is_loading_library()):
+    if not host.is_loading_library():
         host.start()
     return _source.randbytes(size)
 
@@ -36,7 +31,8 @@ def _seed_from_source(generator: random.Random, a: Any = None, version: int = 2)
 
 def _in_run(function: Callable[..., object]) -> Callable[..., object]:
     def drawing(*arguments: object, **options: object) -> object:
-        host.start()
+        if not host.is_loading_library():
+            host.start()
         return function(*arguments, **options)
 
     return drawing
@@ -60,6 +56,7 @@ def install() -> None:
     replace_function(os, "getrandom", _urandom)
     replace(random, "_urandom", _urandom)
     replace(random.Random, "seed", _seed_from_source)
+    _seed(_shared, 0)
     for name in random.__all__:
         if hasattr(_shared, name):
             replace_function(random, name, _in_run(getattr(_shared, name)))

@@ -9,6 +9,7 @@ import stat
 import struct
 import sys
 import termios
+from binascii import b2a_base64
 from collections.abc import Callable
 from os import close, dup, dup2, fstat, get_blocking, read, set_blocking, write
 from os import open as open_descriptor
@@ -27,6 +28,11 @@ _DEVICES = {"/dev/stdin": 0, "/dev/stdout": 1, "/dev/stderr": 2}
 _DEVICES.update({f"/dev/fd/{descriptor}": descriptor for descriptor in range(3)})
 _RANDOM_DEVICES = ("/dev/random", "/dev/urandom")
 _PIPE_STATUS = os.stat_result((stat.S_IFIFO | 0o600, 0, 0, 1, 0, 0, 0, 0, 0, 0))
+# Less than a pipe holds, so that passing it on never blocks.
+_MOST_HELD = 16 * 1024
+
+# What libraries have written to standard error before the run was joined.
+_held = bytearray()
 
 
 def descriptor_for(stream: Stream) -> int:
@@ -77,10 +83,18 @@ def _write(descriptor: int, data: Any) -> int:
     view = memoryview(data).cast("B")
     if stream is None:
         return _write_real_pipe(descriptor, view)
+    if stream.id == 2 and len(_held) + len(view) <= _MOST_HELD and host.is_loading_library():
+        _held.extend(view)
+        return len(view)
     written = stream.write(view, None if stream.blocking else 0)
     while stream.blocking and written < len(view):
         written += stream.write(view[written:], None)
     return written
+
+
+def _write_held(_: host.Start) -> None:
+    if _held:
+        host.call("write", id=2, data=b2a_base64(_held, newline=False).decode())
 
 
 def close_descriptor(descriptor: int) -> None:
@@ -253,6 +267,7 @@ def install() -> None:
     replace_function(fcntl, "ioctl", _control_device)
     replace_function(builtins, "open", _open_any)
     replace(io, "open", builtins.open)
+    host.on_start.append(_write_held)
     replace_function(os, "sendfile", _sendfile)
     for descriptor, name in enumerate(("stdin", "stdout", "stderr")):
         _replace_standard_stream(descriptor, name)

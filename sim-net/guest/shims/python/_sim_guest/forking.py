@@ -47,13 +47,13 @@ def _state(path: str, listed: bool) -> object:
     return status.st_ino, status.st_size, status.st_ctime_ns
 
 
-def serve(channel: int) -> None:
+def serve(channel: int, *, knows_pid: bool) -> None:
     """Serves requests until the host goes. Returns only in a fork, with its own `channel`."""
     if _open_descriptors() - _INHERITED:
         # Forks would share the position in that file.
         write(channel, b"n")
         _exit(0)
-    write(channel, b"y")
+    write(channel, b"p" if knows_pid else b"y")
     control = _socket.socket(fileno=channel)
     forks: dict[int, int] = {}
     watched = poll()

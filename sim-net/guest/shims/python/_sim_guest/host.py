@@ -9,12 +9,17 @@ from dataclasses import dataclass
 from os import _exit, read, write
 from typing import Any, NoReturn
 
-from . import forking
+from . import forking, stacks
 
 Message = dict[str, Any]
 
 CHANNEL = int(os.environ.pop("SIM_GUEST_FD"))
 _SERVES_FORKS = os.environ.pop("SIM_GUEST_FORK", None) is not None
+# What a library is told before the run is joined. A fork server serves only runs that it is true of.
+EPOCH = int(os.environ.pop("SIM_GUEST_EPOCH", 0))
+_PID = int(os.environ.pop("SIM_GUEST_PID", 0))
+# The host is told what ended the shared start-up once this many modules have been loaded after it.
+_MANY_MODULES = 150
 # Bound now, so that a test which mocks `json` does not cut the channel.
 _encode = json.JSONEncoder(separators=(",", ":")).encode
 _decode = json.JSONDecoder().decode
@@ -35,6 +40,8 @@ before_start: list[Callable[[], None]] = []
 on_start: list[Callable[[Start], None]] = []
 _start: Start | None = None
 _waiting = True
+_has_told_pid = False
+_early_end: tuple[int, str, list[str]] | None = None
 _outbox: list[str] = []
 _inbox = bytearray()
 
@@ -44,6 +51,24 @@ def is_waiting() -> bool:
     return _waiting
 
 
+def is_loading_library() -> bool:
+    """Whether an installed package is being imported, and no run has been joined yet.
+
+    Libraries make keys, read the clock and print warnings as they load. If each of those joined
+    the run, no import could be shared.
+    """
+    return _waiting and "-packages/" in (stacks.file_being_imported() or "")
+
+
+def pid() -> int:
+    """The id of this process."""
+    global _has_told_pid
+    if not is_loading_library():
+        return start().pid
+    _has_told_pid = True
+    return _PID
+
+
 def is_joining() -> bool:
     """Whether `start` is under way. Python's own after-fork handlers run at that moment."""
     return not _waiting and _start is None
@@ -51,16 +76,17 @@ def is_joining() -> bool:
 
 def start() -> Start:
     """Joins a run, on the first call. This is the point from which a fork server forks."""
-    global _start, _waiting
+    global _start, _waiting, _early_end
     if is_joining():
         raise RuntimeError("the run was needed while the program was still joining it")
     if _start is None:
         _waiting = False
+        _early_end = (len(sys.modules) + _MANY_MODULES, *stacks.current_call())
         for prepare in before_start:
             prepare()
         gc.freeze()
         if _SERVES_FORKS:
-            forking.serve(CHANNEL)
+            forking.serve(CHANNEL, knows_pid=_has_told_pid)
         os.set_inheritable(CHANNEL, False)
         said = _receive()
         _start = Start(said["now"], said["epoch"], said["seed"], said["pid"], said["host"])
@@ -97,6 +123,10 @@ def unsupported(what: str, advice: str) -> NoReturn:
 
 
 def _flush() -> None:
+    global _early_end
+    if _early_end is not None and len(sys.modules) >= _early_end[0]:
+        notify("unshared", call=_early_end[1], stack=_early_end[2])
+        _early_end = None
     pending = memoryview("".join(_outbox).encode())
     _outbox.clear()
     try:

@@ -51,7 +51,7 @@ def _kill(pid: int, number: int) -> None:
 def install() -> None:
     """Replaces the calls that take or give a process id. A session is taken to be one group."""
     replacements: dict[str, Callable[..., object]] = {
-        "getpid": lambda: host.start().pid,
+        "getpid": host.pid,
         "getppid": lambda: _describe(0)["parent"],
         "getpgid": _group_of,
         "getpgrp": lambda: _group_of(0),

@@ -32,6 +32,17 @@ def file_being_imported() -> str | None:
     return frame.f_code.co_filename
 
 
+def current_call() -> tuple[str, list[str]]:
+    """The name of the function of Python's that the program is calling, and from where."""
+    frame = sys._getframe(1)
+    while frame.f_back is not None and is_runtime(frame.f_back.f_code.co_filename):
+        frame = frame.f_back
+    name = frame.f_code.co_name
+    if name == "__call__":  # It stands for a built-in function.
+        name = getattr(frame.f_locals.get("self"), "__name__", name)
+    return name.strip("_").removesuffix("_scheduled"), of_frame(frame)
+
+
 def of_frame(frame: FrameType | None) -> list[str]:
     """The calls that led to `frame`, back to the start of its task or thread."""
     frames = []

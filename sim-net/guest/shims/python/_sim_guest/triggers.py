@@ -12,7 +12,7 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
-from . import forking, host
+from . import forking, host, scratch
 from .patching import replace, replace_function
 
 _WRITES = os.O_WRONLY | os.O_RDWR | os.O_CREAT
@@ -35,7 +35,7 @@ def _audit(event: str, arguments: tuple[Any, ...]) -> None:
     if sys._getframe(1).f_code.co_filename.startswith("<frozen importlib"):
         return  # Code does not change during a sweep, and its cached bytecode does not matter.
     if not changes:
-        forking.depend_on(arguments[0] or ".", listed=event != "open")
+        _look_at(arguments[0] or ".", listed=event != "open")
         return
     if host.is_waiting():
         host.start()
@@ -43,6 +43,13 @@ def _audit(event: str, arguments: tuple[Any, ...]) -> None:
         if path not in _changed:
             _changed.add(path)
             host.call("change", path=os.fsencode(path).decode(errors="replace"))
+
+
+def _look_at(path: Any, *, listed: bool) -> None:
+    if scratch.holds(path):
+        host.start()
+    else:
+        forking.depend_on(path, listed=listed)
 
 
 def _changed_paths(event: str, arguments: tuple[Any, ...]) -> list[str]:
@@ -63,7 +70,7 @@ def _changed_paths(event: str, arguments: tuple[Any, ...]) -> list[str]:
 def _noting_path(function: Callable[..., object]) -> Callable[..., object]:
     def noting(path: Any, *arguments: object, **options: object) -> object:
         if host.is_waiting():
-            forking.depend_on(path, listed=False)
+            _look_at(path, listed=False)
         return function(path, *arguments, **options)
 
     return noting
