@@ -150,6 +150,7 @@ pub(crate) enum Request {
     },
     Unshared {
         call: String,
+        file_open: bool,
         stack: Vec<String>,
     },
     Test(TestEvent),

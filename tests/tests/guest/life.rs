@@ -149,11 +149,13 @@ kept = lambda: (pid == os.getpid(), facts[1] == os.environ['TMPDIR'], facts)";
 
 #[test]
 fn what_ends_the_shared_start_up_early_is_named() {
-    let source = "import threading\nthreading.Thread().start()\nkept = int";
-    let Some((_folder, program)) = with_library(source) else { return };
-    let summary = Sweep::new().seeds(0..1).run(|| async { drop(finish(&program).await) });
-    let expected = "imports that every run repeats: those after `start` at library.py:2";
-    assert!(summary.to_string().contains(expected), "{summary}");
+    for (first, which) in [("", "those after"), ("f = open(__file__)", "a file is open during")] {
+        let source = format!("{first}\nimport threading\nthreading.Thread().start()\nkept = int");
+        let Some((_folder, program)) = with_library(&source) else { return };
+        let summary = Sweep::new().seeds(0..1).run(|| async { drop(finish(&program).await) });
+        let expected = format!("{which} `start` at library.py:3");
+        assert!(summary.to_string().contains(&expected), "{summary}");
+    }
 }
 
 #[test]

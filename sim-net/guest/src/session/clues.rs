@@ -66,10 +66,11 @@ impl Clues {
     }
 
     /// Says in the report what ended the shared start-up, since many imports came after it.
-    pub(super) fn start_up_ended(&self, call: &str, stack: &[String]) {
+    pub(super) fn start_up_ended(&self, call: &str, is_file_open: bool, stack: &[String]) {
         let Some(frame) = stack.first() else { return };
         let site = in_library(frame).map_or_else(|| self.relative(frame), String::from);
-        ext::cover("imports that every run repeats", format!("those after `{call}` at {site}"));
+        let which = if is_file_open { "all, since a file is open during" } else { "those after" };
+        ext::cover("imports that every run repeats", format!("{which} `{call}` at {site}"));
     }
 
     /// The innermost frames of the user's own code.

@@ -177,7 +177,9 @@ impl Session {
                 return Ok(Some(Reply::Allowed(true)));
             }
             Request::Log { data } => self.write_log(&data.0),
-            Request::Unshared { call, stack } => self.clues.start_up_ended(&call, &stack),
+            Request::Unshared { call, file_open, stack } => {
+                self.clues.start_up_ended(&call, file_open, &stack);
+            }
             Request::Test(event) => {
                 return Ok(Some(suite::answer(event, self.link()?, &self.clues)));
             }

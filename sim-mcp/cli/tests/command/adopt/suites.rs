@@ -125,7 +125,10 @@ fn a_suite_in_which_nothing_was_tested_does_not_pass() {
 fn pytest_runs_with_its_workers_off_and_with_a_server_in_a_process() {
     let Some(project) = pytest(&["suites/test_plugins.py"]) else { return };
     project.folder.write("test_absent.py", "import absent");
-    project.folder.write("test_has_udp.py", "from socket import *\nsocket(type=SOCK_DGRAM).bind(('localhost', 0))");
+    project.folder.write(
+        "test_has_udp.py",
+        "from socket import *\nsocket(type=SOCK_DGRAM).bind(('localhost', 0))",
+    );
     let summary =
         project.run("sim-mcp check test --json --seeds 2 -- pytest -x -n 2").exits(1).json();
     assert!(summary["notices"].to_string().contains("xdist is switched off"), "{summary}");

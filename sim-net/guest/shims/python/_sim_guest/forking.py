@@ -30,9 +30,15 @@ _INHERITED = _open_descriptors()
 _seen: dict[tuple[str, bool], object] = {}
 
 
+def has_open_file() -> bool:
+    """Whether the program cannot be forked, since forks would share the position in a file."""
+    return bool(_open_descriptors() - _INHERITED)
+
+
 def depend_on(path: str | bytes | int | PathLike[str], *, listed: bool) -> None:
     """Notes that the program has looked at a file, or has `listed` a folder."""
-    if not isinstance(path, int):
+    # The times of the files in /proc change by themselves.
+    if not isinstance(path, int) and not fsdecode(path).startswith("/proc/"):
         look = (abspath(fsdecode(path)), listed)
         _seen.setdefault(look, _state(*look))
 
@@ -49,8 +55,7 @@ def _state(path: str, listed: bool) -> object:
 
 def serve(channel: int, *, knows_pid: bool) -> None:
     """Serves requests until the host goes. Returns only in a fork, with its own `channel`."""
-    if _open_descriptors() - _INHERITED:
-        # Forks would share the position in that file.
+    if has_open_file():
         write(channel, b"n")
         _exit(0)
     write(channel, b"p" if knows_pid else b"y")

@@ -41,7 +41,7 @@ on_start: list[Callable[[Start], None]] = []
 _start: Start | None = None
 _waiting = True
 _has_told_pid = False
-_early_end: tuple[int, str, list[str]] | None = None
+_early_end: tuple[int, Message] | None = None
 _outbox: list[str] = []
 _inbox = bytearray()
 
@@ -81,7 +81,9 @@ def start() -> Start:
         raise RuntimeError("the run was needed while the program was still joining it")
     if _start is None:
         _waiting = False
-        _early_end = (len(sys.modules) + _MANY_MODULES, *stacks.current_call())
+        (name, stack), is_cold = stacks.current_call(), forking.has_open_file()
+        shared_modules = 0 if is_cold else len(sys.modules)
+        _early_end = (shared_modules, {"call": name, "stack": stack, "file_open": is_cold})
         for prepare in before_start:
             prepare()
         gc.freeze()
@@ -124,8 +126,8 @@ def unsupported(what: str, advice: str) -> NoReturn:
 
 def _flush() -> None:
     global _early_end
-    if _early_end is not None and len(sys.modules) >= _early_end[0]:
-        notify("unshared", call=_early_end[1], stack=_early_end[2])
+    if _early_end is not None and len(sys.modules) >= _early_end[0] + _MANY_MODULES:
+        notify("unshared", **_early_end[1])
         _early_end = None
     pending = memoryview("".join(_outbox).encode())
     _outbox.clear()
