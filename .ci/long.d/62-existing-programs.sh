@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # Flaky tests must pass on their own, fail under `check test` within 50 seeds, and pass 200 once
-# repaired. A Go proxy, run live, must show the race of the server behind it.
+# repaired, under each test runner. Two suites of 200 tests must show their five flaky ones. A Go
+# proxy, run live, must show the race of the server behind it.
 set -euo pipefail
 SIM_TEST_LONG=1 cargo test --release --workspace --test command adopt:: -- --test-threads 1

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use super::json::{Document, FORMAT};
 use super::suite::{self, TestResult};
 use crate::sweep::{Scope, Shard};
-use crate::{Error, Failure, Summary};
+use crate::{Error, Failure, Finding, Summary};
 
 /// Joins shards into the summary of the whole sweep. Each is a file's name and the
 /// [`json`](super::json()) in it.
@@ -96,6 +96,11 @@ fn join(scope: Scope, documents: impl Iterator<Item = Document>) -> Summary {
     }
     causes.into_iter().for_each(|failure| summary.add(failure));
     if let Some(tests) = tests {
+        if let Some(reason) = suite::obstacle_to_all(&tests).filter(|_| summary.failures.is_empty())
+        {
+            let command = summary.scope.command.clone().unwrap_or_default();
+            summary.add(Failure::bare(Finding::unsupported(reason), 0, 0, command));
+        }
         suite::conclude(&mut summary, tests);
     }
     summary.note_missing();

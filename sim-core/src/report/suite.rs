@@ -75,6 +75,13 @@ pub(crate) fn conclude(summary: &mut Summary, mut results: Vec<TestResult>) {
     summary.extra.insert(FIELD.into(), serde_json::to_value(results).unwrap_or_default());
 }
 
+/// Why the first test could not be simulated, if none was.
+pub(crate) fn obstacle_to_all(results: &[TestResult]) -> Option<&str> {
+    let is_left_out = |it: &TestResult| matches!(it.status, Status::NotSimulated | Status::Skipped);
+    let reason = results.iter().find_map(|result| result.reason.as_deref());
+    reason.filter(|_| results.iter().all(is_left_out))
+}
+
 /// How many seeds could have shown `failure`.
 pub(super) fn seeds_for(failure: &Failure, summary: &Summary) -> u64 {
     let own = || {

@@ -129,7 +129,8 @@ fn node_scripts_and_package_entries() {
     let Some(node) = runtime::node(runtime::NODE, &[]) else { return };
     let project = Project::new(node);
     project.write("show.js", NODE);
-    project.write("package.json", r#"{"scripts": {"start": "NAME=npm entry", "two": "a && b"}}"#);
+    let scripts = r#""start": "NAME=npm entry", "test": "entry s*w.js */*.no", "two": "a && b""#;
+    project.write("package.json", &format!(r#"{{"scripts": {{{scripts}}}}}"#));
     project.write("node_modules/@scope/kit/package.json", r#"{"bin": {"entry": "cli.js"}}"#);
     project.write("node_modules/@scope/kit/cli.js", &format!("#!/usr/bin/env node\n{NODE}"));
     let wrapper = "#!/bin/sh\nexec node  \"$basedir/../@scope/kit/cli.js\" \"$@\"\n";
@@ -141,6 +142,9 @@ fn node_scripts_and_package_entries() {
     project.assert_prints("npx -y entry a", "-|a");
     project.assert_prints("npx @scope/kit a", "-|a");
     project.assert_prints("npm run start -- a", "npm|a");
+    project.assert_prints("npm t", "-|show.js|*/*.no");
+    project.write("bin/pnpm", "");
+    project.assert_prints("bin/pnpm exec entry a", "-|a");
     for script in ["two", "install"] {
         assert!(matches!(project.guest(&["npm", script]), Err(Error::NotAGuest { .. })));
     }

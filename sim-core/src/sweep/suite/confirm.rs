@@ -75,7 +75,7 @@ fn confirm<S: Suite>(
     if let (Some(announcer), Some(finding)) = (&sweep.announcer, attempt.failure())
         && !sweep.expects(finding)
     {
-        announcer(seed, finding);
+        announcer(seed, &checking.failure(finding.clone(), seed, 1).finding);
     }
 
     sweep.observe(Progress::Shrinking { seed });
@@ -94,7 +94,7 @@ fn confirm<S: Suite>(
         ..checking.failure(finding, seed, test.failed)
     };
     if !sweep.is_interrupted() {
-        saved::save(sweep, &mut failure);
+        saved::save(sweep, test, &mut failure);
         checking.ledger.lock().summary.add(failure.clone());
     }
     Ok(failure)

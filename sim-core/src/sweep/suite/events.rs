@@ -159,9 +159,12 @@ impl Progress {
 
     /// Ends the test that `finding` names.
     pub(super) fn fail(&mut self, finding: Finding) {
-        // The run's copy gains the clues of its hosts.
-        finding.clone().report();
-        self.end(finding.test.clone().unwrap_or_default(), Ending::Failed(Box::new(finding)));
+        let test = finding.test.clone().unwrap_or_default();
+        if !self.attempts.iter().any(|it| it.test == test && it.failure().is_some()) {
+            // The run's copy gains the clues of its hosts, and loses its secrets.
+            finding.clone().report();
+        }
+        self.end(test, Ending::Failed(Box::new(finding)));
     }
 
     fn end(&mut self, test: String, ending: Ending) {

@@ -56,7 +56,7 @@ use std::sync::{Mutex, PoisonError};
 
 use super::ledger::Ledger;
 use super::{Failure, Summary, Sweep};
-use crate::report::suite::{Status, conclude};
+use crate::report::suite::{conclude, obstacle_to_all};
 use crate::{Error, Finding};
 pub use events::{Event, Selection, current, report, selection};
 use search::Warnings;
@@ -84,6 +84,11 @@ pub trait Suite: Sync {
     /// Those of `tests`, which fail in the calm run, that also fail outside the simulation.
     /// Only they are reported as failures.
     fn failing_for_real(&self, part: &str, tests: &[String]) -> Vec<String>;
+
+    /// The id of `test` as reports give it: without any secret.
+    fn shown_id(&self, test: &str) -> String {
+        test.to_owned()
+    }
 
     /// The command that runs `test` alone, given the one that runs the suite.
     fn command_for(&self, test: &str, command: &str) -> String {
@@ -142,7 +147,8 @@ impl<S: Suite> Checking<'_, S> {
 
     fn failure(&self, finding: Finding, seed: u64, count: u64) -> Failure {
         let mut failure = Failure::new(self.sweep, finding, seed, count);
-        if let Some(test) = &failure.finding.test {
+        if let Some(test) = &mut failure.finding.test {
+            *test = self.suite.shown_id(test);
             failure.replay = self.suite.command_for(test, &failure.replay);
         }
         failure
@@ -178,11 +184,10 @@ impl<S: Suite> Checking<'_, S> {
     }
 
     fn add_up(&self, tests: Vec<Test>, summary: &mut Summary) {
-        let results: Vec<_> = tests.iter().map(Test::result).collect();
-        let is_left_out = |status| matches!(status, Status::NotSimulated | Status::Skipped);
-        let is_whole = self.sweep.shard.is_none();
-        if is_whole
-            && results.iter().all(|result| is_left_out(result.status))
+        let results: Vec<_> =
+            tests.iter().map(|it| it.result(self.suite.shown_id(&it.id))).collect();
+        if self.sweep.shard.is_none()
+            && obstacle_to_all(&results).is_some()
             && let Some(finding) = tests.iter().find_map(|test| test.obstacle.clone())
         {
             summary.add(self.failure(finding, 0, 0));

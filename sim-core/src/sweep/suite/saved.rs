@@ -46,7 +46,8 @@ pub(super) fn replay<S: Suite>(
             let mut failure = checking.failure(*finding, case.seed, 0);
             // The case outlives changes to what its seed means, so the file replays it.
             let command = sweep.replay_command.as_deref().unwrap_or_default();
-            failure.replay = checking.suite.command_for(&test.id, command);
+            failure.replay =
+                checking.suite.command_for(&checking.suite.shown_id(&test.id), command);
             failure.original_departures = attempt.departures.len();
             (failure.departures, failure.trace) = (attempt.departures, trace);
             test.failure = Some(Failure { saved: Some(file.path().to_owned()), ..failure });
@@ -94,8 +95,12 @@ fn run<S: Suite>(
     if attempts.is_empty() { Err(reason) } else { Ok(attempts) }
 }
 
-pub(super) fn save(sweep: &Sweep, failure: &mut Failure) {
+pub(super) fn save(sweep: &Sweep, test: &Test, failure: &mut Failure) {
     let Some(file) = &sweep.regressions else { return };
+    if failure.finding.test.as_ref() != Some(&test.id) {
+        failure.unsaved = Some("the test's id holds a secret".into());
+        return;
+    }
     let finding = &failure.finding;
     let names = [Some(&finding.rule), finding.party.as_ref(), finding.method.as_ref()];
     let mut case = SavedCase {

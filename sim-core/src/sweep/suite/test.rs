@@ -77,7 +77,7 @@ impl Test {
         self.obstacle.get_or_insert(Finding { test: Some(self.id.clone()), ..finding });
     }
 
-    pub(super) fn result(&self) -> TestResult {
+    pub(super) fn result(&self, id: String) -> TestResult {
         let (status, reason) = match (&self.failure, &self.obstacle) {
             (Some(_), _) if self.fails_calmly => (Status::Failing, None),
             (Some(_), _) => (Status::Flaky, None),
@@ -95,6 +95,6 @@ impl Test {
         };
         let is_counted = matches!(status, Status::Steady | Status::Untried);
         let singles = is_counted.then_some((self.singles_tried, self.plans.lap()));
-        TestResult { id: self.id.clone(), status, reason, seeds: self.seeds, singles }
+        TestResult { id, status, reason, seeds: self.seeds, singles }
     }
 }

@@ -68,6 +68,12 @@ impl Test {
         arguments.flags.amend(&mut stage.judging);
         let subject = Subject::of(&program, stage.longest_stall);
         let subject = subject.map_err(|error| error.without(&stage.secrets))?;
+        if arguments.host.is_some_and(|host| host != subject.host()) {
+            let host = subject.host().name();
+            return Err(Error::input(format!(
+                "--host is not for `check test`: these tests need {host}"
+            )));
+        }
         let only = arguments.test.only.clone();
         if matches!(subject, Subject::Script(_)) && !only.is_empty() {
             return Err(Error::input("--only is for a test runner, and this program is one test"));
@@ -92,13 +98,10 @@ impl Test {
                 sweep.run_suite(&Tests { runner, stage, only: &self.only })?
             }
         };
-        let (host, notes) = match &self.subject {
-            Subject::Script(_) => (Host::Shim, Vec::new()),
-            Subject::Suite(Runner::Guest(runner)) => (Host::Shim, runner.notes()),
-            Subject::Suite(Runner::Go(_)) => (Host::Syscall, Vec::new()),
-        };
-        summary.extra.insert("host".into(), host.name().into());
-        summary.notices.extend(notes);
+        summary.extra.insert("host".into(), self.subject.host().name().into());
+        if let Subject::Suite(Runner::Guest(runner)) = &self.subject {
+            summary.notices.extend(runner.notes());
+        }
         let stall = stage.longest_stall;
         summary
             .notices
@@ -108,6 +111,10 @@ impl Test {
 }
 
 impl Subject {
+    fn host(&self) -> Host {
+        if matches!(self, Subject::Suite(Runner::Go(_))) { Host::Syscall } else { Host::Shim }
+    }
+
     fn of(program: &Program, longest_stall: Duration) -> Result<Subject, Error> {
         let mut command = std::process::Command::new(&program.command[0]);
         command.args(&program.command[1..]).envs(&program.env);
@@ -135,7 +142,7 @@ impl Subject {
 fn unused_flag(arguments: &Arguments, program: &Program) -> Option<&'static str> {
     let given = [
         ("--live", arguments.live),
-        ("--host", arguments.host.is_some_and(|host| host != Host::Shim)),
+        ("--host live", arguments.host == Some(Host::Live)),
         ("--url", arguments.url.is_some()),
         ("--tool", arguments.tools.names_any()),
         ("--assert", arguments.assert.is_some()),

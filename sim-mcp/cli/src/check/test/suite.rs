@@ -53,6 +53,10 @@ impl Suite for Tests<'_> {
         }
     }
 
+    fn shown_id(&self, test: &str) -> String {
+        self.stage.secrets.redact(test)
+    }
+
     fn command_for(&self, test: &str, command: &str) -> String {
         // Flags may also stand between these two words.
         let words = if command.contains(" check test ") { " check test " } else { " check " };

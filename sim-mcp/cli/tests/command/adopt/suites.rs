@@ -147,6 +147,47 @@ fn pytest_runs_with_its_workers_off_and_with_a_server_in_a_process() {
 }
 
 #[test]
+fn a_secret_in_an_id_or_a_message_is_kept_out_of_all_output() {
+    let Some(project) = pytest(&[]) else { return };
+    let source = "
+import os, pytest, time
+@pytest.mark.parametrize('key', [os.environ['KEY']])
+def test_key(key):
+    began = time.time()
+    time.sleep(0.1)
+    assert time.time() < began + 0.101, key
+";
+    project.folder.write("test_key.py", source);
+    let ran = project.run("sim-mcp check test --env KEY=hunter22 --junit j.xml -- pytest").exits(1);
+    let ran = ran.prints("test_key[[redacted]]").prints("holds a secret");
+    assert!(![ran.stdout, ran.stderr, project.folder.read("j.xml")].concat().contains("hunter22"));
+    assert!(!project.folder.path(".sim-mcp").exists());
+}
+
+#[test]
+fn a_test_that_hangs_or_ends_its_runner_does_not_stop_the_rest() {
+    let Some(project) = unittest() else { return };
+    let source = "
+import os, threading, time, unittest
+def is_late():
+    began = time.time()
+    time.sleep(0.1)
+    return time.time() > began + 0.101
+class Late(unittest.TestCase):
+    def test_a_exits(self):
+        if is_late(): os._exit(7)
+    def test_b_hangs(self):
+        if is_late(): threading.Event().wait()
+    def test_c_minds_not(self):
+        is_late()
+";
+    project.folder.write("test_late.py", source);
+    let ran = project.run("sim-mcp check test --twice -- python -m unittest").exits(1);
+    let ran = ran.prints("2 flaky, 1 steady").prints("ended with exit code 7");
+    ran.prints("still running").prints("waits with no timeout at test_late.py:11");
+}
+
+#[test]
 fn connections_are_cut_only_on_request() {
     let Some(project) = unittest() else { return };
     let source = "

@@ -74,7 +74,7 @@ function begin(test) {
 function fail(test, error) {
   const text = typeof error?.message === 'string' ? error.message : undefined;
   const named = text?.startsWith(error.name) || !error?.name ? text : `${error.name}: ${text}`;
-  const lines = (named ?? (typeof error === 'string' ? error : inspect(error))).split('\n');
+  const lines = String(named ?? (typeof error === 'string' ? error : inspect(error))).split('\n');
   // jest puts the stack of Node's own assertions in their message.
   const frames = error?.stack ? String(error.stack).split('\n') : lines;
   const stack = frames.flatMap((line) => {

@@ -15,7 +15,7 @@ Message = dict[str, Any]
 
 CHANNEL = int(os.environ.pop("SIM_GUEST_FD"))
 _SERVES_FORKS = os.environ.pop("SIM_GUEST_FORK", None) is not None
-# What a library is told before the run is joined. A fork server serves only runs that it is true of.
+# What a library is told before the run is joined. A fork server serves only the runs that agree.
 EPOCH = int(os.environ.pop("SIM_GUEST_EPOCH", 0))
 _PID = int(os.environ.pop("SIM_GUEST_PID", 0))
 # The host is told what ended the shared start-up once this many modules have been loaded after it.

@@ -71,7 +71,8 @@ pytest_make_collect_report = pytest.hookimpl(tryfirst=True)(_make_collect_report
 def pytest_collectreport(report: Any) -> None:
     """Reports a file that does not load, or that skips itself."""
     if report.failed and link.wants(report.nodeid):
-        link.fail(report.nodeid, report.longreprtext.splitlines()[-1].removeprefix("E").strip())
+        last_line = report.longreprtext.rstrip().rpartition("\n")[2]
+        link.fail(report.nodeid, last_line.removeprefix("E ").strip())
     elif report.skipped and link.wants(report.nodeid):
         link.report("skipped", test=report.nodeid)
 

@@ -58,7 +58,8 @@ def install() -> None:
             for blamed in self._blamed(test):
                 link.report("skipped", test=blamed)
 
-        addExpectedFailure = addSkip
+        def addExpectedFailure(self, test: Any, err: Any) -> None:
+            self._is_skipped = True
 
     def run_tests(program: Any) -> None:
         replace(unittest.TestProgram, "runTests", original)
