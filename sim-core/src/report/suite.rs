@@ -107,9 +107,14 @@ pub(super) fn text(summary: &Summary) -> Option<String> {
     let singles = results.iter().filter_map(|result| result.singles);
     let (tried, total) = singles.fold((0, 0), |sum, it| (sum.0 + it.0, sum.1 + it.1));
     if tried < total && summary.trace.is_none() {
+        let was_cut_short = |it: &TestResult| it.singles.is_some_and(|(_, all)| it.seeds <= all);
+        let why = match results.iter().any(was_cut_short) {
+            true => "More --time or --seeds tries more",
+            false => "The rest hit nothing, as they depend on which tests ran before",
+        };
         parts.push(format!(
             "The tests that never failed had {tried} of their {total} single departures tried. \
-             More --time or --seeds tries more.\n"
+             {why}.\n"
         ));
     }
     parts.retain(|part| !part.is_empty());

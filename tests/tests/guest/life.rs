@@ -120,10 +120,11 @@ print(library.kept(), importer)"
 
 #[test]
 fn what_libraries_do_as_they_load_is_shared_too() {
-    let source = "import ctypes.util, datetime, os, random, sys, tempfile
+    let source = "import ctypes.util, datetime, os, random, socket, sys, tempfile
 facts = datetime.datetime.now().year, tempfile.gettempdir(), random.random()
 pid = os.getpid()
-ctypes.util.find_library('c')
+assert ctypes.util.find_library('c').startswith('libc.')
+with socket.socket(socket.AF_INET6) as probe: probe.bind(('::1', 0))
 print('a warning', file=sys.stderr)
 kept = lambda: (pid == os.getpid(), facts[1] == os.environ['TMPDIR'], facts)";
     let Some((_folder, program)) = with_library(source) else { return };
@@ -145,6 +146,19 @@ kept = lambda: (pid == os.getpid(), facts[1] == os.environ['TMPDIR'], facts)";
         }
     });
     assert!(summary.failures.is_empty() && !summary.to_string().contains("repeats"), "{summary}");
+}
+
+#[test]
+fn a_socket_that_a_library_binds_and_keeps_is_simulated() {
+    let source = "import socket
+server = socket.socket(socket.AF_INET6)
+server.bind(('::1', 0))
+def kept():
+    port = server.getsockname()[1]
+    server.listen()
+    return port > 0 and socket.create_connection(('::1', port)).send(b'x')";
+    let Some((_folder, program)) = with_library(source) else { return };
+    assert!(output_of(&program).starts_with("1 "));
 }
 
 #[test]

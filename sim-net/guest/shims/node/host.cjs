@@ -96,6 +96,11 @@ function readClock() {
   return time.now;
 }
 
+/** Starts the count afresh, so that a test is not charged for those before it. */
+function forgetReadings() {
+  readings = 0;
+}
+
 /**
  * Writes what fits. If that is not all and there is no error, a `writable` event follows.
  * @param {number} id
@@ -165,6 +170,7 @@ function exit(status) {
 module.exports = {
   call,
   exit,
+  forgetReadings,
   freshId,
   inbox,
   log,

@@ -77,13 +77,13 @@ impl GoTests {
 
     /// What `-test.run` says of the tests, and of their subtests.
     fn patterns(&self) -> (&str, Option<&str>) {
-        let values = self.words.iter().enumerate().filter_map(|(index, word)| {
+        let mut values = self.words.iter().enumerate().filter_map(|(index, word)| {
             match word.trim_start_matches('-').strip_prefix("test.run")? {
                 "" => self.words.get(index + 1).map(String::as_str),
                 rest => rest.strip_prefix('='),
             }
         });
-        let pattern = values.last().unwrap_or_default();
+        let pattern = values.next_back().unwrap_or_default();
         pattern.split_once('/').map_or((pattern, None), |(top, rest)| (top, Some(rest)))
     }
 

@@ -55,7 +55,8 @@ impl Script<'_> {
     fn explain_calm_failure(&self, sweep: Sweep) -> Result<Summary, Error> {
         if self.guest.succeeds_for_real() {
             let outcome = sim_core::run(0, || self.judge(LONGEST_CALM_RUN));
-            let lines = outcome.primary().map(|it| [&[it.message.clone()], &*it.details].concat());
+            let lines =
+                outcome.primary().map(|it| [vec![it.message.clone()], it.details.clone()].concat());
             return Err(Error::unsupported(format!(
                 "the test could not be simulated: it passes for real, and fails in the calm run\n{}",
                 lines.unwrap_or_default().join("\n")

@@ -62,6 +62,7 @@ function report(event, fields) {
 /** @param {string} test Starts now, and gets entropy of its own. */
 function begin(test) {
   latest = test;
+  host.forgetReadings();
   const { seed } = report('began', { test });
   if (seed !== undefined) entropy.seed(seed);
 }

@@ -13,6 +13,7 @@ _PARTS = (
     "files",
     "polling",
     "sockets",
+    "probes",
     "signals",
     "processes",
     "children",

@@ -124,6 +124,12 @@ def step() -> None:
         host.start()
 
 
+def forget_steps() -> None:
+    """Starts the count afresh, so that a test is not charged for those before it."""
+    global _steps
+    _steps = 0
+
+
 def end_turn(until: int | None) -> None:
     """Lets the host run, and takes in what happened meanwhile."""
     global now, _steps, _turns

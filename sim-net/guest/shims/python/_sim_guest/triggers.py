@@ -34,6 +34,8 @@ def _audit(event: str, arguments: tuple[Any, ...]) -> None:
         return
     if sys._getframe(1).f_code.co_filename.startswith("<frozen importlib"):
         return  # Code does not change during a sweep, and its cached bytecode does not matter.
+    if event == "socket.__new__" and host.is_loading_library():
+        return  # It joins the run when it is used.
     if not changes:
         _look_at(arguments[0] or ".", listed=event != "open")
         return

@@ -3,7 +3,7 @@
 import traceback
 from functools import cache
 
-from .. import entropy, hashing, host, stacks
+from .. import entropy, hashing, host, scheduler, stacks
 
 
 @cache
@@ -35,6 +35,7 @@ def begin(test: str) -> None:
     if seed is not None:
         entropy.reseed(seed)
         hashing.reseed(seed)
+        scheduler.forget_steps()
 
 
 def fail(test: str, error: BaseException | str) -> None:
