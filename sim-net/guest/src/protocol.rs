@@ -159,7 +159,7 @@ pub(crate) enum Request {
     },
     Unsupported {
         what: String,
-        advice: String,
+        advice: Option<String>,
     },
     Exit {
         code: Option<i32>,

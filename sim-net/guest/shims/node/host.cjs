@@ -147,10 +147,10 @@ function log(line) {
 /**
  * Ends the run, because the program did something that cannot be simulated.
  * @param {string} what
- * @param {string} [advice]
+ * @param {string} [advice] Without it, the host gives its own.
  * @returns {never}
  */
-function unsupported(what, advice = 'run the program as a live node, on real sockets and real time') {
+function unsupported(what, advice) {
   notify({ op: 'unsupported', what, advice });
   channel.flush();
   for (;;) channel.receive();

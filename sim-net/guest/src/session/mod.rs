@@ -188,10 +188,23 @@ impl Session {
             Request::Timer { id, at, stack } => self.timers.set(id, at.instant(), &stack),
             Request::Fired { id } => self.timers.fired(id),
             Request::Cleared { id } => self.timers.cleared(id),
-            Request::Unsupported { what, advice } => return Err(format!("{what}; {advice}")),
+            Request::Unsupported { what, advice } => {
+                return Err(format!(
+                    "{what}; {}",
+                    advice.as_deref().unwrap_or(self.usual_advice())
+                ));
+            }
             Request::Wait { .. } | Request::Exit { .. } => unreachable!("`serve` takes these"),
         }
         Ok(None)
+    }
+
+    fn usual_advice(&self) -> &'static str {
+        // Stalls are for tests, and need virtual time.
+        match self.guest.options.longest_stall {
+            Some(_) => "mock that part, or leave the test out",
+            None => "run the program as a live node, on real sockets and real time",
+        }
     }
 
     fn link(&self) -> Result<&Link, &'static str> {

@@ -36,6 +36,7 @@ fn assert_verdicts(script: &str, file: &str, source: &str) {
         ("sleeps, then looks", "flaky"),
     ];
     assert_eq!(statuses(&summary), expected.into(), "{summary}");
+    assert!(summary["tests"].to_string().contains("UDP socket; mock that part"), "{summary}");
     let failure = *errors(&summary).last().unwrap();
     assert_eq!(failure["test"], format!("{file} > kinds > sleeps, then looks"));
     assert_eq!(failure["site"], "kinds.cjs:23", "{failure}");
