@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::fmt::{self, Write};
 
 use super::diagram::diagram;
-use super::{counted, printable};
+use super::{counted, printable, suite};
 use crate::coverage::{EXCUSED, SOMETIMES};
 use crate::trace::EventKind;
 use crate::{Failure, Groups, Level, Outcome, Summary, Verdict};
@@ -91,7 +91,8 @@ pub fn text(summary: &Summary, style: Style) -> String {
     parts.push(overview(summary, style));
     let leading = parts.len();
     let findings = summary.warnings.iter().chain(&summary.failures);
-    parts.extend(findings.map(|found| failure(found, summary.seeds, style)));
+    parts.extend(findings.map(|found| failure(found, suite::seeds_for(found, summary), style)));
+    parts.extend(suite::text(summary));
     // A terminal shows the end of a long text.
     if parts.len() > leading {
         parts.push(verdict(summary, style));

@@ -312,7 +312,8 @@ fn no_token_lock(judge: &mut Judge<'_>) {
             && token(it).is_some()
             && it.request.header("mcp-session-id").is_some()
     });
-    for get in gets.filter(|_| authority::current().is_some()) {
+    // A fault can hold up a GET and a call together, and let both go at once.
+    for get in gets.filter(|_| authority::current().is_some() && !history.had_serious_fault()) {
         let Some(answered) = get.response.as_ref().and_then(|it| it.passage.delivered) else {
             continue;
         };

@@ -264,8 +264,11 @@ fn not_task(judge: &mut Judge<'_>) {
         let Some(cancel) = first_cancel(history, request) else { continue };
         // Until it has the task's id, a requester has no other way to cancel.
         let created = history.response(request).filter(|it| it.json["result"]["task"].is_object());
+        // A cancel that was turned away, as for want of a token, is sent again as it was decided.
+        let is_same = |it: &&SeenMessage| it.hop == cancel.hop && it.json == cancel.json;
+        let decided = history.messages.iter().find(is_same).unwrap_or(cancel);
         let knew =
-            created.is_some_and(|created| sender_knew(history, &history.arrival(created), cancel));
+            created.is_some_and(|created| sender_knew(history, &history.arrival(created), decided));
         judge.require(!knew, cancel.blame(), || {
             format!(
                 "the task of {} was cancelled by a notification",

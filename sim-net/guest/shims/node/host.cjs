@@ -17,7 +17,8 @@ const channel = require('./channel.cjs');
  *   | {event: 'signal', id?: undefined, signal: string}} HostEvent
  * @typedef {{op: string} & Record<string, unknown>} Message
  * @typedef {{now: number, events: HostEvent[], written: number, local: Address, pid: number,
- *   index: number, delay: number, parent: number, caller?: boolean, error?: string}} Reply The fields of every call's reply.
+ *   index: number, delay: number, parent: number, caller?: boolean, error?: string, data: string,
+ *   only: string[] | null, skip: string[], seed?: string}} Reply The fields of every call's reply.
  */
 
 const VERSION = 2;
@@ -95,6 +96,11 @@ function readClock() {
   return time.now;
 }
 
+/** Starts the count afresh, so that a test is not charged for those before it. */
+function forgetReadings() {
+  readings = 0;
+}
+
 /**
  * Writes what fits. If that is not all and there is no error, a `writable` event follows.
  * @param {number} id
@@ -141,10 +147,10 @@ function log(line) {
 /**
  * Ends the run, because the program did something that cannot be simulated.
  * @param {string} what
- * @param {string} [advice]
+ * @param {string} [advice] Without it, the host gives its own.
  * @returns {never}
  */
-function unsupported(what, advice = 'run the program as a live node, on real sockets and real time') {
+function unsupported(what, advice) {
   notify({ op: 'unsupported', what, advice });
   channel.flush();
   for (;;) channel.receive();
@@ -164,6 +170,7 @@ function exit(status) {
 module.exports = {
   call,
   exit,
+  forgetReadings,
   freshId,
   inbox,
   log,

@@ -8,6 +8,7 @@ mod outside;
 mod pace;
 mod processes;
 mod repeat;
+mod suite;
 mod timers;
 
 use std::cell::RefCell;
@@ -29,9 +30,10 @@ use self::clues::Clues;
 use self::handles::{Handles, Resource};
 use self::pace::Pace;
 use self::timers::Timers;
-use crate::launch::Launch;
+use crate::launch::{Language, Launch};
 use crate::protocol::{self, Event, Reply, Request, Start, Time};
 use crate::real::{Broken, RealProcess, Scratch};
+use crate::suite::Link;
 use crate::{Guest, self_test};
 
 /// Something else than the longest-waiting thread, or source of events, goes first.
@@ -77,16 +79,17 @@ impl Session {
         let failed = |error| format!("its process did not start: {error}");
         let scratch = Scratch::new(scratch().map_err(failed)?);
         let launch = guest.launch_for(&process, &scratch).map_err(|error| error.to_string())?;
-        let mut real = guest.pool.start(&launch, guest.options, &scratch).map_err(failed)?;
+        let epoch = wall_clock::start().as_micros().try_into().unwrap_or(u64::MAX);
+        let told = launch.clone().knowing("SIM_GUEST_EPOCH", epoch);
+        let real = guest.pool.start(&told, process.id, guest.options, &scratch);
+        let mut real = real.map_err(failed)?;
         repeat::advise(launch.language);
         let node = Node::current();
-        let mut seed = [0; 32];
-        Rng::new("guest").fill(&mut seed);
         real.send(&Start {
             version: protocol::VERSION,
             now: Time::now(),
-            epoch: wall_clock::start().as_micros().try_into().unwrap_or(u64::MAX),
-            seed: seed.iter().map(|byte| format!("{byte:02x}")).collect(),
+            epoch,
+            seed: fresh_seed("guest"),
             pid: process.id,
             host: node.name().to_string(),
             env: [("TMPDIR", scratch.fixed().to_owned())].into(),
@@ -174,13 +177,38 @@ impl Session {
                 return Ok(Some(Reply::Allowed(true)));
             }
             Request::Log { data } => self.write_log(&data.0),
+            Request::Unshared { call, file_open, stack } => {
+                self.clues.start_up_ended(&call, file_open, &stack);
+            }
+            Request::Test(event) => {
+                return Ok(Some(suite::answer(event, self.link()?, &self.clues)));
+            }
+            Request::Ask { data } => return self.link()?.ask(data).map(Some),
+            Request::Timer { stack, .. } if self.link().is_ok_and(|it| it.owns_timer(&stack)) => {}
             Request::Timer { id, at, stack } => self.timers.set(id, at.instant(), &stack),
             Request::Fired { id } => self.timers.fired(id),
             Request::Cleared { id } => self.timers.cleared(id),
-            Request::Unsupported { what, advice } => return Err(format!("{what}; {advice}")),
+            Request::Unsupported { what, advice } => {
+                return Err(format!(
+                    "{what}; {}",
+                    advice.as_deref().unwrap_or(self.usual_advice())
+                ));
+            }
             Request::Wait { .. } | Request::Exit { .. } => unreachable!("`serve` takes these"),
         }
         Ok(None)
+    }
+
+    fn usual_advice(&self) -> &'static str {
+        // Stalls are for tests, and need virtual time.
+        match self.guest.options.longest_stall {
+            Some(_) => "mock that part, or leave the test out",
+            None => "run the program as a live node, on real sockets and real time",
+        }
+    }
+
+    fn link(&self) -> Result<&Link, &'static str> {
+        self.guest.link.as_deref().ok_or("it reports on tests, and was not started as a runner")
     }
 
     async fn wait(&mut self, until: Option<Time>) -> Reply {
@@ -194,7 +222,11 @@ impl Session {
         }
         self.collect_until(until, &mut events).await;
         let slept = !self.pace.is_busy() && time::Instant::now() > began;
-        if let Some(longest) = self.guest.options.longest_stall
+        // When a runner's own timers fire depends on the tests before, and a test's stalls must not.
+        let is_runners_turn = self.guest.link.is_some()
+            && self.launch.language == Language::Node
+            && (slept && events.is_empty() && !self.timers.is_one_due());
+        if let Some(longest) = self.guest.options.longest_stall.filter(|_| !is_runners_turn)
             && self.timers.offer_stall(longest, slept)
         {
             yield_now().await;
@@ -261,6 +293,13 @@ impl Session {
             let _ = self.log.try_write(text);
         }
     }
+}
+
+/// The 64 hexadecimal digits from which a shim derives entropy.
+fn fresh_seed(purpose: &str) -> String {
+    let mut seed = [0; 32];
+    Rng::new(purpose).fill(&mut seed);
+    seed.iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
 /// In microseconds.

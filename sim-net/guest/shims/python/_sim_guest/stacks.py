@@ -3,8 +3,9 @@
 import os
 import sys
 import threading
+import traceback
 from collections.abc import Callable, Iterable
-from types import FrameType
+from types import FrameType, TracebackType
 
 _STANDARD_LIBRARY = os.path.dirname(os.__file__)
 _SHIM = os.path.dirname(os.path.dirname(__file__))
@@ -31,6 +32,17 @@ def file_being_imported() -> str | None:
     return frame.f_code.co_filename
 
 
+def current_call() -> tuple[str, list[str]]:
+    """The name of the function of Python's that the program is calling, and from where."""
+    frame = sys._getframe(1)
+    while frame.f_back is not None and is_runtime(frame.f_back.f_code.co_filename):
+        frame = frame.f_back
+    name = frame.f_code.co_name
+    if name == "__call__":  # It stands for a built-in function.
+        name = getattr(frame.f_locals.get("self"), "__name__", name)
+    return name.strip("_").removesuffix("_scheduled"), of_frame(frame)
+
+
 def of_frame(frame: FrameType | None) -> list[str]:
     """The calls that led to `frame`, back to the start of its task or thread."""
     frames = []
@@ -38,6 +50,12 @@ def of_frame(frame: FrameType | None) -> list[str]:
         frames.append(frame)
         frame = frame.f_back
     return _places(frames)
+
+
+def of_traceback(first: TracebackType | None) -> list[str]:
+    """The calls that led to an exception."""
+    places = [(frame.f_code.co_filename, line) for frame, line in traceback.walk_tb(first)]
+    return [f"{file}:{line}" for file, line in reversed(places) if not is_runtime(file)]
 
 
 def of_everything() -> list[list[str]]:
