@@ -26,7 +26,10 @@ impl Weather {
 impl ServerHandler for Weather {}
 
 async fn serve(has_timeout: bool) -> Fallible {
-    tokio_rustls::rustls::crypto::ring::default_provider().install_default().ok();
+    // It lacks post-quantum key exchange, but builds much faster than the default.
+    #[allow(deprecated)]
+    let provider = tokio_rustls::rustls::crypto::ring::default_provider();
+    provider.install_default().ok();
     let mut client = reqwest::Client::builder();
     if has_timeout {
         client = client.timeout(std::time::Duration::from_secs(10));

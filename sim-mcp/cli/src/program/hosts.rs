@@ -113,7 +113,9 @@ impl<'a> Hosts<'a> {
 fn refusal(report: &Report) -> Option<(&str, &str)> {
     let mut findings = report.summary.failures.iter().map(|failure| &failure.finding);
     let finding = findings.find(|finding| finding.level == Level::Unsupported)?;
-    Some((finding.party.as_deref()?, &finding.message))
+    // A run that does not repeat names nobody, and the syscall host controls more than the shim.
+    let nobody = (finding.rule == "nondeterminism").then_some("");
+    Some((finding.party.as_deref().or(nobody)?, &finding.message))
 }
 
 impl Launcher for Hosts<'_> {

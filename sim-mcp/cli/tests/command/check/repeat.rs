@@ -25,8 +25,10 @@ const REPOSITORY: &str = "export GIT_AUTHOR_DATE='2025-01-01T00:00Z' GIT_COMMITT
 /// Checks `command` twice on one job, on two jobs, and from another folder in another time zone.
 fn assert_one_digest(runtime: &Runtime, flags: &[&str], command: &str) {
     let digest = |folder: &Folder, jobs: u8, zone: &str| {
-        let line =
-            format!("check server --json --regressions off --jobs {jobs} --seeds {}", size(2, 30));
+        let line = format!(
+            "check server --json --regressions off --shrink-time 1ms --jobs {jobs} --seeds {}",
+            size(2, 30)
+        );
         let mut check = folder.command(&line);
         check.args(flags).arg("--").args(command.split(' '));
         let ran = Ran::of(check.env("PATH", runtime.path()).env("TZ", zone));
@@ -58,13 +60,14 @@ fn other_node_servers() {
     };
     for command in [
         "mcp-customer-segmentation-server --stdio",
-        "mcp-server-filesystem {scratch}",
         "env MEMORY_FILE_PATH={scratch}/memory.json mcp-server-memory",
         "mcp-server-sequential-thinking",
         "time-mcp",
     ] {
         assert_one_digest(&node, &["--all-tools"], command);
     }
+    // It reports the times of files, which only the syscall host simulates.
+    assert_one_digest(&node, &["--all-tools", "--host=syscall"], "mcp-server-filesystem {scratch}");
 }
 
 #[test]

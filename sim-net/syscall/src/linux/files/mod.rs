@@ -42,8 +42,9 @@ impl Layer {
         ext::local()
     }
 
+    /// Whether it holds nothing that belongs to this run alone, as the scratch folder does.
     pub(crate) fn is_unchanged(&self) -> bool {
-        self.journal.is_empty()
+        self.journal.is_empty() && self.scratch.is_none()
     }
 
     /// A copy that holds nothing of the run but its files.

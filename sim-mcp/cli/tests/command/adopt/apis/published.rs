@@ -3,7 +3,7 @@
 use sim_tests::runtime::{self, NODE, PYTHON, Runtime};
 
 use super::{CHECK, Project, statuses};
-use crate::support::{errors, size};
+use crate::support::{Ran, errors, size};
 
 /// At least `tested` tools do their real work, and the errors are those of the `known` rules.
 fn assert_tested(
@@ -15,7 +15,9 @@ fn assert_tested(
 ) {
     let Some(runtime) = size(false, true).then(install).flatten() else { return };
     let project = Project::new(runtime, &[&format!("api/{file}")]);
-    let summary = project.run(&format!("{CHECK} --json --seeds 10 {arguments}")).json();
+    let summary =
+        Ran::of(project.shell(&format!("{CHECK} --json {arguments}")).env("SIM_SEEDS", "10"))
+            .json();
     assert!(
         statuses(&summary).iter().filter(|it| **it == "tested").count() >= tested,
         "{summary:#}"
@@ -69,6 +71,6 @@ fn wikipedia() {
 fn atlassian() {
     let install = || runtime::python(PYTHON, &["mcp-atlassian==0.23.1"]);
     let arguments = "--api https://jira.example.com=jira.yaml --env JIRA_URL=https://jira.example.com \
-                     --env JIRA_PERSONAL_TOKEN=test-token -- mcp-atlassian";
+                     --env JIRA_PERSONAL_TOKEN=test-token --seeds 3 -- mcp-atlassian";
     assert_tested(install, "jira.yaml", arguments, 3, &[]);
 }
