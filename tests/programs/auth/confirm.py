@@ -113,5 +113,7 @@ else:
     web = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
     ORIGIN = f"http://127.0.0.1:{web.server_port}"
     threading.Thread(target=web.serve_forever, daemon=True).start()
-    subprocess.run([*COMMAND, ORIGIN + "/mcp"], env={**os.environ, "BROWSER": "./browser"}, check=False)
+    subprocess.run(
+        [*COMMAND, ORIGIN + "/mcp"], env={**os.environ, "BROWSER": "./browser"}, check=False
+    )
     print(f"{len(refreshes)} refreshes with {len(set(refreshes))} token")

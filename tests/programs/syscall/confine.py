@@ -29,7 +29,9 @@ def refuse(calls: dict[int, int]) -> None:
         program += instruction(JUMP_IF_EQUAL, call, 0, 1) + instruction(RETURN, FAIL | error)
     program += instruction(RETURN, ALLOW)
     code = ctypes.create_string_buffer(program)
-    header = ctypes.create_string_buffer(struct.pack("HP", len(program) // 8, ctypes.addressof(code)))
+    header = ctypes.create_string_buffer(
+        struct.pack("HP", len(program) // 8, ctypes.addressof(code))
+    )
     prctl = ctypes.CDLL(None).prctl
     if prctl(NO_NEW_PRIVILEGES, 1, 0, 0, 0) or prctl(SET_SECCOMP, FILTER, header, 0, 0):
         sys.exit("cannot install the filter")

@@ -2,6 +2,7 @@
 
 #![cfg(all(target_os = "linux", target_env = "gnu"))]
 
+#[cfg(feature = "https")]
 mod apis;
 mod determinism;
 mod driver;

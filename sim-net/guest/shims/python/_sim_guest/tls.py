@@ -31,7 +31,9 @@ def _wrap_trusting(context: ssl.SSLContext, *arguments: Any, **options: Any) -> 
 class _Connection:
     """Stands in for the `_ssl._SSLSocket` of a socket."""
 
-    def __init__(self, context: ssl.SSLContext, sock: socket.socket, /, *rest: Any, **options: Any) -> None:
+    def __init__(
+        self, context: ssl.SSLContext, sock: socket.socket, /, *rest: Any, **options: Any
+    ) -> None:
         incoming, outgoing = ssl.MemoryBIO(), ssl.MemoryBIO()
         vars(self).update(
             _socket=weakref.ref(sock),
