@@ -91,7 +91,9 @@ impl<'a> Assembly<'a> {
         harness = harness.auth(scenario.auth);
         harness.tokens = workload.tokens;
         let first = scenario.chain().next();
-        harness.is_local = first.is_some_and(|(role, it)| role != Role::Server && !it.is_live());
+        // Other scenarios keep a host for each node, and with it their timing and their saved cases.
+        harness.is_local = matches!(scenario.calls, super::Calls::Surveyed(_))
+            && first.is_some_and(|(role, it)| role != Role::Server && !it.is_live());
         let own_timeout = match &scenario.client {
             Component::Ours(options) => options.timeout,
             Component::Program(_) => None,

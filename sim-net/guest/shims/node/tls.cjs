@@ -24,7 +24,7 @@ function nativeOver(stream) {
     stream.shutdown({ oncomplete: (/** @type {number} */ status) => native.finishShutdown(request, status) });
   native.onwrite = (/** @type {object} */ request, /** @type {Buffer[]} */ buffers) => {
     const oncomplete = (/** @type {number} */ status) => native.finishWrite(request, status);
-    const status = stream.writeBuffer({ oncomplete }, Buffer.concat(buffers));
+    const status = /** @type {number} */ (stream.writeBuffer({ oncomplete }, Buffer.concat(buffers)));
     if (status !== 0 || !streamBaseState[kLastWriteWasAsync]) loop.defer(() => oncomplete(status));
     return 0;
   };

@@ -53,7 +53,8 @@ impl Script<'_> {
     }
 
     fn explain_calm_failure(&self, sweep: Sweep) -> Result<Summary, Error> {
-        if self.guest.succeeds_for_real() {
+        // A real run has the real date, so it says nothing of another.
+        if self.stage.date().is_none() && self.guest.succeeds_for_real() {
             let outcome = sim_core::run(0, || self.judge(LONGEST_CALM_RUN));
             let lines =
                 outcome.primary().map(|it| [vec![it.message.clone()], it.details.clone()].concat());
@@ -63,7 +64,7 @@ impl Script<'_> {
             )));
         }
         let mut summary = sweep.stop_early().run(|| self.judge(LONGEST_CALM_RUN));
-        let notice = "the test fails in the calm run, and does not pass outside the simulation";
+        let notice = "the test fails in the calm run, with no stall";
         summary.notices.push(notice.into());
         Ok(summary)
     }

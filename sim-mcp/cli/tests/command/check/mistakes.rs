@@ -12,7 +12,11 @@ fn only_read_only_tools_and_named_ones_are_called() {
         summary["notices"].to_string()
     };
     let usual = notices("--protocol 2025-03-26");
-    assert!(usual.contains("tools called: define\"") && usual.contains("add, purge"), "{usual}");
+    assert!(
+        usual.contains("tools called: define\"")
+            && usual.contains("add (may be destructive), purge"),
+        "{usual}"
+    );
     assert!(usual.contains("only revision 2025-03-26"), "{usual}");
     let summary = server.check("server --seeds 1 --json --all-tools", &[]).json();
     let purge = &summary["tools"][2];

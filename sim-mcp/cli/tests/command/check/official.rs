@@ -101,5 +101,5 @@ fn fetch() {
         &[("fetch", json!({"url": "http://docs.test/a"}))]
     ));
     // Under `check` there is no web, so its one tool cannot work.
-    check(&folder, "server", &[command.get_program()]).exits(2).complains("--tool 'fetch=");
+    check(&folder, "server --seeds 1", &[command.get_program()]).exits(2).prints("add --api");
 }

@@ -22,7 +22,7 @@ fn correct_programs_pass() {
     for (name, role, argument, seeds) in programs {
         let Some(specimen) = Specimen::of(name) else { continue };
         let flags = format!("{role} --seeds {}", size(seeds, 300));
-        specimen.check(&flags, argument.as_slice()).exits(0).prints("not covered: ");
+        specimen.check(&flags, argument.as_slice()).exits(0).prints("not tried: ");
     }
 }
 
