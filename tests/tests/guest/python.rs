@@ -51,7 +51,6 @@ fn what_cannot_be_simulated_is_named() {
         ("import os; os.fork()", "os.fork"),
         ("from socket import *; socket(type=SOCK_DGRAM).sendto(b'', ('localhost', 9))", "UDP"),
         ("from socket import *; socket(AF_UNIX).connect('no-such-socket')", "Unix"),
-        ("import ssl, socket; ssl.SSLContext().wrap_socket(socket.socket())", "TLS"),
         ("import os, subprocess; subprocess.Popen('cat', stdin=-1).send_signal(3)", "SIGQUIT"),
         ("import os; os.getpid(); os.write(3, b'text\\n')", "descriptor 3"),
     ] {

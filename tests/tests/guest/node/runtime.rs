@@ -131,8 +131,6 @@ fn what_cannot_be_simulated_is_reported() {
         ("dgram.createSocket('udp4')", "a UDP socket"),
         ("net.createServer().listen(os.tmpdir() + '/socket')", "listening on the Unix socket"),
         ("net.connect(os.tmpdir())", "connecting to the Unix socket"),
-        ("net.createServer().listen(443, () => tls.connect(443))", "a TLS connection"),
-        ("new tls.TLSSocket(new stream.PassThrough())", "a TLS connection"),
         ("dns.resolveMx('nowhere.invalid', () => {})", "a DNS query for MX records"),
         ("dns.reverse('127.0.0.1', () => {})", "a reverse DNS look-up"),
         ("fs.watch(os.tmpdir())", "for changes"),

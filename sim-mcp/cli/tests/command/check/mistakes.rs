@@ -30,7 +30,7 @@ fn only_read_only_tools_and_named_ones_are_called() {
         all.contains("tools called: define, add\"") && all.contains("judged: define, add"),
         "{all}"
     );
-    assert!(all.contains("tool purge ran only its error path"), "{all}");
+    assert!(all.contains("purge (may be destructive) ran only its error path"), "{all}");
 }
 
 #[test]
