@@ -103,7 +103,15 @@ impl History {
                 exchange.stream.is_none_or(|stream| self[stream].kind != StreamKind::Post);
             exchange.method == http::Method::GET && standalone && is_cut(exchange)
         });
-        matches!(trail.fate, Fate::Held | Fate::NotReplayed) && (beyond || stream_cut)
+        // A task asks its questions apart from the request that waits for it.
+        let is_unanswered = |question: &Request| {
+            (question.session, question.from) == (request.session, Side::Server)
+                && self.response(question).is_none_or(|it| it.passage.delivered.is_none())
+        };
+        let answer_cut = &*request.method == "tasks/result"
+            && self.requests.iter().any(is_unanswered)
+            && self.obstacles.iter().any(|it| it.destroys && it.touches(trail.holder));
+        matches!(trail.fate, Fate::Held | Fate::NotReplayed) && (beyond || stream_cut || answer_cut)
     }
 }
 

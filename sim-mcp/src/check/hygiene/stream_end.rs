@@ -131,5 +131,11 @@ fn sent_again(history: &History, request: &Request, since: Stamp) -> Option<Stam
     let reopened = gets
         .find(|get| get.request.passage.sent > first.passage.sent)
         .map(|get| get.request.passage);
-    again.map(|again| again.passage).into_iter().chain(reopened).map(|it| it.decided).min()
+    let tries = history.exchanges.iter().filter(|it| it.hop == first.hop);
+    let turned_away = tries
+        .filter(|it| it.was_turned_away(&request.method))
+        .map(|it| it.request.passage)
+        .find(|it| it.sent > since);
+    let all = [again.map(|again| again.passage), reopened, turned_away];
+    all.into_iter().flatten().map(|it| it.decided).min()
 }

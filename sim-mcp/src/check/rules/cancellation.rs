@@ -265,10 +265,14 @@ fn not_task(judge: &mut Judge<'_>) {
         // Until it has the task's id, a requester has no other way to cancel.
         let created = history.response(request).filter(|it| it.json["result"]["task"].is_object());
         // A cancel that was turned away, as for want of a token, is sent again as it was decided.
-        let is_same = |it: &&SeenMessage| it.hop == cancel.hop && it.json == cancel.json;
-        let decided = history.messages.iter().find(is_same).unwrap_or(cancel);
-        let knew =
-            created.is_some_and(|created| sender_knew(history, &history.arrival(created), decided));
+        let since_call = history[request.message].passage.sent..cancel.passage.sent;
+        let is_repeated = history.exchanges.iter().any(|it| {
+            it.hop == cancel.hop
+                && it.was_turned_away("notifications/cancelled")
+                && since_call.contains(&it.request.passage.sent)
+        });
+        let knew = !is_repeated
+            && created.is_some_and(|it| sender_knew(history, &history.arrival(it), cancel));
         judge.require(!knew, cancel.blame(), || {
             format!(
                 "the task of {} was cancelled by a notification",

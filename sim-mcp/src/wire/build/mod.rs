@@ -253,6 +253,11 @@ impl History {
 }
 
 impl Exchange {
+    /// Whether it was a try at `method` that never reached MCP, as for want of a token.
+    pub(crate) fn was_turned_away(&self, method: &str) -> bool {
+        self.transport.is_none() && self.rpc_method.as_deref() == Some(method)
+    }
+
     /// Error pages and the bodies of acknowledgements may hold anything.
     fn must_be_rpc(&self, from: Side) -> bool {
         let answers = |head: &Head| self.status == Some(200) && head.has_type("application/json");
