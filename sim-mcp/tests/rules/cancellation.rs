@@ -248,6 +248,9 @@ fn a_client_that_fails_because_of_its_own_timeout_did_not_die_of_the_late_respon
 fn a_task_is_not_cancelled_by_a_notification() {
     let asked = || crate::tasks::declared().client(call(1).with("/params/task", json!({})));
     let created = result_with(1, json!({"task": crate::tasks::about("working")}));
-    asked().server(created).client(cancel(1)).breaks("cancel-not-task", "client");
+    asked().server(created.clone()).client(cancel(1)).warns("cancel-not-task", "client");
+    let polled = asked().server(created).client(request(2, "tasks/get", json!({"taskId": "a"})));
+    let polled = polled.server(result_with(2, crate::tasks::about("working")));
+    polled.client(cancel(1)).breaks("cancel-not-task", "client");
     asked().client(cancel(1)).is_legal();
 }

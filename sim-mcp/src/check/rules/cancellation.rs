@@ -273,7 +273,16 @@ fn not_task(judge: &mut Judge<'_>) {
         });
         let knew = !is_repeated
             && created.is_some_and(|it| sender_knew(history, &history.arrival(it), cancel));
-        judge.require(!knew, cancel.blame(), || {
+        // An answer may lie in a client's buffer. A request about the task shows that it did not.
+        let id = created.map(|created| &created.json["result"]["task"]["taskId"]);
+        let has_shown = history.messages.iter().any(|it| {
+            it.hop == cancel.hop
+                && it.id < cancel.id
+                && it.params().get("taskId") == id
+                && it.from == cancel.from
+        });
+        let level = if has_shown { sim_core::Level::Error } else { sim_core::Level::Warning };
+        judge.require_at(level, !knew, cancel.blame(), || {
             format!(
                 "the task of {} was cancelled by a notification",
                 name(&history[request.message])
