@@ -132,9 +132,10 @@ impl Guest {
         Ok(self.own_launch()?.command_without_shim())
     }
 
-    /// Runs the program outside the simulation, and says whether it exits with status 0 within 30 s.
-    pub fn succeeds_for_real(&self) -> bool {
-        self.own_launch().is_ok_and(|launch| suite::succeeds(&launch))
+    /// Runs the program outside the simulation, and says whether it exits with status 0. `None` if it
+    /// has not ended within 30 s.
+    pub fn succeeds_for_real(&self) -> Option<bool> {
+        suite::succeeds(&self.own_launch().ok()?)
     }
 
     pub(crate) fn own_launch(&self) -> Result<Launch, Error> {

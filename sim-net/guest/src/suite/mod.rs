@@ -67,15 +67,16 @@ impl TestRunner {
         Some(self.guest.for_suite(self.parts.get(part)?, &self.link))
     }
 
-    /// Those of `tests` that fail outside the simulation, both by themselves and in their part.
-    pub fn failing_for_real(&self, part: &str, tests: &[String]) -> Vec<String> {
+    /// Those of `tests` that fail outside the simulation, by themselves and, if the other tests
+    /// `may_run`, in their part too.
+    pub fn failing_for_real(&self, part: &str, tests: &[String], may_run: bool) -> Vec<String> {
         let Some(launch) = self.parts.get(part) else { return Vec::new() };
         let failing = |selection, tests: &[String]| {
             real::failing(launch, &self.guest, &self.link, &selection, tests)
         };
         // A test may need those before it. They take time, so they run only if it comes to that.
         let alone = failing(Selection::of(tests.to_vec()), tests);
-        if alone.is_empty() { alone } else { failing(Selection::default(), &alone) }
+        if alone.is_empty() || !may_run { alone } else { failing(Selection::default(), &alone) }
     }
 
     /// What the runs so far have switched off in the runner, such as its workers.

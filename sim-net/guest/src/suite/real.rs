@@ -76,10 +76,9 @@ pub(super) fn failing(
     tests.iter().filter(|test| failed.contains(test)).cloned().collect()
 }
 
-/// Whether a program that reports nothing exits with status 0.
-pub(crate) fn succeeds(launch: &Launch) -> bool {
-    RealProcess::without_shim(launch, LONGEST_PROGRAM).is_ok_and(|mut process| {
-        matches!(process.receive(), Err(Broken::Ended))
-            && process.end().is_some_and(|it| it.success())
-    })
+/// Whether a program that reports nothing exits with status 0. `None` if it is not seen to end.
+pub(crate) fn succeeds(launch: &Launch) -> Option<bool> {
+    let mut process = RealProcess::without_shim(launch, LONGEST_PROGRAM).ok()?;
+    matches!(process.receive(), Err(Broken::Ended))
+        .then(|| process.end().is_some_and(|it| it.success()))
 }

@@ -88,6 +88,9 @@ impl GoTests {
     }
 
     fn list(&self) -> Result<Vec<String>, Error> {
+        if self.patterns().1.is_some_and(|rest| rest.contains('|') && !rest.contains('(')) {
+            return Err(Error::input("-test.run: after a `/`, put alternatives in brackets"));
+        }
         let pattern = Some(self.patterns().0).filter(|it| !it.is_empty()).unwrap_or(".");
         let command = self.command([format!("-test.list={pattern}")]);
         let binary = Binary::from_command(&command).map_err(Error::unsupported)?;

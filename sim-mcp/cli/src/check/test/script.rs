@@ -53,13 +53,22 @@ impl Script<'_> {
     }
 
     fn explain_calm_failure(&self, sweep: Sweep) -> Result<Summary, Error> {
+        let outcome = sim_core::run(0, || self.judge(LONGEST_CALM_RUN));
+        let hangs = outcome.primary().is_some_and(|it| it.method.as_deref() == Some("hang"));
         // A real run has the real date, so it says nothing of another.
-        if self.stage.date().is_none() && self.guest.succeeds_for_real() {
-            let outcome = sim_core::run(0, || self.judge(LONGEST_CALM_RUN));
+        let real = match self.stage.date() {
+            Some(_) => Some(false),
+            None => {
+                eprintln!("sim: the test fails in the calm run, so it now runs for real");
+                self.guest.succeeds_for_real()
+            }
+        };
+        if real.unwrap_or(!hangs) {
+            let real = if real.is_some() { "passes for real" } else { "does not end for real" };
             let lines =
                 outcome.primary().map(|it| [vec![it.message.clone()], it.details.clone()].concat());
             return Err(Error::unsupported(format!(
-                "the test could not be simulated: it passes for real, and fails in the calm run\n{}",
+                "the test could not be simulated: it {real}, and fails in the calm run\n{}",
                 lines.unwrap_or_default().join("\n")
             )));
         }

@@ -45,8 +45,11 @@ impl Suite for Tests<'_> {
     }
 
     fn failing_for_real(&self, part: &str, tests: &[String]) -> Vec<String> {
+        eprintln!(
+            "sim: some tests fail in the calm run, so they now run for real, on the real network"
+        );
         match self.runner {
-            Runner::Guest(runner) => runner.failing_for_real(part, tests),
+            Runner::Guest(runner) => runner.failing_for_real(part, tests, self.only.is_empty()),
             Runner::Go(go) => {
                 tests.iter().filter(|test| go.fails_for_real(test)).cloned().collect()
             }
