@@ -6,8 +6,8 @@ use percent_encoding::percent_decode_str;
 use serde_json::{Map, Value, json};
 
 use super::{ApiReply, ApiRequest};
-use crate::Style;
 use crate::arguments::{Arguments, Tag};
+use crate::{Style, fields};
 
 const METHODS: [&str; 7] = ["get", "put", "post", "delete", "options", "head", "patch"];
 /// Deeper than this, an object gets only the properties that it requires.
@@ -84,7 +84,7 @@ impl OpenApi {
         let (status, response) = (code.parse().unwrap_or(200), self.resolve(response)?);
         let offered = response["content"].as_object().or(response["examples"].as_object());
         let offered = offered.into_iter().flatten().min_by_key(|(kind, _)| !kind.contains("json"));
-        let (kind, value) = match offered {
+        let (kind, mut value) = match offered {
             Some((kind, media)) if response.get("content").is_some() => {
                 (&**kind, self.body(media)?)
             }
@@ -92,6 +92,7 @@ impl OpenApi {
             None if response.get("schema").is_some() => ("application/json", self.body(response)?),
             None => return Ok(ApiReply::new(status, "")),
         };
+        make_last_page(&mut value);
         let kind = if kind.contains('*') { "application/json" } else { kind };
         let text = value.as_str().filter(|_| !kind.contains("json"));
         let body = text.map_or_else(|| value.to_string(), String::from);
@@ -150,7 +151,7 @@ impl OpenApi {
         let required = schema["required"].as_array().map_or(&[][..], Vec::as_slice);
         for (name, property) in schema["properties"].as_object().into_iter().flatten() {
             let is_required = required.iter().any(|known| known == name);
-            if leads_to_next_page(name, property) {
+            if property["type"] != "boolean" && names_next_page(name) {
                 object.extend(is_required.then(|| (name.clone(), Value::Null)));
             } else if is_shallow || is_required {
                 object.insert(name.clone(), sample(property)?);
@@ -163,7 +164,6 @@ impl OpenApi {
                 let count = schema["minItems"].as_u64().unwrap_or(0).max(is_shallow.into());
                 (0..count).map(|_| sample(&schema["items"])).collect::<Result<_, _>>()?
             }
-            // The next page, if there always were one, would be asked for without end.
             Some("boolean") => false.into(),
             Some(kind @ ("string" | "number" | "integer")) => scalar(schema, kind),
             _ => object.into(),
@@ -171,10 +171,30 @@ impl OpenApi {
     }
 }
 
-/// Whether a program would ask for pages without end if this property always had a value.
-fn leads_to_next_page(name: &str, schema: &Value) -> bool {
-    let is_cursor = |word: &String| ["next", "cursor", "continuation"].contains(&word.as_str());
-    schema["type"] != "boolean" && crate::fields::words(name).iter().any(is_cursor)
+/// Takes away what leads to a next page. Every request gets the same answer, so a program that
+/// followed it would never end.
+fn make_last_page(value: &mut Value) {
+    let Value::Object(fields) = value else { return };
+    for (name, field) in fields {
+        let has = |word: &str| fields::words(name).iter().any(|it| it == word);
+        match field {
+            Value::Bool(flag) if has("more") || has("truncated") || names_next_page(name) => {
+                *flag = false;
+            }
+            Value::Bool(flag) if has("last") => *flag = true,
+            _ if names_next_page(name) => *field = Value::Null,
+            _ => make_last_page(field),
+        }
+    }
+}
+
+/// Whether `name` is such as `next`, `end_cursor` or `nextPageToken`, and not `next_payment`.
+fn names_next_page(name: &str) -> bool {
+    const PLACES: [&str; 8] = ["next", "page", "token", "url", "uri", "link", "offset", "marker"];
+    let words = fields::words(name);
+    let has = |word: &str| words.iter().any(|it| it == word);
+    let ends_in_place = words.last().is_some_and(|last| PLACES.contains(&last.as_str()));
+    has("cursor") || has("continuation") || (has("next") && ends_in_place)
 }
 
 /// A string or a number within the bounds and the format of `schema`.

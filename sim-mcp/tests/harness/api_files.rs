@@ -85,6 +85,18 @@ User:
 }
 
 #[test]
+fn an_example_is_answered_as_the_last_page() {
+    let page = |cursor: Value, has_more: bool| {
+        let info = json!({"endCursor": cursor, "hasNextPage": has_more, "isLast": !has_more});
+        json!({"next": cursor, "has_more": has_more, "info": info, "next_payment": "May", "paid": true})
+    };
+    let response = json!({"content": {"application/json": {"example": page("b".into(), true)}}});
+    let paths = json!({"/plans": {"get": {"responses": {"200": response}}}});
+    let document = load("a.json", json!({"openapi": "3.1.0", "paths": paths}).to_string()).unwrap();
+    assert_eq!(ask(&document, "GET /plans", ""), page(Value::Null, false).to_string());
+}
+
+#[test]
 fn a_damaged_file_is_refused_with_its_place() {
     let outside = entry("GET", "/", json!({"status": 200, "content": {"_file": "../secret"}}));
     for (name, contents, complaint) in [
