@@ -62,6 +62,13 @@ pub(super) fn run<S: Suite>(
     Ok(all)
 }
 
+/// Makes the calm run of `test` alone, and returns what is then known of it, unless it passed.
+pub(super) fn trouble<S: Suite>(checking: &Checking<'_, S>, test: &Test) -> Option<Test> {
+    let (attempt, _) = checking.run_alone(&test.alone(0));
+    let judged = judge(checking, &test.part, vec![attempt?]).pop();
+    judged.filter(|test| test.fails_calmly || test.obstacle.is_some())
+}
+
 fn judge<S: Suite>(checking: &Checking<'_, S>, part: &str, attempts: Vec<Attempt>) -> Vec<Test> {
     let failing = attempts.iter().filter(|it| it.failure().is_some_and(|it| it.rule == RULE));
     let mut failing = Vec::from_iter(failing.map(|attempt| attempt.test.clone()));

@@ -3,7 +3,7 @@
 use super::batch::Batch;
 use super::events::{Attempt, Ending, Selection};
 use super::test::Test;
-use super::{Checking, Suite};
+use super::{Checking, Suite, calm};
 use crate::case::Plan;
 use crate::regression::SavedCase;
 use crate::time::{format_date, parse_date};
@@ -25,12 +25,13 @@ pub(super) fn replay<S: Suite>(
     let cases = Vec::from_iter(cases).into_iter();
     let replayed = checking.in_parallel(cases, |(line, case)| (line, case, run(checking, case)));
     for (line, case, attempts) in replayed {
+        let place = format!("{}:{line}", file.path().display());
+        let tested_nothing = format!("the saved case at {place} tested nothing");
         let attempts = attempts.unwrap_or_else(|reason| {
-            let place = format!("{}:{line}", file.path().display());
             let notice = format!("{place}: this saved case no longer applies, because {reason}");
             summary.notices.push(notice + "; delete it");
             if sweep.replay_only {
-                summary.untested.push(format!("the saved case at {place} tested nothing"));
+                summary.untested.push(tested_nothing.clone());
             }
             Vec::new()
         });
@@ -38,7 +39,13 @@ pub(super) fn replay<S: Suite>(
         for (attempt, trace) in attempts.into_iter().filter(|(it, _)| is_wanted(&it.test)) {
             if sweep.is_replay_only() && tests.iter().all(|test| test.id != attempt.test) {
                 let part = checking.part_of(&attempt.test).unwrap_or_default();
-                tests.push(Test::new(&attempt.test, part));
+                let test = Test::new(&attempt.test, part);
+                // The saved stall is to blame only if the test passes without it.
+                let trouble = attempt.failure().and_then(|_| calm::trouble(checking, &test));
+                if trouble.as_ref().is_some_and(|test| test.obstacle.is_some()) {
+                    summary.untested.push(tested_nothing.clone());
+                }
+                tests.push(trouble.unwrap_or(test));
             }
             let test = tests.iter_mut().find(|test| test.id == attempt.test);
             let test = test.filter(|test| test.failure.is_none() && test.obstacle.is_none());

@@ -99,6 +99,7 @@ impl Test {
             }
         };
         summary.extra.insert("host".into(), self.subject.host().name().into());
+        summary.extra.insert("allowed".into(), stage.judging.allow.clone().into());
         if let Subject::Suite(Runner::Guest(runner)) = &self.subject {
             summary.notices.extend(runner.notes());
         }

@@ -86,6 +86,11 @@ fn saved_cases_and_expected_bugs_go_by_test() {
     project.folder.write("kinds.py", source.replace("within(0.02)", "within(20)"));
     check(&format!("--replay-only {seldom}")).exits(0);
     check(&format!("--replay-only {often} {seldom}")).exits(1).prints("stop expecting it");
+    // It now fails in every simulated run and in no real one, so the saved stall is not the cause.
+    let real_only = "within(20) and socket.gethostname() != 'test'";
+    project.folder.write("kinds.py", source.replace("within(0.02)", real_only));
+    let ran = check(&format!("--replay-only {seldom}")).exits(1).prints("tested nothing");
+    ran.prints("1 flaky, 1 could not be simulated");
     project.folder.write("kinds.py", source.replace("flaky_often", "flaky_renamed"));
     check(&format!("--replay-only {seldom}")).exits(1).prints("does not run its test");
 }
