@@ -125,6 +125,12 @@ impl End {
         self.shut_down = true;
         self.notify_peer();
     }
+
+    /// On a Unix socket that is as if the peer had shut down its writing half.
+    pub(crate) fn stop_reading(&self) {
+        self.with_peer(|peer| peer.shut_down = true);
+        self.notify_peer();
+    }
 }
 
 /// Makes two Unix sockets of the type `kind` the ends of one connection.

@@ -201,11 +201,19 @@ impl File {
     /// `shutdown`. `SHUT_RDWR` ends the writing half alone.
     pub fn shutdown(&self, how: c_int) -> Result<()> {
         self.socket_kind()?;
-        if how == libc::SHUT_RD {
-            return unsupported("shutting down only the reading half of a socket is not simulated");
-        }
         let mut object = self.object.borrow_mut();
         match &mut *object {
+            Object::Pipe(end) if how == libc::SHUT_RD => {
+                end.stop_reading();
+                drop(object);
+                self.notify();
+            }
+            _ if how == libc::SHUT_RD => {
+                return unsupported(
+                    "shutting down only the reading half of a connection to another node is not \
+                     simulated",
+                );
+            }
             Object::Connection(connection) => {
                 let stream = Rc::clone(&connection.stream);
                 drop(object);

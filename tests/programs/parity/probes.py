@@ -238,6 +238,15 @@ def errors_of_a_connected_socket():
 
 
 @probe
+def errors_of_a_socket_pair_that_stops_reading():
+    ours, theirs = socket.socketpair()
+    theirs.send(b"a")
+    ours.shutdown(socket.SHUT_RD)
+    ours.send(b"b")
+    return ours.recv(2), ours.recv(2), outcome(theirs.send, b"c"), theirs.recv(2)
+
+
+@probe
 def errors_after_a_reset():
     client, server = pair()
     server.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
