@@ -1,7 +1,8 @@
-//! The code of `docs/guide.md`, before and after its repair, and that of the README.
+//! The code of `docs/guide.md`, before and after its repair, and that of the README and the other pages.
 
 mod fixed;
 mod flaky;
+mod manual;
 mod readme;
 
 use std::cell::Cell;
