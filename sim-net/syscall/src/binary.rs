@@ -29,6 +29,7 @@ use crate::platform;
 /// # Ok::<(), sim_syscall::Error>(())
 /// ```
 #[derive(Clone)]
+#[cfg_attr(not(all(target_os = "linux", target_arch = "x86_64")), allow(dead_code))]
 pub struct Binary {
     pub(crate) launch: Arc<Launch>,
     pub(crate) start_up: StartUp,
