@@ -21,18 +21,24 @@ static SLOW_CONNECT: Kind = Kind::timing("slow-connect");
 static SLOW_CONNECTION: Kind = Kind::timing("slow-connection");
 static SLOW_START: Kind = Kind::timing("slow-start");
 static DELAY: Kind = Kind::timing("delay");
-static SPLIT: Kind = Kind::timing("split");
-static MERGE: Kind = Kind::timing("merge");
+static SPLIT: Kind = Kind::timing("split").in_family("framing");
+static MERGE: Kind = Kind::timing("merge").in_family("framing");
 static LONG_DELAY: Kind = Kind::fault("long-delay");
 static STOP_READING: Kind = Kind::fault("stop-reading");
-static RESET: [Kind; 3] =
-    [Kind::fault("reset-before"), Kind::fault("reset-inside"), Kind::fault("reset-after")];
-static CLOSE: [Kind; 3] =
-    [Kind::fault("close-before"), Kind::fault("close-inside"), Kind::fault("close-after")];
-static OUTAGE: [Kind; 2] = [Kind::fault("refusing-outage"), Kind::fault("silent-outage")];
-static STALL: [Kind; 2] = [Kind::fault("stall-receiver"), Kind::fault("stall-sender")];
-static CRASH: [Kind; 2] = [Kind::fault("crash-receiver"), Kind::fault("crash-sender")];
-static KILL: [Kind; 2] = [Kind::fault("kill-receiver"), Kind::fault("kill-sender")];
+static RESET: [Kind; 3] = [cut("reset-before"), cut("reset-inside"), cut("reset-after")];
+static CLOSE: [Kind; 3] = [cut("close-before"), cut("close-inside"), cut("close-after")];
+static OUTAGE: [Kind; 2] = pair("outage", "refusing-outage", "silent-outage");
+static STALL: [Kind; 2] = pair("stall", "stall-receiver", "stall-sender");
+static CRASH: [Kind; 2] = pair("crash", "crash-receiver", "crash-sender");
+static KILL: [Kind; 2] = pair("kill", "kill-receiver", "kill-sender");
+
+const fn cut(name: &'static str) -> Kind {
+    Kind::fault(name).in_family("cut")
+}
+
+const fn pair(family: &'static str, one: &'static str, other: &'static str) -> [Kind; 2] {
+    [Kind::fault(one).in_family(family), Kind::fault(other).in_family(family)]
+}
 
 /// Something that travels from one node to another, which a seed may hit.
 pub(crate) struct Target<'a> {

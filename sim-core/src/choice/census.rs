@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Span;
+use super::{Amount, Departure, Span};
 use crate::time::Instant;
 
 /// A census lists this many points of each kind, and this many timers, at most.
@@ -17,6 +17,7 @@ pub(crate) struct Census {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Point {
     pub(crate) kind: String,
+    pub(crate) family: String,
     pub(crate) is_fault: bool,
     pub(crate) target: String,
     pub(crate) nth: u64,
@@ -25,6 +26,22 @@ pub(crate) struct Point {
 }
 
 impl Point {
+    /// What [`Departure::point`] is for a departure here.
+    pub(crate) fn name(&self) -> (&str, &str, u64) {
+        (&self.kind, &self.target, self.nth)
+    }
+
+    pub(crate) fn departure(&self, amount: Option<Amount>) -> Departure {
+        Departure::new(&self.kind, self.target.clone(), self.nth, amount)
+    }
+
+    /// What a departure here does, which many points have in common: its family, and its target
+    /// without the numbers that tell `client-2` from `client`, or `2ms` from `30µs`.
+    pub(crate) fn group(&self) -> (&str, Vec<&str>) {
+        let words = self.target.split(|it: char| !it.is_alphanumeric());
+        (&self.family, words.filter(|word| word.starts_with(char::is_alphabetic)).collect())
+    }
+
     /// Whether its target has one of the words of `focus`, or there are none.
     pub(crate) fn is_in(&self, focus: &[String]) -> bool {
         focus.is_empty() || focus.iter().any(|word| self.target.contains(word))

@@ -173,8 +173,8 @@ impl Chooser {
             self.census.as_mut().filter(|_| self.kinds[index].listed <= MOST_LISTED)
         {
             let ((target, nth), at) = (point(), world::now());
-            let (kind, is_fault) = (kind.name.to_owned(), kind.is_fault);
-            census.points.push(Point { kind, is_fault, target, nth, span, at });
+            let (kind, family, is_fault) = (kind.name.into(), kind.family.into(), kind.is_fault);
+            census.points.push(Point { kind, family, is_fault, target, nth, span, at });
         }
     }
 

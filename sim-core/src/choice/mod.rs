@@ -43,6 +43,7 @@ pub use departure::{Amount, Departure};
 #[derive(Debug)]
 pub struct Kind {
     name: &'static str,
+    family: &'static str,
     is_fault: bool,
 }
 
@@ -63,12 +64,18 @@ const SHORTEST_STALL: Duration = Duration::from_millis(1);
 impl Kind {
     /// Harmless variation, which happens often and which a correct program rides out.
     pub const fn timing(name: &'static str) -> Kind {
-        Kind { name, is_fault: false }
+        Kind { name, family: name, is_fault: false }
     }
 
     /// A fault, of which a run gets a few at most.
     pub const fn fault(name: &'static str) -> Kind {
-        Kind { name, is_fault: true }
+        Kind { name, family: name, is_fault: true }
+    }
+
+    /// Says that the kinds of `family` do much the same, as the ways of cutting a connection do.
+    /// A sweep tries one of them on each sort of target before it tries the others.
+    pub const fn in_family(self, family: &'static str) -> Kind {
+        Kind { family, ..self }
     }
 
     pub(crate) fn name(&self) -> &'static str {

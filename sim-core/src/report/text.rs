@@ -7,7 +7,7 @@ use super::diagram::diagram;
 use super::{counted, printable, suite};
 use crate::coverage::{EXCUSED, SOMETIMES};
 use crate::trace::EventKind;
-use crate::{Failure, Groups, Level, Outcome, Summary, Verdict};
+use crate::{Failure, Level, Outcome, Summary, Verdict};
 
 const MOST_DEPARTURES: usize = 10;
 const MOST_CONSEQUENCES: usize = 5;
@@ -240,9 +240,7 @@ fn verdict(summary: &Summary, style: Style) -> String {
 
 fn coverage(summary: &Summary, style: Style) -> Vec<String> {
     let (exercised, mut lines) = (&summary.exercised, Vec::new());
-    if let Some(Groups { tried, total, .. }) = exercised.groups {
-        lines.push(format!("{tried} of {total} pairs of a fault and a place where it can strike"));
-    }
+    lines.extend(exercised.groups.map(|groups| groups.to_string()));
     if let Some((tried, total)) = exercised.singles.filter(|_| !style.brief) {
         lines.push(format!("{tried} of the {total} single departures from the calm run"));
     }

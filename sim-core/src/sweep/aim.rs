@@ -16,8 +16,17 @@ const ASIDE: u64 = 2;
 /// Enough turns for every other task to go first.
 const LAST: u64 = 1000;
 
+/// The departures that a run offers, each to be tried alone.
+#[derive(Default)]
+pub(super) struct Singles {
+    /// One of each [group](Point::group) comes first.
+    pub(super) departures: Vec<Departure>,
+    /// The group of each, as the index of its first departure.
+    pub(super) groups: Vec<usize>,
+}
+
 /// Kinds take turns, so that a rare kind is tried as early as a common one.
-pub(super) fn singles(census: &Census, focus: &[String]) -> Vec<Departure> {
+pub(super) fn singles(census: &Census, focus: &[String]) -> Singles {
     let mut rng = Rng::keyed(0, "aim", 0);
     let mut kinds = BTreeMap::<&str, Vec<_>>::new();
     for point in &census.points {
@@ -34,15 +43,19 @@ pub(super) fn singles(census: &Census, focus: &[String]) -> Vec<Departure> {
         all.extend((0_u64..).zip(candidates).map(|(round, it)| ((round, turn), it.1, it.2)));
     }
     all.sort_by_key(|candidate| candidate.0);
-    let departure = |(_, point, amount): (_, &Point, _)| {
-        Departure::new(&point.kind, point.target.clone(), point.nth, amount)
-    };
-    all.into_iter().map(departure).collect()
+    let (mut groups, mut firsts, mut others) = (BTreeMap::new(), Vec::new(), Vec::new());
+    for (_, point, amount) in all {
+        let group = *groups.entry(point.group()).or_insert(firsts.len());
+        let list = if group == firsts.len() { &mut firsts } else { &mut others };
+        list.push((point.departure(amount), group));
+    }
+    let (departures, groups) = firsts.into_iter().chain(others).unzip();
+    Singles { departures, groups }
 }
 
 /// What else was on offer for the target of `departure`, just before it, and can take its amount.
 pub(super) fn plainer(departure: &Departure, points: &[Point]) -> Vec<Departure> {
-    let place = points.iter().position(|it| (&*it.kind, &*it.target, it.nth) == departure.point());
+    let place = points.iter().position(|it| it.name() == departure.point());
     let Some(place) = place else { return Vec::new() };
     let own = &points[place];
     let is_alike = |it: &&Point| it.target == own.target && it.at == own.at && it.kind != own.kind;
@@ -53,7 +66,7 @@ pub(super) fn plainer(departure: &Departure, points: &[Point]) -> Vec<Departure>
             (Span::Nanos(..), Some(Amount::Time(_))) => departure.amount,
             _ => return None,
         };
-        Some(Departure::new(&point.kind, point.target.clone(), point.nth, amount))
+        Some(point.departure(amount))
     });
     let mut plainer: Vec<_> = fitting.collect();
     plainer.reverse();

@@ -4,18 +4,14 @@ use std::collections::BTreeSet;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Instant;
 
+use super::jobs::Jobs;
 use super::ledger::Ledger;
-use super::runner::{Runner, Shared};
+use super::runner::Runner;
 use super::search::BLOCK;
-use super::subject::Subject;
 use super::tally::{MOST_GROUPS, Sample};
 use super::{Progress, Sweep, confirm};
-use crate::ext::Worker;
 use crate::finding::Key;
 use crate::{Level, Outcome};
-
-/// As much as a main thread has, since futures in debug builds are large.
-const STACK_SIZE: usize = 8 << 20;
 
 #[derive(Default)]
 struct Queue {
@@ -39,26 +35,12 @@ struct Exploration<'a> {
     queue: Mutex<Queue>,
 }
 
-/// Runs the seeds with `runner` and a thread for each of `workers`, and tallies them in `ledger`.
-pub(super) fn explore(
-    runner: &mut Runner<'_>,
-    subject: &(dyn Subject + Sync),
-    shared: &Shared,
-    workers: Vec<Option<Box<dyn Worker>>>,
-    ledger: &Ledger,
-    calm: Option<Outcome>,
-) {
-    let sweep = runner.sweep;
+/// Runs the seeds on all `jobs`, and tallies them in `ledger`.
+pub(super) fn explore(jobs: &mut Jobs<'_>, ledger: &Ledger, calm: Option<Outcome>) {
+    let sweep = jobs.runner.sweep;
     let queue = Mutex::new(Queue { next_seed: sweep.seeds.start, calm, ..Queue::default() });
-    let exploration = &Exploration { sweep, ledger, started: Instant::now(), queue };
-    std::thread::scope(|scope| {
-        for worker in workers {
-            let job = move || exploration.work(&mut Runner::new(sweep, subject, shared, worker));
-            // A job that cannot start leaves its seeds to the others.
-            drop(std::thread::Builder::new().stack_size(STACK_SIZE).spawn_scoped(scope, job));
-        }
-        exploration.work(runner);
-    });
+    let exploration = Exploration { sweep, ledger, started: Instant::now(), queue };
+    jobs.run(sweep.jobs, |runner| exploration.work(runner));
     // These came after the seed that stopped the sweep, so one job would not have run them.
     ledger.lock().waiting.clear();
 }

@@ -1,9 +1,12 @@
 //! A sweep from end to end: the calm run, saved cases, seeds, and a close look at each failure.
 
+use std::collections::BTreeMap;
+use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
+use super::jobs::Jobs;
 use super::ledger::Ledger;
-use super::runner::{self, Runner, Shared};
+use super::runner::{Runner, Shared};
 use super::saved::{self, Replayed};
 use super::shrink::Shrinker;
 use super::subject::Subject;
@@ -11,7 +14,6 @@ use super::tally::Group;
 use super::{Failure, Progress, Summary, Sweep, confirm, explore};
 use crate::case::{Plan, Request};
 use crate::choice::Departure;
-use crate::ext::Worker;
 use crate::{Finding, Level, Outcome};
 
 /// A warning gets this fraction of an error's shrinking.
@@ -24,51 +26,44 @@ pub(super) fn sweep(sweep: &Sweep, subject: &(dyn Subject + Sync)) -> Summary {
     if sweep.is_interrupted() {
         return ledger.summary(sweep);
     }
-    let mut workers = match start_workers(sweep, subject) {
-        Ok(workers) => workers,
+    let shared = Shared::default();
+    let mut jobs = match Jobs::start(sweep, subject, &shared) {
+        Ok(jobs) => jobs,
         Err(error) => {
             let finding = Finding::unsupported(format!("cannot start a worker: {error}"));
             ledger.lock().summary.add(Failure::new(sweep, finding, sweep.seeds.start, 0));
             return ledger.summary(sweep);
         }
     };
-    let shared = Shared::default();
-    let mut runner = Runner::new(sweep, subject, &shared, workers.pop().flatten());
+    let runner = &mut jobs.runner;
 
     // A live run is not meant to repeat, and the replay of one seed should run little else.
     let checks_calm = sweep.attempts.is_none() && sweep.single_seed.is_none_or(|seed| seed == 0);
     let mut replayed = Vec::new();
-    match checks_calm.then(|| confirm::calm_run(&mut runner)).transpose() {
-        Err(unrepeatable) => tally_alone(&mut runner, *unrepeatable, &ledger),
+    match checks_calm.then(|| confirm::calm_run(runner)).transpose() {
+        Err(unrepeatable) => tally_alone(runner, *unrepeatable, &ledger),
         Ok(calm) => {
             let calm = calm.map(|calm| *calm);
-            replayed = saved::replay(&mut runner, &ledger);
+            replayed = saved::replay(runner, &ledger);
             let has_failed = replayed.iter().any(|case| !sweep.expects(&case.finding));
             if let Some(seed) = sweep.single_seed {
-                let outcome = calm.unwrap_or_else(|| explore::run_seed(&mut runner, seed));
-                tally_alone(&mut runner, outcome, &ledger);
+                let outcome = calm.unwrap_or_else(|| explore::run_seed(runner, seed));
+                tally_alone(runner, outcome, &ledger);
             } else if !(sweep.replay_only || (sweep.stop_early && has_failed)) {
-                explore::explore(&mut runner, subject, &shared, workers, &ledger, calm);
-                let entries = &mut *ledger.lock();
-                let singles = shared.get().map_or(&[][..], |calm| &calm.singles);
-                let (exercised, seeds) = (&mut entries.summary.exercised, entries.tally.seeds);
-                exercised.singles = sweep.singles_tried(singles, seeds);
-                exercised.groups = sweep.groups_tried(singles, seeds);
+                explore::explore(&mut jobs, &ledger, calm);
+                if let Some(calm) = shared.get() {
+                    let entries = &mut *ledger.lock();
+                    sweep.count_tried(
+                        &calm.singles,
+                        entries.tally.seeds,
+                        &mut entries.summary.exercised,
+                    );
+                }
             }
         }
     }
-    investigate_all(&mut runner, replayed, &ledger);
+    investigate_all(&mut jobs, replayed, &ledger);
     ledger.summary(sweep)
-}
-
-fn start_workers(
-    sweep: &Sweep,
-    subject: &(dyn Subject + Sync),
-) -> std::io::Result<Vec<Option<Box<dyn Worker>>>> {
-    let count = if sweep.single_seed.is_some() || sweep.replay_only { 1 } else { sweep.jobs };
-    let Some(isolation) = &sweep.isolation else { return Ok((0..count).map(|_| None).collect()) };
-    let workers = isolation.workers(count, &|request| runner::serve(subject, request))?;
-    Ok(workers.into_iter().map(Some).collect())
 }
 
 /// Tallies the only run of a sweep, and keeps its trace if that was asked for.
@@ -83,29 +78,54 @@ fn tally_alone(runner: &mut Runner<'_>, mut outcome: Outcome, ledger: &Ledger) {
     entries.summary.trace = runner.sweep.single_seed.map(|_| outcome);
 }
 
-/// Investigates each failure that the seeds show, then those that only a saved case shows.
-fn investigate_all(runner: &mut Runner<'_>, mut replayed: Vec<Replayed>, ledger: &Ledger) {
-    let (sweep, groups) = (runner.sweep, ledger.lock().tally.groups_by_seed());
+/// The failures that have been investigated. They are saved and listed in the order of their seeds,
+/// whichever job was first.
+#[derive(Default)]
+struct Investigated {
+    waiting: BTreeMap<usize, (Failure, Option<Request>)>,
+    listed: usize,
+    was_hurried: bool,
+}
+
+/// Investigates each failure that the seeds show, one to a job, then those that only a saved case
+/// shows.
+fn investigate_all(jobs: &mut Jobs<'_>, mut replayed: Vec<Replayed>, ledger: &Ledger) {
+    let (sweep, groups) = (jobs.runner.sweep, ledger.lock().tally.groups_by_seed());
     let usual = sweep.time_limit.map(|limit| (limit / 2).max(LEAST_SHRINK_TIME));
     let (limit, started) = (sweep.shrink_time.or(usual), Instant::now());
-    let mut was_hurried = false;
-    for (index, group) in groups.iter().enumerate() {
-        // Errors share the time that is left. A warning takes few runs, so none is set aside for it.
-        let later = groups[index + 1..].iter().filter(|it| it.finding.level == Level::Error);
-        let shares = 1 + later.count() as u32;
-        let share = limit.map(|limit| limit.saturating_sub(started.elapsed()) / shares);
-        let deadline = share.and_then(|share| Instant::now().checked_add(share));
+    let cases = groups.iter().map(|group| {
         let same = replayed.iter().position(|case| case.finding.key() == group.finding.key());
-        let case = same.map(|index| replayed.remove(index));
-        let failure = investigate(runner, group, case, deadline);
-        let is_late = deadline.is_some_and(|deadline| deadline <= Instant::now());
-        was_hurried |= is_late && !failure.departures.is_empty();
-        ledger.lock().conclude(group.finding.key(), failure);
-    }
+        same.map(|index| replayed.remove(index))
+    });
+    let (queue, done) = (Mutex::new(cases.enumerate()), Mutex::new(Investigated::default()));
+    let next = || queue.lock().unwrap_or_else(PoisonError::into_inner).next();
+    jobs.run(groups.len(), |runner| {
+        while let Some((index, case)) = next() {
+            // Errors share the time that is left. A warning takes few runs, so it gets no share.
+            let later = groups[index + 1..].iter().filter(|it| it.finding.level == Level::Error);
+            let shares = (1 + later.count()).div_ceil(sweep.jobs) as u32;
+            let share = limit.map(|limit| limit.saturating_sub(started.elapsed()) / shares);
+            let deadline = share.and_then(|share| Instant::now().checked_add(share));
+            let (failure, unsaved) = investigate(runner, &groups[index], case, deadline);
+            let is_late = deadline.is_some_and(|deadline| deadline <= Instant::now());
+
+            let done = &mut *done.lock().unwrap_or_else(PoisonError::into_inner);
+            done.was_hurried |= is_late && !failure.departures.is_empty();
+            done.waiting.insert(index, (failure, unsaved));
+            while let Some((mut failure, unsaved)) = done.waiting.remove(&done.listed) {
+                if let Some(case) = unsaved {
+                    saved::save(runner, &case, &mut failure);
+                }
+                ledger.lock().conclude(groups[done.listed].finding.key(), failure);
+                done.listed += 1;
+            }
+        }
+    });
     for case in replayed.into_iter().take_while(|_| !sweep.is_interrupted()) {
-        let (key, failure) = (case.finding.key(), saved::failure(runner, case, 0));
+        let (key, failure) = (case.finding.key(), saved::failure(&mut jobs.runner, case, 0));
         ledger.lock().conclude(key, failure);
     }
+    let was_hurried = done.into_inner().is_ok_and(|done| done.was_hurried);
     if let Some(limit) = limit.filter(|_| was_hurried) {
         ledger.lock().summary.notices.push(format!(
             "shrinking stopped at its limit of {}, so a case may be larger than it need be; \
@@ -115,39 +135,37 @@ fn investigate_all(runner: &mut Runner<'_>, mut replayed: Vec<Replayed>, ledger:
     }
 }
 
-/// Confirms, shrinks, explains and saves the failure of `group`, unless a saved case shows it.
+/// Confirms, shrinks and explains the failure of `group`. Returns it with its case, if that is to
+/// be saved.
 fn investigate(
     runner: &mut Runner<'_>,
     group: &Group,
     saved: Option<Replayed>,
     deadline: Option<Instant>,
-) -> Failure {
+) -> (Failure, Option<Request>) {
     let sweep = runner.sweep;
     let mut failure = Failure::new(sweep, group.finding.clone(), group.seed, group.count);
     if sweep.is_interrupted() {
-        return failure;
+        return (failure, None);
     }
     let is_saved = saved.is_some();
     if let Some(case) = saved.filter(|it| it.request.seed == group.seed || failure.expected) {
-        return saved::failure(runner, case, group.count);
+        return (saved::failure(runner, case, group.count), None);
     }
     let is_warning = group.finding.level == Level::Warning;
     if group.finding.level == Level::Unsupported || (is_warning && sweep.stop_early) {
-        return failure;
+        return (failure, None);
     }
     sweep.observe(Progress::Shrinking { seed: group.seed });
     let budget = sweep.shrink_runs / if is_warning { WARNING_SHARE } else { 1 };
     let as_found = failure.clone();
     match shrink(runner, group, budget, deadline, &mut failure) {
         // Nothing is concluded from runs that the interruption may have changed, or saved half shrunk.
-        _ if sweep.is_interrupted() => return as_found,
-        Ok(case) if failure.finding.level == Level::Error && !is_saved => {
-            saved::save(runner, &case, &mut failure);
-        }
-        Ok(_) => {}
-        Err(nondeterminism) => (failure.finding, failure.expected) = (*nondeterminism, false),
+        _ if sweep.is_interrupted() => (as_found, None),
+        Ok(case) if failure.finding.level == Level::Error && !is_saved => (failure, Some(case)),
+        Ok(_) => (failure, None),
+        Err(finding) => (Failure { finding: *finding, expected: false, ..failure }, None),
     }
-    failure
 }
 
 /// Returns the shrunk case, having filled in `failure`.

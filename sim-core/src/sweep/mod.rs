@@ -6,6 +6,7 @@ mod debug_text;
 mod expectation;
 mod explore;
 mod investigate;
+mod jobs;
 mod ledger;
 mod runner;
 mod sample;

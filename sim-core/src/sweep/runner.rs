@@ -3,12 +3,13 @@
 use std::collections::BTreeSet;
 use std::sync::OnceLock;
 
+use super::Sweep;
+use super::aim::{self, Singles};
 use super::sample::Sampler;
-use super::search::BLOCK;
+use super::search::{BLOCK, Survey};
 use super::subject::Subject;
-use super::{Sweep, aim};
 use crate::case::{Input, Plan, Request};
-use crate::choice::Departure;
+use crate::choice::{Census, Departure};
 use crate::ext::Worker;
 use crate::finding::Key;
 use crate::{Finding, Level, Outcome};
@@ -17,7 +18,7 @@ use crate::{Finding, Level, Outcome};
 #[derive(Default)]
 pub(super) struct Calm {
     /// Empty if each block draws its own input, as a block has too few seeds to try them all.
-    pub(super) singles: Vec<Departure>,
+    pub(super) singles: Singles,
     pub(super) sampler: Sampler,
     errors: BTreeSet<Key>,
 }
@@ -29,7 +30,7 @@ pub(super) struct Runner<'a> {
     pub(super) sweep: &'a Sweep,
     pub(super) subject: &'a dyn Subject,
     shared: &'a Shared,
-    worker: Option<Box<dyn Worker>>,
+    pub(super) worker: Option<Box<dyn Worker>>,
     /// The calm run of the latest block, by its first seed.
     block: Option<(u64, Calm)>,
 }
@@ -75,13 +76,13 @@ impl<'a> Runner<'a> {
             if seed % 2 == 1 && turn < fixed {
                 (Plan::default(), turn)
             } else if seed % 4 == 1 && fixed > 0 {
-                (search.plan_for_drawn_input(seed, Box::new(|| self.calm(0))), seed)
+                (search.plan_for_drawn_input(seed, &mut Block { runner: self, first: 0 }), seed)
             } else {
-                (search.plan(seed, Box::new(|| self.calm(0))), 0)
+                (search.plan(seed, &mut Block { runner: self, first: 0 }), 0)
             }
         } else {
             let first = seed - seed % BLOCK;
-            let plan = search.plan(seed, Box::new(move || self.calm(first)));
+            let plan = search.plan(seed, &mut Block { runner: self, first });
             (plan, if search.aims(seed) { first } else { seed })
         };
         Request { plan, ..Request::calm(seed, Input::drawn(input), step_limit) }
@@ -96,9 +97,12 @@ impl<'a> Runner<'a> {
         &self.block.insert(block).1
     }
 
+    fn census_request(&self, seed: u64) -> Request {
+        Request { census: true, ..Request::calm(seed, Input::drawn(seed), self.sweep.step_limit) }
+    }
+
     fn survey(&mut self, seed: u64) -> Calm {
-        let calm = Request::calm(seed, Input::drawn(seed), self.sweep.step_limit);
-        let mut outcome = self.run(&Request { census: true, ..calm });
+        let mut outcome = self.run(&self.census_request(seed));
         self.study(&mut outcome)
     }
 
@@ -118,7 +122,7 @@ impl<'a> Runner<'a> {
             singles: if self.subject.aims_at_one_input() {
                 aim::singles(&census, focus)
             } else {
-                Vec::new()
+                Singles::default()
             },
             sampler: Sampler::new(census, focus),
             errors: outcome.findings.iter().map(Finding::key).collect(),
@@ -146,5 +150,23 @@ impl<'a> Runner<'a> {
             Some(primary) => Some(primary).filter(|primary| primary.key() == *key),
             None => outcome.findings.iter().find(|warning| warning.key() == *key),
         }
+    }
+}
+
+/// The input of the seed `first`, which the later seeds of its block share.
+struct Block<'a, 'b> {
+    runner: &'a mut Runner<'b>,
+    first: u64,
+}
+
+impl Survey for Block<'_, '_> {
+    fn calm(&mut self) -> &Calm {
+        self.runner.calm(self.first)
+    }
+
+    fn census_after(&mut self, script: &[Departure]) -> Census {
+        let plan = Plan::scripted(script.to_vec());
+        let request = Request { plan, ..self.runner.census_request(self.first) };
+        self.runner.run(&request).census.unwrap_or_default()
     }
 }

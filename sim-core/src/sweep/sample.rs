@@ -1,11 +1,11 @@
-//! Picks one promising fault of a run for each seed that asks, so that any stretch of seeds is good.
+//! Picks promising faults of a run for each seed that asks, so that any stretch of seeds is good.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use super::aim;
 use crate::Rng;
-use crate::choice::{Amount, Census, Departure, Span};
+use crate::choice::{Amount, Census, Departure, Point, Span};
 
 /// 2^64 over the golden ratio. Its multiples spread as evenly as any sequence can.
 const GOLDEN: u64 = 0x9e37_79b9_7f4a_7c15;
@@ -13,7 +13,7 @@ const WHOLE: u64 = 1 << 24;
 /// How much less a point weighs outside the sweep's focus.
 const ASIDE: u64 = 8;
 /// A drawn duration is the longest one, halved at most this often.
-const HALVINGS: u64 = 8;
+const HALVINGS: usize = 8;
 
 #[derive(Default)]
 pub(super) struct Sampler {
@@ -26,16 +26,21 @@ pub(super) struct Sampler {
 
 impl Sampler {
     pub(super) fn new(census: Census, focus: &[String]) -> Self {
-        let faults = census.points.iter().filter(|point| point.is_fault).count() as u64;
-        let mut kinds = BTreeMap::<&str, Vec<(u64, usize)>>::new();
         // Random draws vary the timing well enough.
-        let points = census.points.iter().enumerate();
-        for (index, point) in points.filter(|(_, point)| point.is_fault) {
-            let weight = WHOLE / point.nth.max(1) / if point.is_in(focus) { 1 } else { ASIDE };
+        let faults = || census.points.iter().enumerate().filter(|(_, point)| point.is_fault);
+        let weight = |point: &Point| WHOLE / point.nth.max(1);
+        let mut totals = BTreeMap::<_, u64>::new();
+        faults().for_each(|(_, point)| *totals.entry(point.group()).or_default() += weight(point));
+        let mut kinds = BTreeMap::<&str, Vec<(u64, usize)>>::new();
+        for (index, point) in faults() {
+            // Groups weigh the same, so that a rare message is hit as often as a common one.
+            let share = weight(point) * WHOLE / totals[&point.group()].max(1);
+            let share = share / if point.is_in(focus) { 1 } else { ASIDE };
             let points = kinds.entry(&point.kind).or_default();
-            points.push((points.last().map_or(0, |last| last.0) + weight.max(1), index));
+            points.push((points.last().map_or(0, |last| last.0) + share.max(1), index));
         }
-        Sampler { kinds: kinds.into_values().collect(), census, faults }
+        let (kinds, faults) = (kinds.into_values().collect(), faults().count() as u64);
+        Sampler { kinds, census, faults }
     }
 
     /// The kinds take turns, and one turn's point lies far from those of the turns before it.
@@ -44,17 +49,35 @@ impl Sampler {
         let share = u128::from(turn.wrapping_mul(GOLDEN));
         let weight = ((share * u128::from(points.last()?.0)) >> 64) as u64;
         let point = &self.census.points[points[points.partition_point(|it| it.0 <= weight)].1];
-        let amount = match point.span {
-            // The calm run cannot show the timers that a fault sets off, such as a back-off.
-            Span::Nanos(low, high) if rng.below(2) == 0 => {
-                let nanos = (high >> rng.below(HALVINGS)).max(low);
-                Some(Amount::Time(Duration::from_nanos(nanos)))
-            }
-            _ => {
-                let amounts = aim::amounts(point, &self.census);
-                amounts[rng.index(amounts.len()).min(rng.index(amounts.len()))]
-            }
-        };
-        Some(Departure::new(&point.kind, point.target.clone(), point.nth, amount))
+        Some(promising(point, &self.census, rng))
     }
+
+    /// A departure at a point that only the run with the census `after` has, such as a retry.
+    pub(super) fn pick_new(&self, after: &Census, rng: &mut Rng) -> Option<Departure> {
+        let known = BTreeSet::from_iter(self.census.points.iter().map(Point::name));
+        let mut groups = BTreeMap::<_, Vec<_>>::new();
+        for point in after.points.iter().filter(|point| !known.contains(&point.name())) {
+            groups.entry(point.group()).or_default().push(point);
+        }
+        let points = groups.values().nth(rng.index(groups.len().max(1)))?;
+        Some(promising(points[early(points.len(), rng)], after, rng))
+    }
+}
+
+/// An index below `count`, more often a low one.
+fn early(count: usize, rng: &mut Rng) -> usize {
+    rng.index(count).min(rng.index(count))
+}
+
+fn promising(point: &Point, census: &Census, rng: &mut Rng) -> Departure {
+    point.departure(match point.span {
+        // A run cannot show the timers that the departure sets off, such as a back-off.
+        Span::Nanos(low, high) if rng.below(2) == 0 => {
+            Some(Amount::Time(Duration::from_nanos((high >> early(HALVINGS, rng)).max(low))))
+        }
+        _ => {
+            let amounts = aim::amounts(point, census);
+            amounts[early(amounts.len(), rng)]
+        }
+    })
 }

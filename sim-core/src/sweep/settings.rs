@@ -4,10 +4,9 @@ use std::collections::BTreeSet;
 use std::hash::{BuildHasher, RandomState};
 use std::ops::Range;
 
-use super::Groups;
+use super::aim::Singles;
 use super::search::{BLOCK, aimed_before};
-use super::{Shard, Sweep};
-use crate::choice::Departure;
+use super::{Exercised, Groups, Shard, Sweep};
 use crate::report::seed::parse as parse_number;
 use crate::time::parse_duration;
 use crate::{Error, Finding};
@@ -103,31 +102,23 @@ impl Sweep {
             .then(|| below(self.seeds.end).saturating_sub(below(self.seeds.start)))
     }
 
-    /// How many of the calm run's `singles` the first `seeds` seeds tried, and how many there are.
-    pub(super) fn singles_tried(&self, singles: &[Departure], seeds: u64) -> Option<(u64, u64)> {
-        let (start, total) = (self.seeds.start, singles.len() as u64);
-        let tried = aimed_before(start, start + seeds).min(total);
+    /// Notes how many of the calm run's `singles` the first `seeds` seeds tried.
+    pub(super) fn count_tried(&self, singles: &Singles, seeds: u64, exercised: &mut Exercised) {
+        let (start, groups) = (self.seeds.start, &singles.groups);
         let is_whole = self.shard.is_none() && self.single_seed.is_none();
-        (is_whole && total > 0 && self.search.strategy().aims(0)).then_some((tried, total))
-    }
-
-    /// Like [`singles_tried`](Self::singles_tried), by kind and target.
-    pub(super) fn groups_tried(&self, singles: &[Departure], seeds: u64) -> Option<Groups> {
-        let (tried, total) = self.singles_tried(singles, seeds)?;
-        let is_tried = |index: u64| {
-            (index + total - aimed_before(0, self.seeds.start) % total) % total < tried
-        };
-        let (mut all, mut tried, mut last) = (BTreeSet::new(), BTreeSet::new(), 0);
-        for (index, single) in (0..).zip(singles) {
-            let (kind, target, _) = single.point();
-            if all.insert((kind, target)) {
-                last = index;
-            }
-            tried.extend(is_tried(index).then_some((kind, target)));
+        let Some(last) = groups.iter().max() else { return };
+        if !is_whole || !self.search.strategy().aims(0) {
+            return;
         }
+        let total = groups.len() as u64;
+        let (first, tried) =
+            (aimed_before(0, start) % total, aimed_before(start, start + seeds).min(total));
+        exercised.singles = Some((tried, total));
+        let tried =
+            BTreeSet::from_iter(groups.iter().cycle().skip(first as usize).take(tried as usize));
+        let (tried, total) = (tried.len() as u64, *last as u64 + 1);
         // Every other seed aims, from seed 2.
-        let seeds_needed = last * 2 + 3;
-        Some(Groups { tried: tried.len() as u64, total: all.len() as u64, seeds_needed })
+        exercised.groups = Some(Groups { tried, total, seeds_needed: total * 2 + 1 });
     }
 }
 

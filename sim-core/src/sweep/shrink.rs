@@ -151,7 +151,7 @@ impl<'a, 'b> Shrinker<'a, 'b> {
         }
         let calm = Request::calm(self.best.seed, self.best.input.clone(), self.best.step_limit);
         let census = self.runner.run(&Request { census: true, ..calm }).census;
-        let mut singles = aim::singles(&census.unwrap_or_default(), &[]);
+        let mut singles = aim::singles(&census.unwrap_or_default(), &[]).departures;
         singles.sort_by_cached_key(|single| {
             let likeness = |it: &Departure| (it.target == single.target, it.kind == single.kind);
             std::cmp::Reverse(self.script().iter().map(likeness).max())

@@ -1,6 +1,7 @@
 //! The result of a sweep.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
@@ -119,7 +120,7 @@ pub struct Exercised {
     pub orders: u64,
     /// How many of the calm run's single departures were tried, and how many it has.
     pub singles: Option<(u64, u64)>,
-    /// The same, counting as one all that do the same thing to the same target.
+    /// The same, counting as one all that do the same sort of thing to the same sort of target.
     #[serde(default)]
     pub groups: Option<Groups>,
     /// By group, the names that were [required](Self::require) and that no run exercised.
@@ -137,6 +138,13 @@ pub struct Groups {
     pub total: u64,
     /// How many seeds from 0 try them all.
     pub seeds_needed: u64,
+}
+
+impl fmt::Display for Groups {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Groups { tried, total, .. } = self;
+        write!(formatter, "{tried} of {total} pairs of a fault and a place where it can strike")
+    }
 }
 
 impl Exercised {

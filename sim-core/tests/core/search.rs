@@ -41,6 +41,31 @@ fn a_target_in_focus_is_hit_first_and_again_in_any_stretch_of_seeds() {
 }
 
 #[test]
+fn one_departure_of_each_group_goes_first() {
+    static RESET: Kind = Kind::fault("reset").in_family("cut");
+    let summary = Sweep::new().search(Search::Aimed).seeds(0..5).run(|| async {
+        for client in 0..500 {
+            [&CUT, &RESET].into_iter().for_each(|it| _ = it.happens(|| format!("client-{client}")));
+        }
+        // The odd seeds sample faults too.
+        assert!(!CUT.happens(|| "server".into()) || sim_core::ext::seed() % 2 == 1);
+    });
+    let groups = summary.exercised.groups.unwrap();
+    assert_eq!((summary.failed, groups.tried, groups.total, groups.seeds_needed), (1, 2, 2, 5));
+}
+
+#[test]
+fn a_fault_is_followed_into_the_retry_that_it_sets_off() {
+    let summary = Sweep::new().search(Search::Aimed).seeds(0..8).run(|| async {
+        for _ in 0..1000 {
+            assert!(!(CUT.happens(|| "request".into()) && CUT.happens(|| "retry".into())));
+        }
+    });
+    let failure = only_failure(&summary);
+    assert_eq!((failure.seed, failure.departures.len()), (7, 2));
+}
+
+#[test]
 fn a_delay_is_aimed_at_the_very_instant_of_a_timer() {
     static HOLD: Kind = Kind::fault("hold");
     let summary = Sweep::new().seeds(0..20).run(|| async {
@@ -95,6 +120,25 @@ fn failures_are_grouped_by_cause_and_the_calm_runs_error_hides_none() {
     let expected = [("banner", None), ("lost", Some("a")), ("lost", Some("b"))];
     assert_eq!(BTreeSet::from_iter(causes), expected.into());
     assert_eq!(summary.failures.iter().map(|failure| failure.count).sum::<u64>(), 40);
+}
+
+#[test]
+fn failures_are_shrunk_side_by_side_and_saved_in_the_order_of_their_seeds() {
+    let folder = tempfile::tempdir().unwrap();
+    let saved = [1, 2].map(|jobs| {
+        let file = folder.path().join(format!("{jobs}.toml"));
+        // On two jobs, neither failure gets on until the other is being shrunk too.
+        let together = std::sync::Barrier::new(jobs);
+        let sweep = Sweep::new().jobs(jobs).regressions(&file).unwrap().on_progress(move |it| {
+            if matches!(it, Progress::Shrinking { .. }) {
+                together.wait();
+            }
+        });
+        let summary = sweep.run(|| async { ["a", "b"].into_iter().for_each(fail_if_cut) });
+        assert_eq!(summary.failures.len(), 2);
+        std::fs::read_to_string(file).unwrap()
+    });
+    assert_eq!(saved[0], saved[1]);
 }
 
 #[test]

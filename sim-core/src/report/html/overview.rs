@@ -137,7 +137,10 @@ fn settings(summary: &Summary) -> Vec<Fact> {
         fact("command", scope.command.clone()),
         fact("host", extra::<Option<String>>(summary, "host")),
         fact("expected bugs", scope.expect.clone()),
-        fact("search", singles.into_iter().chain(orders)),
+        fact(
+            "search",
+            [exercised.groups.map(|it| it.to_string()), singles, orders].into_iter().flatten(),
+        ),
         fact("notes", summary.notices.clone()),
         fact("digest", (summary.seeds > 0).then(|| format!("{:016x}", summary.digest))),
     ]

@@ -1,4 +1,4 @@
-//! The search for slow runs: faults are combined only once each has been tried alone.
+//! The search for slow runs: faults are combined at random only once each has been tried alone.
 
 use super::mixed::{self, Mixed};
 use super::{Strategy, Survey};
@@ -11,17 +11,16 @@ impl Strategy for Aimed {
         Mixed.aims(seed)
     }
 
-    fn plan(&self, seed: u64, survey: Survey<'_>) -> Plan {
-        let calm = survey();
-        let mut plan = mixed::plan(seed, calm);
-        if plan.script.is_empty() && mixed::is_first_lap(seed, calm) {
+    fn plan(&self, seed: u64, survey: &mut dyn Survey) -> Plan {
+        let mut plan = Mixed.plan(seed, survey);
+        if plan.script.is_empty() && mixed::is_first_lap(seed, survey.calm()) {
             plan.draws = Some(Draws::Timing);
         }
         plan
     }
 
     /// Departures are aimed at the main input only, so half of these seeds inject faults at random.
-    fn plan_for_drawn_input(&self, seed: u64, survey: Survey<'_>) -> Plan {
+    fn plan_for_drawn_input(&self, seed: u64, survey: &mut dyn Survey) -> Plan {
         if seed % 8 == 5 { Mixed.plan(seed, survey) } else { self.plan(seed, survey) }
     }
 }

@@ -1,10 +1,15 @@
 //! The default search. Of every four seeds, two aim a departure, one samples a fault, and one draws
 //! at random.
 
-use super::{Strategy, Survey, aimed_before};
+use super::{BLOCK, Strategy, Survey, aimed_before};
 use crate::Rng;
 use crate::case::{Draws, Order, Plan};
+use crate::choice::Departure;
 use crate::sweep::runner::Calm;
+
+/// How many faults a seed of a block may sample. A bug that needs a rare input needs every chance
+/// that the input gives, but more faults than this hide each other.
+const MOST_SAMPLED: u64 = 4;
 
 pub(super) struct Mixed;
 
@@ -13,40 +18,50 @@ impl Strategy for Mixed {
         seed.is_multiple_of(2)
     }
 
-    fn plan(&self, seed: u64, survey: Survey<'_>) -> Plan {
-        plan(seed, survey())
+    fn plan(&self, seed: u64, survey: &mut dyn Survey) -> Plan {
+        let mut rng = Rng::keyed(seed, "plan", 0);
+        let order = [Order::Fifo, Order::Random, Order::Priority][rng.index(3)];
+        let (mut script, draws) = departures(seed, survey.calm(), &mut rng);
+        // Every other sampled fault is followed into what it sets off, such as a retry.
+        if seed % 8 == 7 && !script.is_empty() {
+            let after = survey.census_after(&script);
+            script.extend(survey.calm().sampler.pick_new(&after, &mut rng));
+        }
+        Plan { script, order: if draws.is_some() { order } else { Order::Fifo }, draws }
     }
 }
 
 /// Whether the seeds before `seed` have left one of the calm run's single departures untried.
 pub(super) fn is_first_lap(seed: u64, calm: &Calm) -> bool {
-    aimed_before(0, seed) < calm.singles.len() as u64
+    aimed_before(0, seed) < calm.singles.departures.len() as u64
 }
 
-pub(super) fn plan(seed: u64, calm: &Calm) -> Plan {
-    let mut rng = Rng::keyed(seed, "plan", 0);
-    let order = [Order::Fifo, Order::Random, Order::Priority][rng.index(3)];
-    // What a run may draw at random: nothing, harmless timing, or timing and a few faults.
+/// The departures that `seed` is about, and what it draws at random beside them.
+fn departures(seed: u64, calm: &Calm, rng: &mut Rng) -> (Vec<Departure>, Option<Draws>) {
+    // What a run may draw: nothing, harmless timing, or timing and a few faults.
     let (nothing, timing) = (None, Some(Draws::Timing));
     let faults = Some(Draws::Swarm { chances: calm.sampler.faults });
-    let (is_first_lap, singles) = (is_first_lap(seed, calm), calm.singles.len() as u64);
+    let (is_first_lap, singles) = (is_first_lap(seed, calm), &calm.singles.departures);
 
-    // The departure that this seed is about, and two choices of what to draw beside it.
-    let (departure, beside) = if Mixed.aims(seed) && singles > 0 {
+    let (script, beside) = if Mixed.aims(seed) && !singles.is_empty() {
         // The first lap tries each single departure alone, so that a failure has one cause.
-        let single = calm.singles[(aimed_before(0, seed) % singles) as usize].clone();
-        (Some(single), if is_first_lap { [nothing, nothing] } else { [timing, faults] })
+        let single = singles[(aimed_before(0, seed) % singles.len() as u64) as usize].clone();
+        (vec![single], if is_first_lap { [nothing, nothing] } else { [timing, faults] })
+    } else if seed.is_multiple_of(BLOCK) {
+        // A fault would excuse some of the bugs that an input shows by itself.
+        return (Vec::new(), timing);
     } else if Mixed.aims(seed) {
         // A block has too few seeds for a lap, so it samples the faults of its input.
-        (calm.sampler.pick(seed / 2, &mut rng), [nothing, timing])
-    } else if seed % 4 == 3 && singles > 0 {
+        let more = Vec::from_iter((0..rng.below(MOST_SAMPLED)).map(|_| rng.below(u64::MAX)));
+        let turns = [aimed_before(0, seed) - seed / BLOCK].into_iter().chain(more);
+        (turns.filter_map(|turn| calm.sampler.pick(turn, rng)).collect(), [nothing, timing])
+    } else if seed % 4 == 3 && !singles.is_empty() {
         // Sampling makes a stretch of seeds late in a long lap as good as the first stretch.
         let beside = if is_first_lap { [nothing, timing] } else { [timing, faults] };
-        (calm.sampler.pick(seed / 4, &mut rng), beside)
+        (Vec::from_iter(calm.sampler.pick(seed / 4, rng)), beside)
     } else {
-        (None, [nothing, nothing])
+        (Vec::new(), [nothing, nothing])
     };
-    let draws = if departure.is_some() { beside[rng.index(2)] } else { faults };
-    let order = if draws.is_some() { order } else { Order::Fifo };
-    Plan { script: Vec::from_iter(departure), order, draws }
+    let draws = if script.is_empty() { faults } else { beside[rng.index(2)] };
+    (script, draws)
 }

@@ -9,6 +9,7 @@ use std::str::FromStr;
 use super::runner::Calm;
 use crate::Error;
 use crate::case::Plan;
+use crate::choice::{Census, Departure};
 
 /// The seeds of a block that aim a fault share one input, and so one calm run.
 pub(super) const BLOCK: u64 = 8;
@@ -21,7 +22,7 @@ pub enum Search {
     /// promising one, and the rest pick a scheduler and some kinds of departure, and draw at random.
     #[default]
     Mixed,
-    /// For slow runs: like `Mixed`, but faults are combined only once each has been tried alone.
+    /// For slow runs: like `Mixed`, but faults are combined at random only once each has been tried alone.
     Aimed,
     /// Random scheduling, with every kind of departure at a fixed rate. It is the baseline that
     /// the others are measured against.
@@ -41,20 +42,26 @@ impl FromStr for Search {
     }
 }
 
-/// Surveys the calm run, of the seed's block if the test has an input. That may cost a run.
-pub(super) type Survey<'a> = Box<dyn FnOnce() -> &'a Calm + 'a>;
+/// The runs that a strategy may learn from. They are of the seed's block if the test has an input.
+pub(super) trait Survey {
+    /// The calm run, which is made once.
+    fn calm(&mut self) -> &Calm;
 
-/// A way to search. A plan depends on nothing but the seed and the calm run, so that a seed
-/// replays alone and shards add up to the whole.
+    /// Makes a run with `script`, and returns its census.
+    fn census_after(&mut self, script: &[Departure]) -> Census;
+}
+
+/// A way to search. A plan depends on nothing but the seed and the runs of its [`Survey`], so that
+/// a seed replays alone and shards add up to the whole.
 pub(super) trait Strategy {
     /// Whether `seed` tries one of the calm run's single departures, and so shares its input.
     fn aims(&self, seed: u64) -> bool;
 
     /// The plan of a seed other than 0.
-    fn plan(&self, seed: u64, survey: Survey<'_>) -> Plan;
+    fn plan(&self, seed: u64, survey: &mut dyn Survey) -> Plan;
 
     /// The plan of a seed that draws an input beside a test's fixed ones.
-    fn plan_for_drawn_input(&self, seed: u64, survey: Survey<'_>) -> Plan {
+    fn plan_for_drawn_input(&self, seed: u64, survey: &mut dyn Survey) -> Plan {
         self.plan(seed, survey)
     }
 }

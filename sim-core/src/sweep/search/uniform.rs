@@ -10,7 +10,7 @@ impl Strategy for Uniform {
         false
     }
 
-    fn plan(&self, _seed: u64, _survey: Survey<'_>) -> Plan {
+    fn plan(&self, _seed: u64, _survey: &mut dyn Survey) -> Plan {
         Plan { script: Vec::new(), order: Order::Random, draws: Some(Draws::Uniform) }
     }
 }

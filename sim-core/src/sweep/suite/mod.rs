@@ -54,6 +54,7 @@ mod test;
 use std::future::Future;
 use std::sync::{Mutex, PoisonError};
 
+use super::jobs::STACK_SIZE;
 use super::ledger::Ledger;
 use super::{Failure, Summary, Sweep};
 use crate::report::suite::{conclude, obstacle_to_all};
@@ -61,9 +62,6 @@ use crate::{Error, Finding};
 pub use events::{Event, Selection, current, report, selection};
 use search::Warnings;
 use test::Test;
-
-/// As much as a main thread has, since futures in debug builds are large.
-const STACK_SIZE: usize = 8 << 20;
 
 /// A test runner with its tests.
 pub trait Suite: Sync {

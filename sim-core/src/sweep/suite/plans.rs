@@ -44,7 +44,7 @@ impl Plans {
         ranked.sort_by_key(|(rank, ..)| *rank);
         let points = own.take(MOST_POINTS).map(|it| (it.clone(), past_next_timer(it, census)));
         Plans {
-            singles: ranked.into_iter().map(|(_, point, amount)| at(point, amount)).collect(),
+            singles: ranked.into_iter().map(|(_, point, amount)| point.departure(amount)).collect(),
             points: points.collect(),
         }
     }
@@ -77,7 +77,7 @@ impl Plans {
                     Some(Amount::Time(Duration::from_nanos(whole.max(low))))
                 }
             };
-            at(point, amount)
+            point.departure(amount)
         });
         let script = script.collect();
         Plan { draws: seed.is_multiple_of(2).then_some(Draws::Timing), ..Plan::scripted(script) }
@@ -86,12 +86,8 @@ impl Plans {
     /// The delay with which `departure` would just outlast the next timer.
     pub(super) fn likely_threshold(&self, departure: &Departure) -> Option<u64> {
         let mut points = self.points.iter();
-        points.find(|(it, _)| (&*it.kind, &*it.target, it.nth) == departure.point())?.1
+        points.find(|(it, _)| it.name() == departure.point())?.1
     }
-}
-
-fn at(point: &Point, amount: Option<Amount>) -> Departure {
-    Departure::new(&point.kind, point.target.clone(), point.nth, amount)
 }
 
 /// Some indexes below `count`: the first, the last, the second, and then ever finer fractions.
