@@ -236,15 +236,20 @@ impl<'a> Plan<'a> {
         beside_twin.chain(self.interruptions(Step::cut)).collect()
     }
 
-    /// Two sessions make the same calls with the same ids. The second cancels its own, and later
-    /// leaves with calls in flight. Then each in turn is replaced while the other stays.
+    /// Two sessions make the same calls with the same ids. Each cancels its own once, since either
+    /// may be the one that a shared table forgets. The second later leaves with calls in flight.
+    /// Then each in turn is replaced while the other stays.
     fn two_clients(&self) -> Vec<Step> {
         let mut steps = Vec::new();
         for example in self.working() {
             let (both, wait) = (call(example).overlap(), idle(example.takes * 2 + AFTERMATH));
-            steps.extend([both.clone(), wait.clone(), both.clone(), wait.clone()]);
             let cancelled = both.clone().cancel(self.midway(example));
-            steps.extend([both, wait.clone(), cancelled, wait].map(|step| step.client(2)));
+            for (client, calls) in
+                [(1, [&both, &both, &cancelled]), (2, [&both, &cancelled, &both])]
+            {
+                let paced = calls.into_iter().flat_map(|call| [call.clone(), wait.clone()]);
+                steps.extend(paced.map(|step| step.client(client)));
+            }
         }
         steps.extend(self.working().map(|example| call(example).overlap()));
         steps.extend(self.close_in_flight().into_iter().map(|step| step.client(2)));
