@@ -6,7 +6,7 @@ import java.util.regex.Pattern;
 
 public class Server {
     static String field(String line, String name) {
-        var found = Pattern.compile("\"" + name + "\":(\"[^\"]*\"|\\d+)").matcher(line);
+        var found = Pattern.compile("\"" + name + "\":(\"(?:\\\\.|[^\"\\\\])*\"|-?\\d+)").matcher(line);
         return found.find() ? found.group(1) : "";
     }
 

@@ -54,7 +54,10 @@ impl Project {
     }
 
     fn new(runtime: Runtime, files: &[&str]) -> Project {
-        let folder = Folder::with("");
+        Project::in_folder(Folder::with(""), runtime, files)
+    }
+
+    fn in_folder(folder: Folder, runtime: Runtime, files: &[&str]) -> Project {
         for file in files {
             let name = file.rsplit('/').next().unwrap();
             folder.write(name, fs::read(shared("programs").join(file)).unwrap());

@@ -43,6 +43,12 @@ impl Folder {
         folder
     }
 
+    /// Bun lists every folder above its own, and other programs keep changing the temporary one.
+    #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+    pub(crate) fn in_quiet_parent() -> Folder {
+        Folder(TempDir::new_in(env!("CARGO_TARGET_TMPDIR")).unwrap())
+    }
+
     pub(crate) fn with_example(name: &str) -> Folder {
         Folder::with(fs::read(example(&format!("{name}.toml"))).unwrap())
     }

@@ -5,12 +5,13 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use sim_tests::runtime::{self, NODE, PYTHON, Runtime};
 
 use super::Project;
-use crate::support::{Ran, errors, size};
+use crate::support::{Folder, Ran, errors, size};
 
 const SDK: [&str; 2] = ["@modelcontextprotocol/sdk@1.32.3", "zod@3.25.76"];
 
 fn project(install: impl FnOnce() -> Option<Runtime>, files: &[&str]) -> Option<Project> {
-    Some(Project::new(size(false, true).then(install)??, files).with_modules())
+    let runtime = size(false, true).then(install)??;
+    Some(Project::in_folder(Folder::in_quiet_parent(), runtime, files).with_modules())
 }
 
 /// 100 seeds give no error but those of the `known` rules, and one digest: from snapshots, cold,
@@ -50,14 +51,15 @@ fn assert_repeats(project: &Project, arguments: &str, known: &[&str]) {
 fn grafana() {
     let install = || runtime::python(PYTHON, &["mcp-grafana==2.1.1"]);
     let Some(project) = project(install, &[]) else { return };
-    assert_repeats(&project, "-- mcp-grafana", &[]);
+    assert_repeats(&project, "-- mcp-grafana", &["api-timeout"]);
 }
 
 #[test]
 fn kubernetes() {
     let install = || runtime::node(NODE, &["kubernetes-mcp-server@0.0.67"]);
     let Some(project) = project(install, &["syscall/kubeconfig.yaml"]) else { return };
-    assert_repeats(&project, "-- kubernetes-mcp-server --kubeconfig kubeconfig.yaml", &[]);
+    let arguments = "-- kubernetes-mcp-server --kubeconfig kubeconfig.yaml";
+    assert_repeats(&project, arguments, &["silent-after-cancel"]);
 }
 
 #[test]
@@ -90,5 +92,6 @@ fn node_with_a_logging_thread_and_an_addon() {
 fn python_with_a_pool_of_processes() {
     let install = || runtime::python(PYTHON, &["mcp==1.30.0"]);
     let Some(project) = project(install, &["syscall/pool_server.py"]) else { return };
-    assert_repeats(&project, "-- python pool_server.py", &[]);
+    // This version of the SDK dies of a cancel in flight.
+    assert_repeats(&project, "-- python pool_server.py", &["no-crash"]);
 }

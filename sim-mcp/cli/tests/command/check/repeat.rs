@@ -81,8 +81,17 @@ fn python_servers() {
     assert_one_digest(&official, &[], "mcp-server-time");
     let git = ["--setup", REPOSITORY, "--tool", r#"git_log={"repo_path":"/.scratch"}"#];
     assert_one_digest(&official, &git, "mcp-server-git --repository {scratch}");
-    assert_one_digest(&others, &[], "mcp-server-calculator");
-    assert_one_digest(&others, &[], "mcp-server-sqlite --db-path {scratch}/data.db");
-    assert_one_digest(&others, &[], "mcp-text-editor");
-    assert_one_digest(&others, &[], "env ALLOW_COMMANDS=pwd mcp-shell-server");
+    let read =
+        r#"get_text_file_contents={"files":[{"file_path":"/etc/passwd","ranges":[{"start":1}]}]}"#;
+    for (tool, command) in [
+        (r#"calculate={"expression":"6*7"}"#, "mcp-server-calculator"),
+        (read, "mcp-text-editor"),
+        (
+            r#"shell_execute={"command":["pwd"],"directory":"/"}"#,
+            "env ALLOW_COMMANDS=pwd mcp-shell-server",
+        ),
+    ] {
+        assert_one_digest(&others, &["--tool", tool], command);
+    }
+    assert_one_digest(&others, &["--all-tools"], "mcp-server-sqlite --db-path {scratch}/data.db");
 }
