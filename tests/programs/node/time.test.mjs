@@ -27,6 +27,7 @@ test('every clock shows that an hour has passed', async () => {
     context: () => vm.runInContext('Date.now()', context),
   };
   const before = Object.values(clocks).map((clock) => clock());
+  assert.ok(process.hrtime.bigint() > 0n && os.uptime() > 0);
   await sleep(HOUR);
   Object.entries(clocks).forEach(([name, clock], index) => {
     assert.ok(Math.abs(clock() - before[index] - HOUR) <= 1000, name);

@@ -4,6 +4,14 @@
 const host = require('./host.cjs');
 const { binding, internal } = require('./internals.cjs');
 
+// A real monotonic clock is never at 0, and programs take 0 to mean "not set".
+const BOOT_MICROSECONDS = 1e9;
+
+/** Microseconds since the machine booted. */
+function sinceBoot() {
+  return BOOT_MICROSECONDS + host.readClock();
+}
+
 /** The wall clock in milliseconds, as `Date.now` gives it. */
 function wallClock() {
   return Math.floor((host.time.epoch + host.readClock()) / 1000);
@@ -20,11 +28,11 @@ function installHighResolutionTime() {
   const words = methods.hrtimeBuffer;
   const nanoseconds = new BigUint64Array(words.buffer, 0, 1);
   methods.hrtime = () => {
-    const now = host.readClock();
+    const now = sinceBoot();
     words.set([0, Math.floor(now / 1e6), (now % 1e6) * 1000]);
   };
   methods.hrtimeBigInt = () => {
-    nanoseconds[0] = BigInt(host.readClock()) * 1000n;
+    nanoseconds[0] = BigInt(sinceBoot()) * 1000n;
   };
 }
 
@@ -53,4 +61,4 @@ function begin() {
   milestones[constants.NODE_PERFORMANCE_MILESTONE_TIME_ORIGIN_TIMESTAMP] = host.time.epoch + host.time.started;
 }
 
-module.exports = { begin, install, wallClock };
+module.exports = { begin, install, sinceBoot, wallClock };

@@ -1,6 +1,7 @@
 // What the program is told about its process and its machine: the same in every run, anywhere.
 'use strict';
 
+const clocks = require('./clocks.cjs');
 const host = require('./host.cjs');
 const { binding, define } = require('./internals.cjs');
 
@@ -36,7 +37,7 @@ function describeProcess() {
 function describeMachine() {
   Object.assign(binding('os'), {
     getHostname: () => hostName,
-    getUptime: () => host.readClock() / 1e6,
+    getUptime: () => clocks.sinceBoot() / 1e6,
     getLoadAvg: (/** @type {Float64Array} */ averages) => averages.fill(0),
     getTotalMem: () => MEMORY,
     getFreeMem: () => MEMORY / 2,
