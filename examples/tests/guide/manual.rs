@@ -164,7 +164,7 @@ async fn the_gateway_answers() -> Result<(), Box<dyn std::error::Error>> {
 
 #[rustfmt::skip]
 mod harness {
-    use rmcp::transport::streamable_http_server::StreamableHttpService;
+    use rmcp::transport::streamable_http_server::{StreamableHttpServerConfig, StreamableHttpService};
     use rmcp::transport::streamable_http_server::session::local::LocalSessionManager;
     use serde_json::Value;
     use sim_mcp::harness::{Driver, DriverRequest, Error};
@@ -184,7 +184,8 @@ mod harness {
 
     async fn serve() -> std::io::Result<()> {
         let sessions = std::sync::Arc::new(LocalSessionManager::default());
-        let service = StreamableHttpService::new(|| Ok(Adder), sessions, Default::default());
+        let config = StreamableHttpServerConfig::default().with_allowed_origins(["http://localhost:8000"]);
+        let service = StreamableHttpService::new(|| Ok(Adder), sessions, config);
         let routes = axum::Router::new().nest_service("/mcp", service);
         axum::serve(tokio::net::TcpListener::bind("localhost:8000").await?, routes).await
     }
