@@ -312,14 +312,14 @@ impl Circumstances<'_> {
             Fate::Answered | Fate::Abandoned => true,
             Fate::InTransit | Fate::Refused(_) | Fate::Rejected => false,
         };
+        // A call that a fault made start again has less time left than its tool may need.
+        let is_at_work = matches!(trail.fate, Fate::Held | Fate::NotReplayed)
+            && until.at - sent.at < self.trace.call.work;
+        let silence = AMPLE.min(self.lasted() / 2);
         could_speak
+            && !is_at_work
             && request.from == Side::Client
             && !history.crashed(trail.holder, sent..until)
-            && history.lingered(
-                trail.holder,
-                trail.since,
-                Some(until),
-                AMPLE.min(self.lasted() / 2),
-            )
+            && history.lingered(trail.holder, trail.since, Some(until), silence)
     }
 }
