@@ -26,7 +26,7 @@ pub fn sometimes(condition: bool, name: &'static str) {
     }
 }
 
-/// Whether the seed wants the fault `name` to happen here. Always false outside a simulation.
+/// Whether the seed injects the fault `name` here. Always false outside a simulation.
 ///
 /// ```
 /// fn save() -> std::io::Result<()> {

@@ -1,4 +1,4 @@
-//! What is asked of one run.
+//! The parameters of one run: its seed, its input and its plan of departures.
 
 use std::time::SystemTime;
 
@@ -11,13 +11,13 @@ pub(crate) const DEFAULT_STEPS: u64 = 5_000_000;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Request {
-    /// Fixes the run's entropy, and the draws of its plan.
+    /// Determines the run's entropy and the random decisions of its plan.
     pub(crate) seed: u64,
     pub(crate) input: Input,
     pub(crate) plan: Plan,
-    /// Keep the trace, and write out what the plan drew as departures.
+    /// Whether to keep the trace, and to record the plan's random decisions as departures.
     pub(crate) record: bool,
-    /// List the run's choice points and timers.
+    /// Whether to list the run's choice points and timers, so that the search can target them.
     pub(crate) census: bool,
     pub(crate) step_limit: u64,
     /// Where the wall clock starts, if the sweep or a saved case says so.
@@ -55,7 +55,7 @@ impl Input {
     }
 }
 
-/// How a run departs from calm. The default does not.
+/// How a run differs from the calm run, which has no delays or faults. The default plan is calm.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Plan {
     pub(crate) script: Vec<Departure>,
@@ -81,8 +81,8 @@ pub(crate) enum Order {
 /// How the seed answers choice points that the script does not.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) enum Draws {
-    /// A random subset of the kinds, each at a rate of its own. The calm run has this many
-    /// `chances` of a fault.
+    /// A random subset of the kinds of departure, each at its own rate. `chances` is the number of
+    /// opportunities for a fault in the calm run.
     Swarm { chances: u64 },
     /// Like `Swarm`, without faults.
     Timing,

@@ -1,6 +1,6 @@
 use std::fmt;
 
-/// Bad input: a variable, a flag or a file. It says where, and what is wrong.
+/// An invalid environment variable, flag or file. The message gives the place and the problem.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{place}: {problem}")]
 pub struct Error {

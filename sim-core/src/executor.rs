@@ -1,4 +1,4 @@
-//! The loop that takes turns and moves the clock.
+//! The main loop: polls ready tasks and advances the clock. One poll of one task is a *turn*.
 
 use std::cell::Cell;
 use std::future::Future;
@@ -13,12 +13,14 @@ use crate::trace::EventKind;
 use crate::world::{self, World};
 use crate::{Finding, Node, node, task, wake};
 
-/// Turns are free until this many have passed with no idle moment. After that they take time, or
-/// a task that spins until a timer fires would stop the clock and be taken for a livelock.
+/// How many turns in a row take no virtual time. Later turns advance the clock; otherwise a task
+/// that spins until a timer fires would stop the clock and be reported as a livelock.
 const FREE_TURNS: u64 = 100_000;
+/// After `FREE_TURNS`, the clock advances by `CHARGE` every this many turns.
 const TURNS_PER_CHARGE: u64 = 1000;
 const CHARGE: Duration = Duration::from_millis(10);
 
+/// While tasks are busy, the idle hooks are still called every this many turns.
 const TURNS_PER_LOOK: u64 = 64;
 
 /// How many timers that are already due a task may await in one turn.
@@ -28,6 +30,7 @@ thread_local! {
     static READY_SLEEPS: Cell<u32> = const { Cell::new(0) };
 }
 
+/// Counts a sleep that is already due, and returns whether the task has had too many this turn.
 pub(crate) fn should_yield() -> bool {
     READY_SLEEPS.set(READY_SLEEPS.get().saturating_add(1));
     READY_SLEEPS.get() > READY_SLEEPS_PER_TURN
@@ -42,7 +45,8 @@ enum Step {
 
 /// Runs tasks until `body` returns or a finding ends the run.
 ///
-/// The body may borrow, so it cannot be a task. A stand-in task takes its turns for it.
+/// The body need not be `'static`, so it cannot be spawned. A placeholder task is scheduled
+/// instead, and the body is polled whenever the placeholder is.
 pub(crate) fn drive(mut body: Pin<&mut dyn Future<Output = ()>>, site: &'static Location<'static>) {
     task::spawn_on(Node::MAIN, site, std::future::pending::<()>()).named("body");
     let waker = world::with(|world| world.tasks[0].waker.clone());
@@ -106,7 +110,7 @@ fn next_step(world: &mut World) -> Step {
     Step::Idle
 }
 
-/// Returns the task if it may run now, and otherwise sets it aside.
+/// Returns the task if it may run now. A task of a crashed or stalled node is parked instead.
 #[inline]
 fn admit(world: &mut World, runnable: Runnable, passed: u32, now: Instant) -> Option<Runnable> {
     let slot = runnable.metadata().slot();
@@ -136,7 +140,7 @@ fn admit(world: &mut World, runnable: Runnable, passed: u32, now: Instant) -> Op
     Some(runnable)
 }
 
-/// Returns whether the hooks left something to do.
+/// Calls the idle hooks, and returns whether a task is then ready or the run is stopping.
 fn call_idle_hooks() -> bool {
     let mut called = 0;
     while let Some(hook) = world::with(|world| world.idle_hooks.get(called).cloned()) {
@@ -151,13 +155,15 @@ fn call_idle_hooks() -> bool {
         })
 }
 
+/// No task is ready: advances the clock to the next timer, or reports a deadlock if there is none.
 fn idle() {
     let (next, pace) = world::with(|world| (world.timers.next_deadline(), world.pace.take()));
     match (pace, next) {
         (Some(mut pace), _) => {
             let now = pace.wait(world::now(), next);
             let unused = world::with(|world| {
-                // A paced run lasts as long as its users like.
+                // A run in real time may go on indefinitely, so the step limit applies only between
+                // idle moments.
                 world.steps = 0;
                 if world.pace.is_none() { world.pace.replace(pace) } else { Some(pace) }
             });

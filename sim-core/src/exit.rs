@@ -17,8 +17,9 @@ fn clean_ups() -> MutexGuard<'static, Slab<CleanUp>> {
 #[must_use = "the clean-up is forgotten when this is dropped"]
 pub struct ExitGuard(usize);
 
-/// Has [`exit`] call `clean_up`, unless the guard has been dropped. It stands in for a destructor
-/// that would not run, such as that of a temporary folder, and must not call `on_exit` itself.
+/// Registers `clean_up` to be called by [`exit`], until the guard is dropped. Use it for a
+/// destructor that exiting would skip, such as that of a temporary folder. `clean_up` must not call
+/// `on_exit`.
 pub fn on_exit(clean_up: impl FnOnce() + Send + 'static) -> ExitGuard {
     ExitGuard(clean_ups().insert(Box::new(clean_up)))
 }
@@ -32,7 +33,7 @@ impl Drop for ExitGuard {
 
 /// Calls every clean-up of [`on_exit`], and ends the process. Any thread may call this.
 pub fn exit(status: i32) -> ! {
-    // The lock is kept, so a run that goes on meanwhile stops before it leaves anything more.
+    // The lock stays held, so a run on another thread blocks when it next registers a clean-up.
     let mut clean_ups = clean_ups();
     clean_ups.drain().for_each(|clean_up| clean_up());
     std::process::exit(status)

@@ -1,5 +1,5 @@
-//! Seams for crates that add to the simulator: networks, hosts for real programs, checkers.
-//! Tests need none of this.
+//! Extension points for crates that add to the simulator: networks, hosts for real programs,
+//! checkers. Tests need none of this.
 
 use std::borrow::Cow;
 use std::io;
@@ -29,7 +29,7 @@ pub fn call_at(deadline: Instant, action: impl FnOnce() + 'static) -> TimerId {
     world::with(|world| world.timers.insert(deadline, Action::Call(Box::new(action))))
 }
 
-/// Cancels a [`call_at`], unless it has been made.
+/// Cancels a [`call_at`]. Does nothing if its action has already run.
 pub fn cancel(timer: TimerId) {
     drop(world::try_with(|world| world.timers.cancel(timer)));
 }
@@ -40,8 +40,8 @@ pub fn on_crash(hook: impl Fn(Node) + 'static) {
     world::with(|world| world.crash_hooks.push(Rc::new(hook)));
 }
 
-/// Calls `hook` outside any task before the clock jumps or a deadlock is declared, and now and then
-/// while tasks keep busy. It is for a host that has to look for work, and may wake tasks.
+/// Calls `hook` outside any task before the clock jumps or a deadlock is declared, and periodically
+/// while tasks are busy. It is for a host that has to poll for work. The hook may wake tasks.
 #[track_caller]
 pub fn on_idle(hook: impl Fn() + 'static) {
     world::with(|world| world.idle_hooks.push(Rc::new(hook)));
@@ -55,7 +55,7 @@ pub enum Phase {
     Judge,
     /// Adds details to the findings. A finding's party is still the name of a node.
     Annotate,
-    /// Drops findings, changes their levels and parties, and puts the most telling one first.
+    /// Drops findings, changes their levels and parties, and puts the most informative one first.
     Rank,
 }
 
@@ -102,8 +102,8 @@ pub fn observe(words: &[u64], bytes: &[u8], text: impl FnOnce() -> String) {
     }
 }
 
-/// Adds a line to the report of nondeterminism, should this run differ from its repetition: a
-/// likely cause, or advice. Such lines take the place of the advice for Rust.
+/// Adds a likely cause, or advice, to the `nondeterminism` finding that is reported if this run
+/// differs when it is repeated. Hints replace the default advice, which is for Rust code.
 pub fn nondeterminism_hint(line: impl Into<String>) {
     let line = line.into();
     world::try_with(|world| world.trace.hint(line));
@@ -142,7 +142,7 @@ pub fn is_running() -> bool {
 }
 
 /// Whether the functions of this module may be called now: a run is in progress on this thread, and
-/// the caller has not interrupted the core. Safe to call from anywhere.
+/// the simulator's state is not borrowed further up the stack. Safe to call from anywhere.
 pub fn is_reachable() -> bool {
     world::try_with(|_| ()).is_some()
 }
@@ -152,13 +152,14 @@ pub fn seed() -> u64 {
     world::seed()
 }
 
-/// Where the run's wall clock starts, if [`Sweep::date`](crate::Sweep::date) or a saved case says.
+/// Where the run's wall clock starts, if [`Sweep::date`](crate::Sweep::date) or a saved case sets
+/// it.
 pub fn date() -> Option<std::time::SystemTime> {
     world::try_with(|world| world.date).flatten()
 }
 
-/// Says that a hosted program has set a timer, so that stalls and delays are aimed around it.
-/// `site` says where, for the trace.
+/// Records that a hosted program has set a timer, so that the search can time stalls and delays
+/// around the deadline. `site` gives the source location, for the trace.
 pub fn timer_set(deadline: Instant, site: impl FnOnce() -> String) {
     world::try_with(|world| world.chooser.timer_set(deadline, None));
     if is_recording() {
@@ -167,13 +168,14 @@ pub fn timer_set(deadline: Instant, site: impl FnOnce() -> String) {
     }
 }
 
-/// Says that this run exercised `name`, one of the things in `group`.
+/// Records that this run exercised `name`, one of the things in `group`, for the coverage report.
 pub fn cover(group: &'static str, name: impl Into<Cow<'static, str>>) {
     let name = name.into();
     world::try_with(|world| world.coverage.add(group, name, true));
 }
 
-/// Says that something went wrong in this run and is no finding, for the reason called `name`.
+/// Records that something went wrong in this run but is not reported as a finding. Summaries count
+/// such runs under `name`, the reason.
 pub fn excuse(name: &'static str) {
     cover(crate::coverage::EXCUSED, name);
 }
@@ -197,7 +199,7 @@ pub fn take_panic() -> Option<Finding> {
     crate::panic::take()
 }
 
-/// Lets other threads wake tasks. The caller answers for their being deterministic.
+/// Lets other threads wake tasks. The caller must ensure that those wakes are deterministic.
 #[track_caller]
 pub fn allow_foreign_wakes() {
     world::with(|world| world.foreign_wakes_allowed = true);
@@ -209,7 +211,7 @@ pub trait Pace {
     fn wait(&mut self, now: Instant, next: Option<Instant>) -> Instant;
 }
 
-/// Paces the rest of the run, which then never ends in a deadlock.
+/// Lets `pace` control the clock for the rest of the run, which then never ends in a deadlock.
 #[track_caller]
 pub fn set_pace(pace: impl Pace + 'static) {
     drop(world::with(|world| world.pace.replace(Box::new(pace))));
@@ -230,8 +232,8 @@ pub trait Isolation: Send + Sync {
 
 /// One of an [`Isolation`]'s workers.
 pub trait Worker: Send {
-    /// Has a `serve` make the run that `request` describes, whose seed is `seed`, and returns its
-    /// answer: the run's [`Outcome`](crate::Outcome) as JSON.
+    /// Passes `request`, a run with the seed `seed`, to the worker's `serve` function, and returns
+    /// its answer: the run's [`Outcome`](crate::Outcome) as JSON.
     ///
     /// # Errors
     /// A finding that says how the run died before it could answer.

@@ -1,4 +1,4 @@
-//! What a run can find.
+//! Findings: the errors and warnings that a run reports.
 
 use std::fmt;
 
@@ -103,7 +103,7 @@ impl Finding {
     /// Adds the finding to the run, which goes on.
     #[track_caller]
     pub fn report(self) {
-        /// A run that repeats itself must not grow without end. Its first findings are what count.
+        /// Bounds the memory of a run that reports in a loop. The earliest findings matter most.
         const MOST_FINDINGS: usize = 1000;
         world::with(|world| {
             let worst = world.findings.iter().map(|finding| finding.level).max();
@@ -172,7 +172,8 @@ impl<T, E: fmt::Debug> Termination for Result<T, E> {
 pub(crate) fn conclude(output: impl Termination) {
     if let Some(error) = output.error() {
         let mut finding = Finding::error("assertion", format!("returned an error: {error}"));
-        // Its variant or type tells one returned error from another.
+        // The leading variant or type name keeps different errors from being grouped as one
+        // failure.
         let name = error.split(|it: char| !it.is_alphanumeric()).next().unwrap_or_default();
         finding.method = name.starts_with(char::is_uppercase).then(|| name.to_owned());
         finding.on_current_node().fail();

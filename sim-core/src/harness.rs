@@ -39,7 +39,7 @@ impl Test {
         self.module.split("::").skip(1).chain([self.name]).collect::<Vec<_>>().join("::")
     }
 
-    /// Its files' name, under a folder for its target.
+    /// The relative path of the test's regression or report file: `TARGET/NAME.EXTENSION`.
     fn file(&self, extension: &str) -> PathBuf {
         Path::new(self.target()).join(format!("{}.{extension}", self.path().replace("::", ".")))
     }
@@ -56,7 +56,8 @@ impl Test {
         format!("cargo test -p {} {target} {} -- --exact", self.package, self.path())
     }
 
-    /// A target's name may have hyphens, which its crate's name has lost.
+    /// The Cargo flag that selects this integration test. The name is looked up in `tests/`,
+    /// because the module path has underscores where the target's name may have hyphens.
     fn integration_target(&self) -> String {
         let entries = fs::read_dir(Path::new(self.manifest_folder).join("tests")).into_iter();
         let mut names = entries.flatten().flatten().filter_map(|entry| {

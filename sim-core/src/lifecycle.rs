@@ -49,7 +49,7 @@ pub(crate) fn execute(
     outcome
 }
 
-/// Lets the end hooks judge the run, then closes its trace.
+/// Runs the end hooks, which may add or change findings, and builds the run's outcome.
 fn conclude() -> Outcome {
     world::with(|world| {
         world.stopping = true;
@@ -89,7 +89,8 @@ fn conclude() -> Outcome {
     })
 }
 
-/// Drops every task, then all else that the run owns. Destructors may make more of either.
+/// Drops every task, then everything else that the run owns. It loops because destructors may
+/// create more of both.
 fn tear_down() {
     loop {
         drop_tasks();

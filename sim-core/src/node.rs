@@ -38,7 +38,8 @@ pub(crate) struct NodeState {
     pub(crate) stalled_until: Instant,
     /// The longest stall that the seed may inject between two turns.
     pub(crate) longest_stall: Option<Duration>,
-    /// Whether the seed has stalled it since its last turn. A second stall would exceed the limit.
+    /// Whether the seed has stalled the node since its last turn. A second stall in a row could
+    /// exceed `longest_stall`.
     pub(crate) has_stalled: bool,
     /// Tasks whose turn came during a stall.
     pub(crate) parked: Vec<Runnable>,
@@ -51,7 +52,8 @@ pub(crate) struct Nodes {
     states: Vec<NodeState>,
     by_name: BTreeMap<Arc<str>, Node>,
     pub(crate) stalls: Vec<(Node, Range<Instant>)>,
-    /// The tasks of crashed nodes, kept until teardown so that no destructor says goodbye.
+    /// The tasks of crashed nodes. They are kept until teardown, because a real crash runs no
+    /// destructors.
     pub(crate) dead: Vec<Runnable>,
 }
 
@@ -83,7 +85,7 @@ impl Nodes {
         node
     }
 
-    /// Gives up every task that a stall or a crash holds.
+    /// Removes and returns the tasks that are parked because their node stalled or crashed.
     pub(crate) fn release_tasks(&mut self) -> Vec<Runnable> {
         let mut tasks = mem::take(&mut self.dead);
         self.states.iter_mut().for_each(|state| tasks.append(&mut state.parked));

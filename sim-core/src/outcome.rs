@@ -19,9 +19,9 @@ pub struct Outcome {
     pub seed: u64,
     /// A hash of all that happened. The same seed gives the same digest.
     pub digest: u64,
-    /// All that was found, the most telling first.
+    /// Every finding, the most informative first.
     pub findings: Vec<Finding>,
-    /// How the run departed from calm.
+    /// The delays, reorderings and faults by which the run differed from the calm run.
     pub departures: Vec<Departure>,
     /// What happened, in order of time.
     pub trace: Vec<Event>,
@@ -33,7 +33,7 @@ pub struct Outcome {
     /// The bytes of each write in `trace`, by the digest of its event.
     #[serde(default)]
     pub(crate) payloads: BTreeMap<u64, String>,
-    /// What hosts say may keep this run from repeating.
+    /// Possible causes of nondeterminism, from `ext::nondeterminism_hint`.
     #[serde(default)]
     pub(crate) hints: Vec<String>,
 }
@@ -69,7 +69,7 @@ impl Outcome {
             return;
         }
         let findings = self.findings.iter_mut().flat_map(|finding| {
-            // Expectations match on the method, and a name like `tools/call` is nobody's secret.
+            // Expectations match on the method, so a plain name like `tools/call` is left as it is.
             let is_plain = |it: &str| it.chars().all(|it| it.is_ascii_alphabetic() || it == '/');
             let method = finding.method.as_mut().filter(|method| !is_plain(method));
             [&mut finding.message].into_iter().chain(method).chain(&mut finding.details)

@@ -42,6 +42,7 @@ pub(crate) fn take() -> Option<Finding> {
 /// Runs `action`; a panic in it ends the run with a finding.
 pub(crate) fn catch<T>(action: impl FnOnce() -> T) -> Option<T> {
     let caught = panic::catch_unwind(AssertUnwindSafe(action));
-    // The hook sees nothing of `resume_unwind`, or once another hook has replaced it.
+    // The payload is the fallback: our hook is not called for `resume_unwind`, or after another
+    // hook has replaced it.
     caught.map_err(|payload| take().unwrap_or_else(|| from_payload(&*payload)).fail()).ok()
 }

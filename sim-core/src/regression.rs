@@ -49,14 +49,14 @@ pub(crate) struct Drawn {
     #[serde(with = "crate::report::seed")]
     pub(crate) seed: u64,
     pub(crate) path: String,
-    /// Shows when the strategy has changed.
+    /// The input's `Debug` text, to detect that a changed strategy draws another value.
     pub(crate) debug: String,
 }
 
 #[derive(Clone, Debug)]
 pub(crate) struct Regressions {
     path: PathBuf,
-    /// Each with its line.
+    /// Each case with its line number in the file.
     cases: Vec<(usize, SavedCase)>,
 }
 
@@ -75,7 +75,8 @@ impl Regressions {
         self.cases.iter().map(|(line, case)| (*line, case))
     }
 
-    /// Appends `case`, unless it is there. What the file holds stays as it is, comments too.
+    /// Appends `case`, unless the file has it already. The existing text and comments are
+    /// preserved.
     pub(crate) fn save(&self, case: &SavedCase) -> Result<(), Error> {
         #[derive(Serialize)]
         struct Addition<'a> {

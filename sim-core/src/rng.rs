@@ -10,7 +10,7 @@ use crate::world;
 
 /// A stream of entropy that the seed fixes, for values such as ids and keys.
 ///
-/// What it decides cannot be shrunk. To decide on a delay or a fault, use
+/// Decisions made with it cannot be shrunk. To decide on a delay or a fault, use
 /// [`choice::Kind`](crate::choice::Kind).
 #[derive(Clone, Debug)]
 pub struct Rng(ChaCha8Rng);
@@ -33,7 +33,7 @@ impl Rng {
         })
     }
 
-    /// A stream of the simulator's own.
+    /// A stream for the simulator's internal use, which needs no run in progress.
     pub(crate) fn keyed(seed: u64, purpose: &str, index: u64) -> Self {
         Rng::from_words([seed, xxh3_64(purpose.as_bytes()), index, 0])
     }

@@ -20,7 +20,7 @@ pub(crate) struct Task {
     pub(crate) turns: u64,
     pub(crate) aborted: bool,
     pub(crate) crashed: bool,
-    /// The simulator's own, which hang reports leave out.
+    /// Whether this is an internal task of the simulator, which hang reports leave out.
     pub(crate) unlisted: bool,
     pub(crate) site: &'static Location<'static>,
     pub(crate) label: Option<Cow<'static, str>>,
@@ -32,7 +32,7 @@ pub(crate) struct Task {
     place: usize,
     /// Keeps the task alive, so that a hang can list it and teardown can drop it.
     pub(crate) waker: Waker,
-    /// Whoever awaits the task, to be told of a crash.
+    /// The waker of the `JoinHandle`, which is woken if the task's node crashes.
     pub(crate) joiner: Option<Waker>,
 }
 

@@ -145,7 +145,7 @@ impl<T> JoinHandle<T> {
         self
     }
 
-    /// Leaves a task of the simulator's own, which always waits, out of hang reports.
+    /// Leaves the task out of hang reports. For the simulator's internal tasks, which always wait.
     #[doc(hidden)]
     pub fn unlisted(self) -> Self {
         self.entry(|task| task.unlisted = true);

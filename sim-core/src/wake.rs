@@ -7,7 +7,8 @@ use crate::Finding;
 use crate::schedule::{Ready, Runnable};
 use crate::world::{self, World};
 
-/// Tasks woken away from their run's thread, the only one that may poll or drop them.
+/// Tasks that were woken from another thread. They wait here for their run's thread, the only one
+/// that may poll or drop them.
 static FOREIGN: Mutex<Vec<Runnable>> = Mutex::new(Vec::new());
 static ANY_FOREIGN: AtomicBool = AtomicBool::new(false);
 

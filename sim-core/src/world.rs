@@ -52,7 +52,7 @@ pub(crate) struct World {
 
 thread_local! {
     static WORLD: RefCell<Option<Box<World>>> = const { RefCell::new(None) };
-    // Apart from the world, so that a libc hook can read them while the world is borrowed.
+    // Separate from `WORLD`, so that a libc hook can read them while the world is borrowed.
     static NOW: Cell<Option<Instant>> = const { Cell::new(None) };
     static SEED: Cell<u64> = const { Cell::new(0) };
 }
@@ -113,7 +113,8 @@ pub(crate) fn enter(request: &Request) {
 }
 
 pub(crate) fn leave() {
-    // The world's destructors may use the simulation, so it must be gone before they run.
+    // Destructors of the world's fields may call the simulator, so take the world out of the
+    // thread-local before dropping it.
     let world = WORLD.take();
     NOW.set(None);
     drop(world);

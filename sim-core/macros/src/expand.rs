@@ -88,7 +88,7 @@ fn run(body: &mut ItemFn, core: &TokenStream) -> Result<TokenStream> {
         strategies.push(take_strategy(parameter, core)?);
         types.push(parameter.ty.clone());
     }
-    // The body must not hide a function of its own name that it calls.
+    // Renamed, so that the body can still call an outer function that has the test's name.
     let span = body.sig.ident.span();
     body.sig.ident = format_ident!("__sim_body", span = span);
     let name = &body.sig.ident;
@@ -96,7 +96,7 @@ fn run(body: &mut ItemFn, core: &TokenStream) -> Result<TokenStream> {
         return Ok(quote!(|__sweep| __sweep.run(#name)));
     }
     let values: Vec<_> = (0..types.len()).map(|index| format_ident!("input_{index}")).collect();
-    // One parameter in parentheses is itself, and several are a tuple.
+    // `(T)` is just `T`, so the same expansion serves one parameter and a tuple of several.
     Ok(quote! {
         |__sweep| {
             use #core::__private::{BySeed as _, BySerde as _};

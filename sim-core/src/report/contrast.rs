@@ -1,4 +1,4 @@
-//! Says where a failing run parts from the nearest passing run.
+//! Describes how a failing run differs from the nearest passing run.
 
 use std::collections::BTreeMap;
 
@@ -12,7 +12,7 @@ pub(crate) struct Difference {
     pub(crate) passing: Vec<usize>,
 }
 
-/// Sender, receiver, label and occurrence: what a message is known by in both runs.
+/// Identifies a message across both runs: sender, receiver, label and occurrence number.
 type Name<'a> = (&'a str, &'a str, &'a str, usize);
 
 struct Messages<'a>(BTreeMap<Name<'a>, (usize, &'a TracedMessage)>);
@@ -49,16 +49,17 @@ pub(crate) fn contrast(failure: &Failure) -> Vec<Difference> {
     }
     let (here, there) = (Messages::new(failing), Messages::new(passing));
     let party = failure.finding.party.as_deref();
-    // What follows the finding is its consequence.
+    // A message sent after the finding cannot be its cause.
     let added = added(&here, &there).filter(|it| failing[it.failing[0]].at <= failure.finding.at);
     if failure.departures.is_empty() {
-        // The passing run has another input, so only what this one adds means anything.
+        // The passing run has a different input, so only messages that the failing run adds are
+        // meaningful.
         return Vec::from_iter(added);
     }
     let differences = [overtaken(&here, &there, party), lost(&here, &there), added];
     let mut differences: Vec<_> = differences.into_iter().flatten().collect();
     if differences.is_empty() {
-        // From what says most to the user to what says least.
+        // Other kinds of event to compare, the most informative first.
         let selections = [notes, turns_of_users_tasks, input_and_output];
         let unlike = |select| first_unlike(failing, passing, select);
         differences.extend(selections.into_iter().find_map(unlike));
@@ -66,7 +67,8 @@ pub(crate) fn contrast(failure: &Failure) -> Vec<Difference> {
     differences
 }
 
-/// Two messages that reach one node in the other order: the party's, if there are such.
+/// Two messages that reach one node in opposite orders in the two runs. Prefers messages to
+/// `party`.
 fn overtaken(here: &Messages<'_>, there: &Messages<'_>, party: Option<&str>) -> Option<Difference> {
     let mut arrivals: Vec<_> = (here.0.iter())
         .filter_map(|(name, (index, message))| {
@@ -90,7 +92,8 @@ fn overtaken(here: &Messages<'_>, there: &Messages<'_>, party: Option<&str>) -> 
     })
 }
 
-/// The first message of the passing run that is never sent here, or never arrives.
+/// The first message that arrives in the passing run, but is not sent or does not arrive in the
+/// failing run.
 fn lost(here: &Messages<'_>, there: &Messages<'_>) -> Option<Difference> {
     let is_lost = |ours: &TracedMessage, theirs: Option<&TracedMessage>| {
         ours.arrived.is_some() && theirs.is_none_or(|theirs| theirs.arrived.is_none())

@@ -87,7 +87,7 @@ impl<'a> Lanes<'a> {
     }
 }
 
-/// A message that spends rows on its way is drawn in two halves.
+/// Draws an arrow between two lanes. A message that arrives in a later row is drawn in two halves.
 fn arrow(cells: &mut [char], from: usize, to: usize, kind: Kind) {
     let length = from.abs_diff(to) - 1;
     for step in 0..length {

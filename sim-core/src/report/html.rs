@@ -72,7 +72,7 @@ fn entry(failure: &Failure, seeds: u64) -> Value {
     facts.push(("seen", vec![text::frequency(failure, seeds)]));
     facts.extend(failure.saved.iter().map(|path| ("saved", vec![path.display().to_string()])));
     facts.extend(failure.unsaved.iter().map(|why| ("unsaved", vec![why.clone()])));
-    // The terminal's words for the finding, up to its message.
+    // The same title as in the text report: the finding without its message.
     let title = Finding { message: String::new(), ..finding.clone() }.to_string();
     json!({
         "heading": text::heading(failure),
@@ -81,12 +81,12 @@ fn entry(failure: &Failure, seeds: u64) -> Value {
         "facts": facts,
         "replay": failure.replay,
         "runs": runs,
-        // A seed shows it, but its trace is not at hand, as after a merge.
+        // A seed failed, but there is no trace to draw, as after a merge of shards.
         "undrawn": failure.count > 0 && failure.trace.is_empty(),
     })
 }
 
-/// `marked` are the events at which this run parts from the other.
+/// The page's data for one run. `marked` indexes the events in which it differs from the other run.
 fn run(name: &str, trace: &[Event], finding: Option<&Finding>, marked: &[usize]) -> Value {
     let rows = timeline::rows(trace, finding);
     let lanes = timeline::lanes(rows.iter());

@@ -77,7 +77,7 @@ fn of_failure(failure: &Failure, summary: &Summary) -> Case {
     }
 }
 
-/// The case of a test with no failure. It passes only if it was checked.
+/// The JUnit case of a test that did not fail. It is marked skipped unless the test was checked.
 fn of_test(test: &TestResult) -> Case {
     let (status, is_checked) =
         (test.status.words(), matches!(test.status, Status::Steady | Status::NothingToVary));

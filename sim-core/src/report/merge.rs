@@ -65,7 +65,8 @@ fn join(scope: Scope, documents: impl Iterator<Item = Document>) -> Summary {
         summary.failed = summary.failed.saturating_add(document.failed);
         summary.digest = summary.digest.wrapping_add(document.digest);
         summary.interrupted |= document.interrupted;
-        // The shards of a suite divide its tests. Any others all replay the same saved cases.
+        // The shards of a suite each replay the saved cases of their own tests, so the counts add
+        // up. The shards of any other sweep all replay the same cases.
         if let Some(more) = suite::of(&document.extra) {
             tests.get_or_insert_default().extend(more);
             summary.replayed = summary.replayed.saturating_add(document.replayed);
@@ -77,7 +78,7 @@ fn join(scope: Scope, documents: impl Iterator<Item = Document>) -> Summary {
             names.iter().for_each(|(name, runs)| summary.exercised.add(group, name, *runs));
         }
         untried.extend(document.exercised.untried);
-        // These describe the subject, which all shards have in common.
+        // These describe the program under test, which is the same in every shard.
         (summary.tested, summary.extra) = (document.tested, document.extra);
         add_new(&mut summary.notices, document.notices);
         add_new(&mut summary.untested, document.untested);

@@ -1,7 +1,8 @@
-//! Findings, for people and for programs.
+//! Reports of a sweep, for people and for programs.
 //!
 //! A [`Summary`](crate::Summary) can be written as [`text()`], [`html()`], [`json()`] or
-//! [`junit()`] XML, and a trace as [`json_lines`]. Whatever came from the program under test stays text in each.
+//! [`junit()`] XML, and a trace as [`json_lines`]. Every format escapes text that came from the
+//! program under test.
 
 mod contrast;
 mod diagram;
@@ -28,7 +29,7 @@ pub(crate) fn counted(count: u64, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
-/// `text` with the characters that could steer a terminal or forge a line spelled out.
+/// Escapes the characters in `text` that could control a terminal or fake a line of output.
 pub fn printable(text: &str) -> String {
     let mut printable = String::with_capacity(text.len());
     for character in text.chars() {

@@ -1,4 +1,4 @@
-//! What became of each test of a suite. A summary holds that as its JSON field `tests`.
+//! The result of each test of a suite. A summary stores the results in its JSON field `tests`.
 
 use std::collections::BTreeMap;
 use std::fmt::Write;
@@ -75,7 +75,7 @@ pub(crate) fn conclude(summary: &mut Summary, mut results: Vec<TestResult>) {
     summary.extra.insert(FIELD.into(), serde_json::to_value(results).unwrap_or_default());
 }
 
-/// Why the first test could not be simulated, if none was.
+/// If no test at all could be simulated, the first reason given.
 pub(crate) fn obstacle_to_all(results: &[TestResult]) -> Option<&str> {
     let is_left_out = |it: &TestResult| matches!(it.status, Status::NotSimulated | Status::Skipped);
     let reason = results.iter().find_map(|result| result.reason.as_deref());

@@ -85,7 +85,8 @@ fn wrap(line: &str, room: usize) -> Vec<String> {
     lines.iter().map(|line| line.trim_end().to_owned()).collect()
 }
 
-/// The whole summary: the trace of a single seed, the verdict with what was tested, and each finding.
+/// The whole summary: the trace of a single seed, the verdict with what was tested, and each
+/// finding.
 pub fn text(summary: &Summary, style: Style) -> String {
     let mut parts = Vec::from_iter(summary.trace.as_ref().map(listing));
     parts.push(overview(summary, style));
@@ -93,7 +94,7 @@ pub fn text(summary: &Summary, style: Style) -> String {
     let findings = summary.warnings.iter().chain(&summary.failures);
     parts.extend(findings.map(|found| failure(found, suite::seeds_for(found, summary), style)));
     parts.extend(suite::text(summary));
-    // A terminal shows the end of a long text.
+    // Repeat the verdict, because the top of a long report scrolls out of view.
     if parts.len() > leading {
         parts.push(verdict(summary, style));
     }
@@ -117,7 +118,7 @@ pub(super) fn heading(failure: &Failure) -> &'static str {
     }
 }
 
-/// What there is to say of a failure, by name.
+/// The labelled fields of a failure's report. Empty ones are left out.
 pub(super) fn facts(failure: &Failure) -> Vec<(&'static str, Vec<String>)> {
     fn first(items: &[impl ToString], most: usize) -> Vec<String> {
         let more = (items.len() > most).then(|| format!("and {} more", items.len() - most));

@@ -81,7 +81,7 @@ pub(super) fn rows<'a>(trace: &'a [Event], finding: Option<&'a Finding>) -> Vec<
         };
         rows.push(row(event.at, kind, event.kind.to_string(), None));
     }
-    // What arrives at an instant comes before what is sent in answer to it.
+    // Arrivals go first, so that the stable sort puts them before replies sent at the same instant.
     arrivals.append(&mut rows);
     arrivals.extend(finding.map(|finding| Row {
         at: finding.at,
@@ -116,7 +116,7 @@ pub(super) fn lanes<'a, 'b: 'a>(rows: impl Iterator<Item = &'a Row<'b>> + Clone)
     talking.chain(others).filter(|node| seen.insert(*node)).collect()
 }
 
-/// A time with as many digits as a reader can use.
+/// Formats a time, rounded down to 10 microseconds below one second and to a millisecond above.
 pub(super) fn rounded(duration: Duration) -> String {
     let unit = if duration < Duration::from_secs(1) { 10_000 } else { 1_000_000 };
     match nanos(duration) - nanos(duration) % unit {

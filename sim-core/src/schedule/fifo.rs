@@ -1,4 +1,4 @@
-//! The calm order, with the deferrals that a case asks for.
+//! First in, first out, as in the calm run, except for the turns that a case defers.
 
 use std::collections::VecDeque;
 

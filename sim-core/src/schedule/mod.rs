@@ -33,9 +33,9 @@ pub(crate) type Runnable = async_task::Runnable<TaskId>;
 /// One turn of a task.
 pub(crate) struct Ready {
     pub(crate) runnable: Runnable,
-    /// How many later arrivals the case wants to run first.
+    /// How many tasks that became ready later should run before this one.
     pub(crate) defer: u32,
-    /// How many did, if the scheduler keeps count.
+    /// How many such tasks have run before this one, if the scheduler counts them.
     pub(crate) passed: u32,
 }
 

@@ -1,4 +1,4 @@
-//! Any ready task, with equal chances.
+//! Picks the next task uniformly at random.
 
 use super::{Ready, Scheduler};
 use crate::Rng;

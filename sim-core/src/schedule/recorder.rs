@@ -1,4 +1,5 @@
-//! Counts how far another strategy strays from FIFO.
+//! Wraps another strategy and counts how often each turn is overtaken, so that FIFO can replay the
+//! order.
 
 use std::collections::BTreeMap;
 

@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 use super::nanos;
 use crate::world;
 
-/// A point in virtual time. Arithmetic saturates, and the far end never comes.
+/// A point in virtual time. Arithmetic saturates, and a timer set for the largest instant never
+/// fires.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(transparent)]
 pub struct Instant(u64);

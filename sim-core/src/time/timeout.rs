@@ -8,7 +8,8 @@ use pin_project_lite::pin_project;
 
 use super::{Instant, Sleep, sleep_until};
 
-/// Gives `future` `duration` to finish. If both are ready at once, the future wins, as in tokio.
+/// Waits for `future` for at most `duration`. If it finishes exactly at the deadline, its result is
+/// returned, as in tokio.
 #[track_caller]
 pub fn timeout<F: IntoFuture>(duration: Duration, future: F) -> Timeout<F::IntoFuture> {
     timeout_at(Instant::now() + duration, future)

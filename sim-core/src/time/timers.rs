@@ -19,7 +19,7 @@ pub(crate) enum Action {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct TimerId {
     run: u32,
-    /// The timer's serial above [`SLOT_BITS`], and its slot below.
+    /// The timer's slot in the low [`SLOT_BITS`] bits, and its serial number in the rest.
     ticket: u64,
 }
 
@@ -27,8 +27,9 @@ const SLOT_BITS: u32 = 26;
 
 pub(crate) struct Timers {
     run: u32,
-    /// Deadline above ticket, so that equal deadlines fire in the order in which they were set.
-    /// Cancelled timers stay here until they surface or outnumber the rest.
+    /// Each key has the deadline in its high 64 bits and the ticket in its low 64, so timers with
+    /// equal deadlines fire in the order in which they were set. The keys of cancelled timers stay
+    /// until they reach the top or outnumber the rest.
     heap: BinaryHeap<Reverse<u128>>,
     pending: Slab<(u64, Action)>,
     serial: u64,

@@ -19,7 +19,8 @@ pub struct Event {
     /// What happened.
     #[serde(flatten)]
     pub kind: EventKind,
-    /// The run's digest so far, which shows where two runs part even if their events read alike.
+    /// The run's digest so far. It shows where two runs diverge even if their events print the
+    /// same.
     #[serde(with = "crate::report::hexadecimal")]
     pub(crate) digest: u64,
 }
@@ -51,7 +52,7 @@ pub enum EventKind {
     Crash,
     /// The node restarted.
     Restart,
-    /// The run departed from calm.
+    /// A delay, reordering or fault was injected.
     #[non_exhaustive]
     Departure {
         /// The departure, as reports print it.

@@ -60,7 +60,7 @@ impl Subscriber for Logs {
         world::try_with(|world| world.record(|_| kind));
     }
 
-    // `enabled` turns spans away, so only hand-made ones come this far.
+    // `enabled` rejects spans, so this is called only for spans that are made without the macros.
     fn new_span(&self, _: &Attributes<'_>) -> Id {
         Id::from_u64(1)
     }

@@ -1,8 +1,8 @@
 //! What happened in a run.
 //!
-//! Every run has a digest, into which go each turn and all that crosses between nodes. Source
-//! locations and log lines stay out. The events themselves are kept only when a run is recorded:
-//! when it has failed, or is the one seed that was asked for.
+//! Every run has a digest: a hash of each turn and of all traffic between nodes, but not of source
+//! locations or log lines. The events themselves are kept only when a run is recorded: when it has
+//! failed, or is the one seed that was asked for.
 
 mod event;
 mod logs;
@@ -34,10 +34,11 @@ pub(crate) struct Trace {
     events: Option<Vec<Event>>,
     /// How many more bytes of events fit.
     room: usize,
-    /// The bytes that a recorded run put in its digest, as text, by the digest after them.
+    /// In a recorded run, the text of each payload that was hashed, keyed by the digest just after
+    /// it.
     pub(crate) payloads: BTreeMap<u64, String>,
     payload_room: usize,
-    /// What hosts say may keep this run from repeating.
+    /// Possible causes of nondeterminism, from `ext::nondeterminism_hint`.
     pub(crate) hints: Vec<String>,
 }
 

@@ -62,7 +62,7 @@ fn counts(summary: &Summary) -> String {
     format!("{found}. Tested: {}.", joined(tested.into_iter().flatten()).unwrap_or_default())
 }
 
-/// What bears on the verdict and is no finding.
+/// Facts other than findings that affect the verdict.
 fn remarks(summary: &Summary) -> Vec<String> {
     let mut remarks = summary.untested.clone();
     for bug in &summary.missing {
@@ -156,7 +156,7 @@ fn subjects(summary: &Summary, field: &str, status: &str) -> Vec<String> {
     all.into_iter().filter(|subject| subject.status == status).map(line).collect()
 }
 
-/// A field that the sweep's caller may have added. One of another shape counts as absent.
+/// Reads a field of `summary.extra`. Gives the default if the field is missing or is not a `T`.
 fn extra<T: DeserializeOwned + Default>(summary: &Summary, name: &str) -> T {
     summary.extra.get(name).and_then(|value| T::deserialize(value).ok()).unwrap_or_default()
 }
