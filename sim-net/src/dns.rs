@@ -13,7 +13,8 @@ use crate::tap::Event;
 
 const FIRST_V4: u32 = Ipv4Addr::new(10, 0, 0, 1).to_bits();
 const FIRST_V6: u128 = Ipv6Addr::new(0xfd00, 0, 0, 0, 0, 0, 0, 1).to_bits();
-/// Where public hosts begin instead. Programs take the ranges for examples to be private too.
+/// The first addresses of public hosts. The ranges reserved for documentation would not do, because
+/// programs treat those as private too.
 const FIRST_PUBLIC_V4: u32 = Ipv4Addr::new(11, 0, 0, 1).to_bits();
 const FIRST_PUBLIC_V6: u128 = Ipv6Addr::new(0x2d00, 0, 0, 0, 0, 0, 0, 1).to_bits();
 const LOOPBACK: [IpAddr; 2] = [IpAddr::V4(Ipv4Addr::LOCALHOST), IpAddr::V6(Ipv6Addr::LOCALHOST)];
@@ -26,13 +27,14 @@ pub fn share_host(node: Node, with: Node) {
     network.member(node).host = host;
 }
 
-/// Gives `node` addresses that are not private, for programs that refuse to fetch from a private one.
-/// Call it before `node` listens.
+/// Gives `node` public addresses, for programs that refuse to fetch from a private one. Call it
+/// before `node` listens.
 pub fn make_public(node: Node) {
     Network::current().member(node).is_public = true;
 }
 
-/// Makes each look-up of `node`'s name ask `fails`, on the node that looks it up.
+/// Makes a look-up of `node`'s name time out whenever `fails` returns true. `fails` is called on
+/// the node that does the look-up.
 pub fn fail_lookups_if(node: Node, fails: impl Fn() -> bool + 'static) {
     Network::current().member(node).lookup_fails = Some(Rc::new(fails));
 }

@@ -78,7 +78,7 @@ impl Fault {
         NAMES.into_iter().map(|(fault, _)| fault).filter(|fault| Faults::all().has(*fault))
     }
 
-    /// Whether this only varies the timing, which a correct program rides out.
+    /// Whether this fault only varies the timing, which a correct program must tolerate.
     pub fn is_timing(self) -> bool {
         self <= Self::Merge
     }
@@ -195,8 +195,8 @@ pub fn allow(faults: Faults) {
     Network::current().faults.replace(Rc::new(faults));
 }
 
-/// Keeps seeds from injecting anything on the links of `node`, for a node that injects faults of its
-/// own. Call it before the node has any traffic.
+/// Keeps seeds from injecting anything on the links of `node`, for a node that injects faults of
+/// its own. Call it before the node has any traffic.
 pub fn keep_calm(node: Node) {
     Network::current().calm.borrow_mut().push(node);
 }

@@ -73,7 +73,7 @@ impl<F: Future + 'static> rt::Executor<F> for Executor {
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Timer;
 
-/// hyper speaks in std's instants, so an arbitrary one stands for the start of the run.
+/// hyper uses `std::time::Instant`, so an arbitrary real instant stands for the start of the run.
 #[derive(Default)]
 struct Origin(OnceCell<std::time::Instant>);
 

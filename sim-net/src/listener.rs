@@ -118,7 +118,7 @@ pub(crate) fn remember(wakers: &mut Vec<Waker>, waker: &Waker) {
 }
 
 impl Network {
-    /// Who takes the current node's connections to `address`.
+    /// The listener that would accept a connection from the current node to `address`.
     pub(crate) fn listener_at(&self, address: SocketAddr) -> Option<Rc<Binding>> {
         let host = self.host_of(address.ip()).ok()?;
         self.ports.borrow().find(host, address, 0)

@@ -17,7 +17,7 @@ use crate::tap::{Channel, Ending, Event, Side, Taps};
 /// The one-way latency of a socket in the calm run.
 const LATENCY: Duration = Duration::from_micros(500);
 
-/// What one node holds. An entry is made when the node first touches the network.
+/// One node's network state. An entry is made when the node first uses the network.
 pub(crate) struct Member {
     node: Node,
     /// The node whose addresses and ports this one uses: itself, unless it shares a host.
@@ -78,7 +78,7 @@ impl Network {
         }))
     }
 
-    /// Whether the run has ended. What teardown drops must not be heard.
+    /// Whether the run has ended. Streams that are dropped during teardown must cause no events.
     pub(crate) fn is_over(&self) -> bool {
         self.over.get()
     }

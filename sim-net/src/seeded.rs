@@ -1,4 +1,5 @@
-//! The choice points of the network. Each departure ends as a verdict that a script could give.
+//! The points at which the seed may inject a network fault. A fault on a write becomes the same
+//! `Treatment` that a tap could script.
 
 use std::fmt::Display;
 use std::time::Duration;
@@ -153,7 +154,8 @@ impl Target<'_> {
             return None;
         }
         let [before, inside, after] = kinds;
-        // Before a later piece of a write is the same place as after the one ahead of it.
+        // Only a write's first piece offers "before": for the others it equals "after" the previous
+        // piece.
         let before = (place.first && before.happens(|| self.name())).then_some(0);
         let inside = self.inside(inside, place.length);
         let after = after.happens(|| self.name()).then_some(place.length);

@@ -54,7 +54,7 @@ pub(crate) struct Binding {
     pub(crate) address: SocketAddr,
     options: BindOptions,
     pub(crate) listens: Cell<bool>,
-    /// How many sockets and listeners stand for it.
+    /// How many `TcpSocket` and `TcpListener` handles share this binding.
     handles: Cell<usize>,
     pub(crate) backlog: RefCell<VecDeque<TcpStream>>,
     pub(crate) acceptors: RefCell<Vec<Waker>>,
@@ -215,7 +215,7 @@ impl Ports {
         }
     }
 
-    /// The node whose absence makes `host` refuse connections to `port`, if it ever listened there.
+    /// The node that last listened on this host and port. A refused connection is attributed to it.
     pub(crate) fn last_listener(&self, host: Node, port: u16) -> Option<Node> {
         self.last_listeners.get(&(host.index(), port)).copied()
     }

@@ -138,7 +138,7 @@ impl Drop for Stream {
             return;
         }
         self.connection.watch(self.side, self.handle, None);
-        // The entry is gone if the node's end has closed the stream already.
+        // The entry is gone if the node has exited or crashed, which closed the stream already.
         let entry = network.member(self.owner).streams.remove(&self.handle);
         if entry.is_some() {
             self.connection.release(self.side, false);

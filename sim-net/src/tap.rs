@@ -231,7 +231,7 @@ pub enum Event {
     Exited { child: Node, status: ExitStatus, injected: bool },
 }
 
-/// The installed taps. What a tap causes is queued, so no tap is entered twice.
+/// The installed taps. Events that a tap causes are queued, so that no tap is re-entered.
 #[derive(Default)]
 pub(crate) struct Taps {
     installed: RefCell<Vec<Box<dyn Tap>>>,

@@ -14,7 +14,8 @@ use crate::network::Network;
 use crate::stream::Stream;
 use crate::tap::{Channel, ChannelKind, Side};
 
-/// What may be written and unread within one host: Linux grows a send buffer to this at once.
+/// How many unread bytes a connection within one host holds. Linux grows a loopback send buffer to
+/// this size at once.
 const LOOPBACK_CAPACITY: usize = 4 * 1024 * 1024;
 /// The same between two hosts: about what Linux's send and receive buffers start with.
 const REMOTE_CAPACITY: usize = 208 * 1024;
@@ -84,7 +85,8 @@ impl TcpStream {
     pub fn poll_connected(&self, context: &mut Context<'_>) -> Poll<io::Result<()>> {
         ready!(self.poll_writable(context));
         let readiness = self.readiness();
-        // If bytes or their end came before a reset, the connection was made: reads tell the rest.
+        // If data or the end of the stream arrived before a reset, the handshake succeeded. Reads
+        // and writes report what happened after it.
         let failure =
             |error: &ErrorKind| *error != ErrorKind::BrokenPipe && readiness.available == 0;
         Poll::Ready(readiness.error.filter(failure).map_or(Ok(()), |error| {

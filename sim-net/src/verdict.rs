@@ -59,7 +59,7 @@ impl fmt::Debug for Piece {
 pub enum Treatment {
     /// The piece arrives this much later.
     Delay(Duration),
-    /// The piece waits until the gate is released.
+    /// The piece waits until the valve is released.
     Hold(Valve),
     /// The piece arrives in two parts.
     Split {
@@ -111,7 +111,7 @@ struct Latch {
 }
 
 impl Valve {
-    /// A closed gate.
+    /// A closed valve.
     pub fn new() -> Self {
         Self::default()
     }

@@ -28,7 +28,8 @@ pub(crate) fn of(output: &str) -> Vec<String> {
     lines.split_off(lines.len().saturating_sub(SHOWN_LINES))
 }
 
-/// Whether `text` is empty, a rule, a row of a drawn box, or Node's signature under a crash.
+/// Whether `text` is empty, a horizontal rule, a row of a drawn box, or the version line that Node
+/// prints after a crash.
 fn is_decoration(text: &str) -> bool {
     let is_drawing = |letter: char| matches!(letter, '\u{2500}'..='\u{259f}');
     let is_boxed = text.starts_with(is_drawing) && text.ends_with(is_drawing);

@@ -27,14 +27,14 @@ pub struct Guest {
     pub(crate) pool: Arc<Pool>,
     /// For a test runner: what is started in place of `invocation`.
     driver: Option<Arc<Launch>>,
-    /// For a test runner and its children.
+    /// The state that a test runner shares with its children. `None` for other programs.
     pub(crate) link: Option<Arc<Link>>,
 }
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Options {
     pub(crate) cold_start: bool,
-    /// Whether this is the program with which a shim tests itself, or a child of that.
+    /// Whether this guest is the shim's self-test program, or a child of that program.
     pub(crate) is_self_test: bool,
     pub(crate) longest_stall: Option<Duration>,
     /// Whether standard error goes where standard output does.
@@ -96,9 +96,9 @@ impl Guest {
 
     /// Lets the seed stall the guest between turns of its event loop, for up to `longest` in all.
     ///
-    /// Unlike [`Node::allow_stalls`](sim_core::Node::allow_stalls), this offers a stall only where
-    /// it can matter, and makes it outlast the guest's next timer. Each finding then
-    /// names the timers that fired after a stall, and where they were set.
+    /// Unlike [`Node::allow_stalls`](sim_core::Node::allow_stalls), this stalls the guest only
+    /// where that can matter: past the deadline of its next timer, or as it wakes from a sleep.
+    /// Each finding then names the timers that fired after a stall, and where they were set.
     #[must_use]
     pub fn allow_stalls(mut self, longest: Duration) -> Self {
         self.options.longest_stall = Some(longest);
@@ -132,8 +132,8 @@ impl Guest {
         Ok(self.own_launch()?.command_without_shim())
     }
 
-    /// Runs the program outside the simulation, and says whether it exits with status 0. `None` if it
-    /// has not ended within 30 s.
+    /// Runs the program outside the simulation, and returns whether it exits with status 0. `None`
+    /// if it has not ended within 30 s.
     pub fn succeeds_for_real(&self) -> Option<bool> {
         suite::succeeds(&self.own_launch().ok()?)
     }

@@ -29,7 +29,8 @@ impl Time {
     }
 
     pub(crate) fn instant(self) -> Instant {
-        // A century is never reached either, and keeps a guest's "never" within range.
+        // Guests use huge deadlines for "never". No run lasts a century, and a century does not
+        // overflow.
         const LATEST: i64 = 100 * 365 * 24 * 3600 * 1_000_000;
         let now = Instant::now();
         now - now.since_start() + Duration::from_micros(self.0.clamp(0, LATEST).unsigned_abs())
@@ -168,7 +169,8 @@ pub(crate) enum Request {
 }
 
 impl Request {
-    /// Whether what native code has printed so far must go out before this is served.
+    /// Whether output from native code must be forwarded before this request is served, to keep
+    /// standard output in order.
     pub(crate) fn may_affect_output(&self) -> bool {
         match self {
             Self::Write { id, .. } | Self::Close { id } | Self::Shutdown { id } => *id == 1,
@@ -199,7 +201,7 @@ pub(crate) struct Part {
     pub(crate) name: String,
     /// What the driver is told to run.
     pub(crate) file: String,
-    /// For the interpreter, beside those of the command line.
+    /// Options for the interpreter, in addition to those of the command line.
     #[serde(default)]
     pub(crate) options: Vec<String>,
     #[serde(default)]

@@ -1,5 +1,6 @@
-//! The shims use private parts of their runtimes, so on a release that was never tried they first
-//! run a small program of their own. A shim that does not fit is then not the user's failure.
+//! The shims use private parts of Python and Node, so on an untested release they first run a small
+//! self-test. An incompatible shim is then reported as such, and not as a bug in the user's
+//! program.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -58,7 +59,7 @@ fn run_twice(guest: &Guest, launch: &Launch, script: &str) -> Verdict {
         ..Options::default()
     };
     let test = guest.child(launch.with_script(&script), options);
-    // A thread can hold only one run at a time, and this one is within the user's.
+    // A thread can hold only one run at a time, and this thread is inside the user's run.
     let both = thread::scope(|scope| scope.spawn(|| Ok(run(&test)? == run(&test)?)).join());
     match both.unwrap_or_else(|_| Err("it panicked".to_owned()))? {
         true => Ok(()),

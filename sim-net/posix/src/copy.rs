@@ -37,7 +37,8 @@ impl Copier {
         if let Some(copy) = self.copies.get(&Rc::as_ptr(original)) {
             return Some(Rc::clone(copy));
         }
-        // The copy is known before it is filled, which ends the cycle between a pipe's ends.
+        // Register the copy before filling it, so that the two ends of a pipe do not recurse for
+        // ever.
         let copy = File::new(original.kind(), Object::Counter { count: 0, is_semaphore: false });
         self.substitute(original, &copy);
         copy.turn_into(match &*original.object.borrow() {

@@ -113,7 +113,7 @@ impl Epoll {
         if file.as_epoll().is_ok_and(|inner| inner.reaches(self)) {
             return fail(libc::ELOOP);
         }
-        // An interest in a file that the descriptor no longer refers to is as good as deleted.
+        // If the descriptor has been reused for another file, its old interest counts as deleted.
         let is_known = (self.interests.borrow().get(&descriptor))
             .is_some_and(|interest| interest.file.as_ptr() == Rc::as_ptr(file));
         match (operation, is_known) {

@@ -9,7 +9,7 @@ pub type Result<T> = std::result::Result<T, Error>;
 /// Why an operation failed.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Error {
-    /// Linux would fail in the same way, so the program is told.
+    /// Linux would fail in the same way, so the host returns this error number to the program.
     Errno(Errno),
     /// Linux would do something that is not simulated, so the run must end with this message.
     Unsupported(String),

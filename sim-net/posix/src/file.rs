@@ -47,7 +47,7 @@ pub trait Device: Any {
     /// What it is ready for, in epoll's bits. `waker` tells the file's watchers of a change.
     fn events(&self, waker: &Waker) -> c_int;
 
-    /// Its part in a [`Copier`](crate::Copier)'s copy.
+    /// The device to use in a [`Copier`](crate::Copier)'s copy of the file.
     fn copy(self: Rc<Self>) -> Rc<dyn Device>;
 }
 
@@ -71,7 +71,7 @@ pub(crate) enum Object {
     Device(Rc<dyn Device>),
 }
 
-/// Passes a file's changes on to all who wait for them.
+/// Notifies the epoll sets and wakers that wait for a file to change.
 #[derive(Default)]
 pub(crate) struct Watchers(Mutex<Waiting>);
 

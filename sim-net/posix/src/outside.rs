@@ -1,4 +1,4 @@
-//! The warning for a program that reaches for the real network.
+//! The warning for a program that tries to reach the real network.
 
 use std::cell::RefCell;
 use std::collections::BTreeSet;

@@ -126,7 +126,8 @@ impl End {
         self.notify_peer();
     }
 
-    /// On a Unix socket that is as if the peer had shut down its writing half.
+    /// `SHUT_RD`. On a Unix socket it has the same effect as the peer shutting down its writing
+    /// half.
     pub(crate) fn stop_reading(&self) {
         self.with_peer(|peer| peer.shut_down = true);
         self.notify_peer();
@@ -159,9 +160,9 @@ impl File {
         matches!(*self.object.borrow(), Object::Pipe(_))
     }
 
-    /// Hands this end of a local pipe to a child that runs as a node of its own: the other end now
-    /// reads or writes `stream`, the parent's end of the child's pipe. What the other end had
-    /// already written goes first.
+    /// Hands this end of a local pipe to a child that runs as a node of its own. The other end
+    /// switches to `stream`, the parent's end of the child's pipe. Bytes that the other end had
+    /// already written are sent first.
     pub fn hand_over(&self, stream: Stream) -> Result<()> {
         let Object::Pipe(end) = &mut *self.object.borrow_mut() else {
             return unsupported(

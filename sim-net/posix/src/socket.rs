@@ -141,7 +141,7 @@ impl File {
         Ok(())
     }
 
-    /// `accept`: a connection that waits, as a blocking file.
+    /// `accept`. Returns a pending connection as a blocking file, or fails with `EAGAIN`.
     pub fn accept(&self) -> Result<Rc<File>> {
         self.socket_kind()?;
         let accepted = match &mut *self.object.borrow_mut() {
@@ -268,7 +268,8 @@ impl File {
         error.filter(|_| !connection.error_reported.replace(true))
     }
 
-    /// `result`, or else `later` if it is an error that the connection has reported before.
+    /// Returns `result`, except that a connection reports its error only once, as on Linux. After
+    /// that it gives `later`.
     pub(crate) fn report_once(
         &self,
         result: io::Result<usize>,

@@ -35,7 +35,8 @@ impl Socket {
         if !self.name.is_empty() {
             return fail(EINVAL);
         }
-        // A path is free again once its file is removed, which only the host knows.
+        // Only abstract names are checked here. A path is in use while its file exists, which the
+        // host checks.
         if is_abstract(&name) && find(&name).is_some() {
             return fail(libc::EADDRINUSE);
         }

@@ -80,7 +80,7 @@ async fn host(command: real::Command, process: Process) -> io::Result<ExitStatus
     let mut notice = [0];
     let mut exited = pin!(exit.read(&mut notice));
     while let Either::Right((signal, _)) = future::select(&mut exited, pin!(signals.recv())).await {
-        // It has not been reaped, so the id is still its own.
+        // The program has not been reaped, so its id cannot have been reused.
         let _ = rustix::process::kill_process(id, real_signal(signal));
     }
     let group = groups.0.borrow_mut().remove(&node);
@@ -147,7 +147,7 @@ impl Group {
 
     fn end(&mut self) -> io::Result<ExitStatus> {
         self.keeper.kill_group();
-        // It may have left the group.
+        // The program may have left the group, so kill it directly too.
         self.program.kill()?;
         let status = self.program.wait()?;
         let signal = || ExitStatus::Signal(status.signal().unwrap_or_default());

@@ -110,7 +110,8 @@ impl RealTime {
 impl ext::Pace for RealTime {
     fn wait(&mut self, now: Instant, next: Option<Instant>) -> Instant {
         let until_next = next.map(|next| next.since_start().saturating_sub(now.since_start()));
-        // Sleeping for a link's latency would take many times longer than that latency.
+        // Spin for the last few microseconds: a real sleep that short would overshoot many times
+        // over.
         let left = || until_next.map(|wait| wait.saturating_sub(self.last.elapsed()));
         while !self.poll(left().map(|left| left.saturating_sub(PACED_LATENCY * 4)))
             && left() != Some(Duration::ZERO)

@@ -88,7 +88,8 @@ pub fn forward(simulated: &str, real: SocketAddr) -> io::Result<()> {
 
 /// Passes bytes, half-closes and resets both ways, until both directions have ended.
 async fn splice(real: Real, simulated: Stream) {
-    // Splits and merges are the simulation's to choose. This fails only on a broken socket.
+    // Disable Nagle's algorithm, so that only the simulation splits and merges writes. This fails
+    // only on a broken socket.
     let _ = sockopt::set_tcp_nodelay(&real.descriptor, true);
     let inward = pin!(async { copy_in(&real, &simulated).await.map(|()| simulated.shutdown()) });
     let outward = pin!(async {

@@ -32,7 +32,8 @@ impl Real {
         Ok(Self { descriptor: Rc::new(descriptor.as_fd().try_clone_to_owned()?), blocks: true })
     }
 
-    /// Repeats an operation, after each time the descriptor turns ready, until it gets anywhere.
+    /// Tries `operation` each time the descriptor becomes ready, until it neither blocks nor is
+    /// interrupted.
     pub(super) async fn when_ready<T>(
         &self,
         interest: PollFlags,

@@ -147,7 +147,8 @@ impl Connection {
         end.handles > 0 || end.closed
     }
 
-    /// Whatever a process wrote to a pipe can be read by the time that its exit is known.
+    /// Delivers everything in transit on a pipe, so that a process's output is readable by the time
+    /// its exit is seen.
     pub(crate) fn flush_pipe(self: &Rc<Self>) {
         if !self.is_socket() {
             for from in [Side::Client, Side::Server] {

@@ -1,4 +1,4 @@
-//! What one end of a connection knows.
+//! The state of one end of a connection.
 
 use std::io::ErrorKind;
 use std::task::Waker;

@@ -19,7 +19,7 @@ pub(super) enum Segment {
     Data(usize),
     Finish,
     Reset,
-    /// Nothing but its due time.
+    /// Carries nothing, and only delays the segments behind it.
     Wait,
     /// A wait that the next write cuts short.
     Linger,
@@ -48,9 +48,10 @@ pub(super) struct Flow {
     segments: VecDeque<(Instant, Segment)>,
     lingering: bool,
     pub(super) timer: Option<(Instant, ext::TimerId)>,
-    /// A cut is on its way, so later bytes are not worth a choice point.
+    /// Whether a cut is queued. Later bytes will be lost, so the seed is offered no faults for
+    /// them.
     pub(super) doomed: bool,
-    /// It met a black hole.
+    /// Whether a black hole has silenced this flow for good.
     pub(super) lost: bool,
     pub(super) reset_sent: bool,
 }
@@ -99,7 +100,7 @@ impl Flow {
         count
     }
 
-    /// Drops bytes that were read, and returns how many have been in all.
+    /// Drops bytes that were read, and returns the total read so far.
     pub(super) fn consume(&mut self, count: usize) -> u64 {
         self.bytes.drain(..count);
         self.arrived -= count;
@@ -160,7 +161,7 @@ impl Flow {
         self.segments.clear();
         self.bytes.truncate(self.arrived);
         self.doomed = true;
-        // A reset that was on its way is lost too, so the next write must draw another.
+        // A reset in transit is lost too, so the next write must be able to trigger another.
         self.reset_sent = false;
     }
 }

@@ -37,7 +37,7 @@ pub(crate) struct Connection {
     /// Indexed by the side that writes.
     flows: [RefCell<Flow>; 2],
     extra_latency: Cell<Duration>,
-    /// Whether a fault has cut it, so that neither end hears the other again.
+    /// Whether a fault has cut the connection, so that nothing more passes between its ends.
     severed: Cell<bool>,
     /// Whether its first bytes began a TLS handshake, once it has had any.
     is_tls: Cell<Option<bool>>,
@@ -51,7 +51,7 @@ pub(crate) enum Medium {
     Collected(Rc<Output>),
 }
 
-/// What goes into the digest.
+/// The actions on a connection that are hashed into the run's digest.
 #[derive(Clone, Copy, Debug)]
 enum Step {
     Connects,
@@ -240,7 +240,7 @@ impl Connection {
         watchers.extend(waker.map(|waker| (handle, waker)));
     }
 
-    /// Wakes whoever waits at one end for what it now has.
+    /// Wakes one end's watchers, and its reader and writer if they can proceed.
     fn notify(&self, side: Side) {
         let Readiness { readable, writable, .. } = self.readiness(side);
         let mut end = self.end(side);

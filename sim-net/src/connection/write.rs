@@ -1,4 +1,4 @@
-//! Turning a write into segments, under the verdicts of taps and seeds.
+//! Turns a write into segments, applying the faults that taps and the seed choose.
 
 use std::fmt::Display;
 use std::io::{self, ErrorKind};
@@ -47,7 +47,7 @@ impl Connection {
     fn accept(self: &Rc<Self>, from: Side, bytes: &[u8]) {
         let is_tls = self.is_tls.get().unwrap_or(self.is_socket() && bytes.starts_with(TLS_START));
         self.is_tls.set(Some(is_tls));
-        // OpenSSL's entropy is out of a shim's reach, so only the size of ciphertext repeats.
+        // Shims cannot seed OpenSSL, so ciphertext differs between runs. Hash only its length.
         self.observe(Step::Writes, from, bytes.len(), if is_tls { &[] } else { bytes });
         let pieces = self.network.taps.divide(self.channel(), from, bytes);
         let due = self.arrival(from);
@@ -112,9 +112,10 @@ impl Connection {
         }
     }
 
-    /// Where in its piece a verdict acts, how much later than the piece, and with what.
+    /// Converts a verdict to a segment, with its byte offset in the piece and its extra delay.
     ///
-    /// Taps hear of a delay here, and of the other faults when they strike.
+    /// Taps are told of delays, holds and splits here, and of the other faults when they take
+    /// effect.
     fn mark(
         self: &Rc<Self>,
         from: Side,

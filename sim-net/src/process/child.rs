@@ -14,7 +14,7 @@ use crate::network::Network;
 use crate::stream::Stream;
 use crate::tap::Event;
 
-/// The state of the process on one node. A restart begins it anew.
+/// The state of the process on one node. It is reused when the node restarts.
 pub(crate) struct Life {
     pub(super) node: Node,
     pub(crate) parent: Option<Node>,
@@ -33,7 +33,8 @@ pub(crate) struct Life {
 impl Life {
     pub(super) fn new(network: &Network, node: Node, parent: Option<Node>) -> Rc<Self> {
         let starter = Running::current();
-        // Native code starts each child in a group of its own, so that it is never signalled.
+        // A parent that is not a process, such as the test body, starts each child in a new group,
+        // so that a signal to the child's group cannot reach the parent.
         let inherits_group = parent.is_some_and(|it| network.member(it).process.is_some());
         let life = Rc::new(Self {
             node,
@@ -118,7 +119,7 @@ pub struct Child {
     handle: Handle,
 }
 
-/// Apart from [`Child`], so that the pipes can be moved out of that.
+/// Separate from [`Child`], because fields cannot be moved out of a type that implements `Drop`.
 struct Handle {
     network: Rc<Network>,
     life: Rc<Life>,

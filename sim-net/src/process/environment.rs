@@ -8,10 +8,10 @@ use std::env;
 const INCIDENTAL: &str = "OLDPWD PWD SHLVL COLUMNS LINES COLORTERM TERM TERM_ TMUX TMUX_ STY \
     WINDOWID GPG_TTY SSH_CLIENT SSH_CONNECTION SSH_TTY XDG_SESSION_ INVOCATION_ID JOURNAL_STREAM \
     LANGUAGE LC_ TMPDIR TMP TEMP";
-/// Our own settings, which say how to sweep and not what to run.
+/// The simulator's settings, which configure the sweep and not the program under test.
 const SETTINGS: &str = "SIM_JOBS SIM_REGRESSIONS SIM_REPORT SIM_SEARCH SIM_SEED SIM_SEEDS \
     SIM_SHARD SIM_TIME SIM_TWICE SIM_WATCHDOG SIM_COLD_START SIM_REPLAY_ONLY SIM_SHRINK_TIME SIM_STRACE";
-/// What every program gets, whatever we have.
+/// Variables that every program gets, whatever their values in our own environment.
 const FIXED: [(&str, &str); 2] = [("TZ", "UTC"), ("LANG", "C.UTF-8")];
 
 /// Our environment as a hosted program inherits it: with `TZ=UTC` and `LANG=C.UTF-8`, and without

@@ -15,8 +15,8 @@ pub fn kill_after_file_changes(changes: Option<u32>) {
     ext::local::<Countdown>().0.set(changes);
 }
 
-/// For a host: the current process is about to change a file. If this returns false, it is about to
-/// be killed, and the change must wait.
+/// A host calls this before the current process changes a file. If it returns false, the process is
+/// about to be killed, and the host must hold the change back.
 pub fn survives_file_change() -> bool {
     let countdown = ext::local::<Countdown>();
     let Some(left) = countdown.0.get() else { return true };

@@ -1,4 +1,4 @@
-//! What processes write when nobody reads it, kept for the report.
+//! Keeps the output of processes whose streams are not piped, for the report.
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, VecDeque};

@@ -42,7 +42,7 @@ pub(crate) enum StartUp {
     Copied,
     /// The same in every seed, and run each time.
     Repeated,
-    /// Like the rest of the run.
+    /// Varied by the seed, like the rest of the run.
     Seeded,
 }
 

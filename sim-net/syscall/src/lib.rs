@@ -19,7 +19,7 @@
 //! ```
 //!
 //! It needs Linux on x86-64 and permission to trace its own children, but no privileges. Elsewhere
-//! the crate builds, and [`Binary::new`] fails. It contains a well-meaning program, and is no
+//! the crate builds, and [`Binary::new`] fails. It guards against accidents only, and is not a
 //! security boundary.
 
 mod binary;

@@ -68,7 +68,9 @@ impl Launch {
         command
     }
 
-    /// Python ignores `PYTHONHASHSEED` under `-E` and `-I`, so we ignore the others for it.
+    /// Makes Python's string hashes the same in every run. Python ignores `PYTHONHASHSEED` under
+    /// `-E` and `-I`, so those options are removed and emulated by dropping the other `PYTHON*`
+    /// variables.
     fn fix_string_hashes(&mut self) {
         let has = |option: &str| self.options.iter().any(|given| given == option);
         if has("-E") || has("-I") {
@@ -118,7 +120,8 @@ impl Launch {
         Some(self.folder.join(self.arguments.first()?))
     }
 
-    /// Tells Python's shim a fact that it may need before it has joined the run.
+    /// Sets a variable for Python's shim, which may need the value before the `Start` message
+    /// arrives. Does nothing for Node.
     pub(crate) fn knowing(mut self, variable: &str, value: u64) -> Self {
         if self.language == Language::Python {
             self.variables.insert(variable.to_owned(), value.to_string());
@@ -130,7 +133,7 @@ impl Launch {
         Self { driver: Some(driver), ..self }
     }
 
-    /// The same with `file` as its only argument, and with further options and variables.
+    /// This launch with `file` as its only argument, and with further options and variables.
     pub(crate) fn for_part(
         mut self,
         file: String,
@@ -142,7 +145,8 @@ impl Launch {
         Self { arguments: vec![file], ..self }
     }
 
-    /// The same with `change` applied to what the program is told: its words and variables.
+    /// This launch with `change` applied to its options, its arguments and the values of its
+    /// variables.
     pub(crate) fn map_text(mut self, change: impl Fn(&str) -> String) -> Self {
         let words = self.options.iter_mut().chain(&mut self.arguments);
         for text in words.chain(self.variables.values_mut()) {
@@ -151,7 +155,8 @@ impl Launch {
         self
     }
 
-    /// Whether `path` is in a word or a variable, or holds the folder or the interpreter.
+    /// Whether `path` occurs in an option, argument or variable, or contains the working directory
+    /// or the interpreter.
     pub(crate) fn mentions(&self, path: &str) -> bool {
         let mut texts = self.options.iter().chain(&self.arguments).chain(self.variables.values());
         texts.any(|text| text.contains(path))

@@ -1,4 +1,4 @@
-//! From a command line, as people write it, to the interpreter that it comes down to.
+//! Resolves a command line, through launchers and `#!` lines, to the interpreter that it starts.
 
 mod glob;
 mod interpreter;
@@ -51,7 +51,8 @@ impl Resolver {
         mut invocation: Invocation,
         is_simulated: &dyn Fn(&str) -> bool,
     ) -> Result<Target, Error> {
-        // Each run has its own, which must not make its launch look different from the others'.
+        // Each run has its own `TMPDIR`. Keeping it would make every launch differ, so that no
+        // probe or fork server could be reused.
         invocation.variables.remove("TMPDIR");
         for _ in 0..MOST_STEPS {
             if is_simulated(invocation.words.first().ok_or(Error::Empty)?) {
@@ -86,7 +87,8 @@ impl Invocation {
         Self { words: words.map(text).collect(), variables, folder }
     }
 
-    /// The same with `change` applied to its words, the values of its variables and its folder.
+    /// This invocation with `change` applied to its words, the values of its variables and its
+    /// folder.
     pub(crate) fn map_text(mut self, change: impl Fn(&str) -> String) -> Self {
         for text in self.words.iter_mut().chain(self.variables.values_mut()) {
             *text = change(text);
@@ -110,7 +112,8 @@ impl Invocation {
         self.words.get(1..).unwrap_or_default()
     }
 
-    /// Links are not followed: a virtualenv's `python` finds its packages by where the link is.
+    /// Finds the executable. Symbolic links are not resolved, because a virtualenv's `python`
+    /// locates its packages from the link's own path.
     pub(crate) fn executable(&self) -> Result<PathBuf, Error> {
         let command = self.words.first().ok_or(Error::Empty)?;
         let folders = if command.contains('/') { vec![self.folder.clone()] } else { self.path() };

@@ -14,7 +14,7 @@ const LIST: &str = "
     const takesValue = (name) => ![undefined, kBoolean, kNoOp, kV8Option].includes(options.get(name)?.type);
     const aliased = [...aliases.keys()].filter((name) => takesValue(aliases.get(name).at(-1)));
     console.log(...[...options.keys()].filter(takesValue), ...aliased.filter((name) => !name.includes(' ')));";
-/// For a Node that does not answer. Its shim will say what is wrong with it.
+/// The fallback if Node cannot list its options. The shim reports the actual problem later.
 const COMMON: &str = "-r --import --require";
 
 static BY_INTERPRETER: Mutex<BTreeMap<PathBuf, String>> = Mutex::new(BTreeMap::new());

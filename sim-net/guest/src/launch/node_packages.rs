@@ -71,7 +71,8 @@ fn with_local_scripts(invocation: &Invocation) -> Invocation {
     with_path(invocation.clone(), local.chain(invocation.path()))
 }
 
-/// Leaves out the `node_modules/.bin` that do not exist: they only say where we were started.
+/// Sets `PATH` to `folders`, without any `node_modules/.bin` that does not exist. Such entries
+/// would only make `PATH` depend on the working directory.
 fn with_path(mut invocation: Invocation, folders: impl Iterator<Item = PathBuf>) -> Invocation {
     let folders =
         folders.filter(|folder| !folder.ends_with("node_modules/.bin") || folder.exists());
@@ -80,7 +81,8 @@ fn with_path(mut invocation: Invocation, folders: impl Iterator<Item = PathBuf>)
     invocation
 }
 
-/// The entry of a `node_modules/.bin` on the `PATH` that is called `name`, or that package's.
+/// Searches each `node_modules/.bin` on the `PATH` for the program `name`, or for the program of
+/// the package `name`.
 fn find_entry(invocation: &Invocation, name: &str) -> Option<PathBuf> {
     let folders = invocation.path().into_iter().filter(|it| it.ends_with("node_modules/.bin"));
     let unscoped = name.rsplit('/').next()?;

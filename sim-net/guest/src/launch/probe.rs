@@ -22,7 +22,7 @@ pub(super) const NODE: [&str; 3] = [
     "console.log(JSON.stringify([process.env,process.cwd()]));process.stdin.resume()",
 ];
 
-/// What launchers and their shells add to say from where they were started.
+/// Variables that launchers and their shells add, and that depend on where they were started.
 const INCIDENTAL: [&str; 7] =
     ["_", "INIT_CWD", "OLDPWD", "PWD", "SHLVL", "npm_config_local_prefix", "npm_package_json"];
 
@@ -35,7 +35,8 @@ struct Probe {
 }
 
 impl Probes {
-    /// Runs `launcher` followed by `probe`, the first time. The result has no words.
+    /// The variables and folder that `launcher` gives a program, found by having it run `probe`.
+    /// The result is cached, and its `words` are empty.
     pub(super) fn environment(
         &self,
         invocation: &Invocation,
@@ -79,7 +80,7 @@ impl Probe {
 
 impl Drop for Probe {
     fn drop(&mut self) {
-        // Waiting closes its input first, upon which it ends.
+        // `wait` first closes the probe's standard input, which makes the probe exit.
         let _ = self.process.wait();
     }
 }

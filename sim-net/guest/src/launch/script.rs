@@ -12,7 +12,7 @@ const MOST_BYTES_READ: u64 = 16 * 1024;
 /// The invocation of the interpreter that runs the file `script`.
 pub(super) fn interpreter_of(script: &Path, invocation: &Invocation) -> Result<Invocation, Error> {
     let mut head = Vec::new();
-    // A file that we may execute but not read is no script, as the empty head will show.
+    // An unreadable file leaves `head` empty, and is reported below as not a script.
     let _ = File::open(script).and_then(|file| file.take(MOST_BYTES_READ).read_to_end(&mut head));
     let head = String::from_utf8_lossy(&head);
     let Some(first_line) = head.strip_prefix("#!").and_then(|rest| rest.lines().next()) else {
@@ -20,12 +20,13 @@ pub(super) fn interpreter_of(script: &Path, invocation: &Invocation) -> Result<I
     };
     let arguments = invocation.arguments();
     let beside = |name: &str| text(&script.with_file_name(name));
-    // What Python's installers write when the interpreter's path does not fit in a `#!` line.
+    // Python's installers write this shell wrapper when the interpreter's path does not fit in a
+    // `#!` line.
     if head.lines().nth(1).is_some_and(|line| line.starts_with("'''exec'")) {
         let python = script.canonicalize().unwrap_or_default().with_file_name("python");
         return Ok(invocation.with_words(&[&text(&python), &text(script)], arguments));
     }
-    // What pnpm writes instead of a link.
+    // pnpm writes a shell wrapper instead of a symbolic link.
     if let Some((_, rest)) = head.rsplit_once("exec node ")
         && let Some((_, rest)) = rest.split_once("\"$basedir/")
         && let Some((entry, _)) = rest.split_once('"')

@@ -40,7 +40,7 @@ pub(super) fn assign<'a>(mut words: &'a [String], invocation: &mut Invocation) -
     words
 }
 
-/// Reads up to and including the next `&&` or `;`. `None` means that it takes a real shell.
+/// Reads words up to and including the next `&&` or `;`. `None` if the syntax needs a real shell.
 fn read_words(letters: &mut Peekable<Chars<'_>>, scope: &Invocation) -> Option<Vec<String>> {
     let mut words = Vec::new();
     let mut word: Option<String> = None;

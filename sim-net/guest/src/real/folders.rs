@@ -27,8 +27,8 @@ pub(super) fn shims(language: Language) -> io::Result<&'static Path> {
     Ok(if is_fixed { Path::new(SHIMS) } else { lifeline()?.shims() })
 }
 
-/// A shell that runs `prelude`, opens the folders and becomes the program whose words are added.
-/// A fork server belongs to no run, and so has no `scratch`.
+/// A shell command that runs `prelude`, opens the folders, and then `exec`s the arguments that the
+/// caller adds. A fork server belongs to no run, and so has no `scratch`.
 pub(crate) fn with_folders<'a>(
     prelude: &str,
     scratch: Option<&Scratch>,
@@ -53,7 +53,8 @@ pub(crate) struct Scratch {
 
 impl Scratch {
     pub(crate) fn new(real: PathBuf) -> Self {
-        // The descriptor is the parent's, so that the folder itself is not a symbolic link.
+        // The descriptor refers to the parent folder, so that the scratch folder's own path is not
+        // a symbolic link.
         let fixed = match real.file_name().filter(|_| *HAS_DESCRIPTOR_PATHS) {
             Some(name) => Path::new(SCRATCH_PARENT).join(name),
             None => real.clone(),

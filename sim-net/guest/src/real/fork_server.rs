@@ -22,7 +22,8 @@ pub(super) struct ForkServer {
     control: UnixStream,
     process: Child,
     watchdog: Duration,
-    /// Its command, if the program has asked for its process id and so is no longer good for others.
+    /// Set if the program read its process id during start-up. The server can then fork only for
+    /// this launch, which includes that id.
     pub(super) only_for: Option<Launch>,
 }
 
@@ -63,7 +64,7 @@ impl ForkServer {
         let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(5))];
         let mut attached = SendAncillaryBuffer::new(&mut space);
         attached.push(SendAncillaryMessage::ScmRights(&descriptors));
-        // One byte is sent whole, so threads need no lock.
+        // A one-byte message cannot interleave with another, so threads need no lock.
         sendmsg(&self.control, &[IoSlice::new(b"f")], &mut attached, SendFlags::empty())?;
         drop(theirs);
         let mut status = BufReader::new(status);

@@ -2,7 +2,7 @@ use std::fs::File;
 use std::io;
 use std::os::unix::fs::FileExt;
 
-/// How much of the newest text one look at a log returns.
+/// The most bytes that one read of a log returns.
 const MOST_BYTES: u64 = 64 * 1024;
 
 /// A nameless file that a real process writes to. Unlike a pipe, it never blocks the writer.
@@ -24,7 +24,7 @@ impl Log {
         self.file.metadata().map_or(0, |file| file.len())
     }
 
-    /// The next piece of what was written, with nothing left out. It is empty at the end.
+    /// The next unread bytes, in order and with none skipped. Empty once everything has been read.
     pub(crate) fn next_piece(&mut self) -> Vec<u8> {
         let mut piece = vec![0; self.length().saturating_sub(self.taken).min(MOST_BYTES) as usize];
         let length =
@@ -34,7 +34,7 @@ impl Log {
         piece
     }
 
-    /// The end of what was written since the last call.
+    /// The unread bytes, or only the last `MOST_BYTES` of them if there are more.
     pub(crate) fn take(&mut self) -> Vec<u8> {
         let end = self.length();
         let length = end.saturating_sub(self.taken).min(MOST_BYTES);

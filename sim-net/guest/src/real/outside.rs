@@ -1,4 +1,4 @@
-//! A real program that is no guest, such as `git`, run as a function from input to output.
+//! Runs a real program that is not a guest, such as `git`: feeds it input and collects its output.
 
 use std::io::{self, ErrorKind, Read, Write};
 use std::os::fd::AsFd;
@@ -13,7 +13,7 @@ use super::lifeline;
 const PAUSE: Duration = Duration::from_millis(2);
 /// How long a program must be silent and asleep before it counts as waiting for input.
 const QUIET: Duration = Duration::from_millis(20);
-/// The same where the system does not tell whether a process is asleep.
+/// Replaces `QUIET` on systems that do not report whether a process is asleep.
 const QUIET_UNSEEN: Duration = Duration::from_millis(500);
 const MOST_OUTPUT: usize = 64 * 1024 * 1024;
 
@@ -102,7 +102,7 @@ impl Drop for Outside {
 
 fn drain(pipe: Option<impl Read>, into: &mut Vec<u8>) -> io::Result<usize> {
     let before = into.len();
-    // It stops with an error when the pipe is empty, and keeps what it has read.
+    // `read_to_end` fails with `WouldBlock` once the pipe is empty, but keeps what it has read.
     let _ = pipe.map(|pipe| pipe.take((MOST_OUTPUT + 1 - before) as u64).read_to_end(into));
     if into.len() > MOST_OUTPUT {
         return Err(io::Error::other("it wrote more than 64 MiB"));
@@ -110,7 +110,8 @@ fn drain(pipe: Option<impl Read>, into: &mut Vec<u8>) -> io::Result<usize> {
     Ok(into.len() - before)
 }
 
-/// Whether a process and all its descendants wait for something other than time.
+/// Whether a process and all its descendants are blocked, and not in a timed sleep. `None` without
+/// `/proc`.
 fn is_asleep(pid: u32) -> Option<bool> {
     let read = |name: &str| fs::read_to_string(format!("/proc/{pid}/{name}"));
     let sleeps = read("stat").ok()?.rsplit_once(") ")?.1.starts_with('S');

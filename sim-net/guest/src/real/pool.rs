@@ -10,12 +10,14 @@ use super::process::{self, Life, Outputs, RealProcess};
 use crate::guest::Options;
 use crate::launch::{Language, Launch};
 
-/// A program whose arguments differ in every run would otherwise leave a server behind for each.
+/// Limits the fork servers. A program whose arguments differ in every run would otherwise leave one
+/// behind per run.
 const MOST_SERVERS: usize = 8;
 
 type Slot = Arc<OnceLock<Option<Arc<ForkServer>>>>;
 
-/// Starts real processes, from a fork server where it can. The most recently used is last.
+/// Starts real processes, from a fork server where it can. Holds the servers, least recently used
+/// first.
 #[derive(Default)]
 pub(crate) struct Pool(Mutex<VecDeque<(Launch, Slot)>>);
 
@@ -40,7 +42,8 @@ impl Pool {
         })
     }
 
-    /// `own` is `shared` with the id of this process.
+    /// Forks from the server for `shared`, or from one for `own` if start-up depends on the process
+    /// id. `own` is `shared` plus that id.
     fn fork(
         &self,
         [shared, own]: [&Launch; 2],
@@ -56,7 +59,8 @@ impl Pool {
         }
         let fork = slot.get_or_init(start).clone()?.fork(channel, outputs, scratch);
         if fork.is_err() {
-            // A file that it had read has changed. The next start makes a new server.
+            // The server refuses to fork if a file that it read has changed. Drop it, so that the
+            // next start makes a new one.
             self.slots().retain(|(_, known)| !Arc::ptr_eq(known, &slot));
         }
         fork.ok()

@@ -19,7 +19,7 @@ use crate::protocol::Request;
 const LONGEST_LINE: u64 = 4 * 1024 * 1024;
 /// Moves the channel from descriptor 0 to 3, which safe Rust cannot do between fork and exec.
 const MOVE_CHANNEL: &str = "exec 3<&0 </dev/null; ";
-/// A stuck process gets this many pauses to print its stacks.
+/// How many times to sleep for `PAUSE` while a stuck process prints its stacks.
 const MOST_PAUSES: u32 = 50;
 const PAUSE: Duration = Duration::from_millis(100);
 
@@ -47,7 +47,7 @@ pub(super) enum Life {
     Forked(Fork),
 }
 
-/// Why no request came.
+/// Why no request could be read from the shim.
 pub(crate) enum Broken {
     Ended,
     Stuck,
@@ -79,7 +79,7 @@ fn connect(mut command: Command, channel: UnixStream, outputs: &Outputs) -> io::
 }
 
 impl RealProcess {
-    /// Has `start` make the process, from its end of the channel and its outputs.
+    /// Creates the channel and the output logs, and calls `start` to make the process with them.
     pub(super) fn new(
         watchdog: Duration,
         start: impl FnOnce(UnixStream, &Outputs) -> io::Result<Life>,
@@ -92,7 +92,8 @@ impl RealProcess {
         Ok(Self { channel: BufReader::with_capacity(1 << 17, ours), outputs, life, status: None })
     }
 
-    /// Starts a process that is no guest, though a driver in it may use the channel.
+    /// Starts the interpreter without the shim, outside the simulation. A test driver in it may
+    /// still use the channel.
     pub(crate) fn without_shim(launch: &Launch, watchdog: Duration) -> io::Result<Self> {
         let command = command(launch, None, false)?;
         Self::new(watchdog, |channel, outputs| connect(command, channel, outputs).map(Life::Cold))
@@ -107,7 +108,7 @@ impl RealProcess {
         Some(std::fs::read_dir(format!("/proc/{id}/fd")).ok()?.count())
     }
 
-    /// A failure to send shows in the next `receive`.
+    /// Sends a message to the shim. Errors are ignored here, because the next `receive` fails too.
     pub(crate) fn send(&mut self, message: &impl Serialize) {
         let mut line = serde_json::to_vec(message).expect("our messages are plain data");
         line.push(b'\n');
@@ -123,7 +124,7 @@ impl RealProcess {
         }
     }
 
-    /// Asks a stuck process to write where it is to its log.
+    /// Signals a stuck process to print its stack traces to standard error, and waits for them.
     pub(crate) fn print_stacks(&self) {
         let pid = match &self.life {
             Life::Cold(child) => Pid::from_child(child),

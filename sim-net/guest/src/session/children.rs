@@ -58,7 +58,8 @@ pub(super) fn spawn(
     Ok(Reply::Pid(pid))
 }
 
-/// A program on the simulated `PATH`, a guest, or else the real thing. `None` if there is none.
+/// The command for a child: a program on the simulated `PATH`, a guest, or else a real process.
+/// `None` if the executable or the working directory does not exist.
 fn command_for(
     parent: &Guest,
     invocation: Invocation,

@@ -19,11 +19,13 @@ const LIBRARY_FOLDERS: [&str; 3] = ["/site-packages/", "/dist-packages/", "/node
 #[derive(Default)]
 struct Explained(RefCell<BTreeSet<String>>);
 
-/// Adds what it is told to the findings that blame the node on which it was made.
+/// Collects a guest's timers and waiting stacks, and adds them to the findings that concern its
+/// node.
 pub(super) struct Clues {
     node: Node,
     folder: PathBuf,
-    /// Its timers may then explain the failure of another, such as its parent.
+    /// Whether the seed may stall this guest. If so, its timers are also added to findings that
+    /// blame other nodes, such as its parent.
     offers_stalls: bool,
     timers: RefCell<Vec<String>>,
     /// Since when, and in which stacks, the guest has been waiting with no timer set.
@@ -65,7 +67,8 @@ impl Clues {
         Some(self.relative(own))
     }
 
-    /// Says in the report what ended the shared start-up, since many imports came after it.
+    /// Reports the call that ended the fork server's shared start-up early, so that every run
+    /// repeats the imports after it.
     pub(super) fn start_up_ended(&self, call: &str, is_file_open: bool, stack: &[String]) {
         let Some(frame) = stack.first() else { return };
         let site = in_library(frame).map_or_else(|| self.relative(frame), String::from);
@@ -82,7 +85,7 @@ impl Clues {
         sites
     }
 
-    /// Keeps what the runner wrote out of the failure of `test`.
+    /// Leaves the runner's output out of the finding for `test`, whose failure message is known.
     pub(super) fn needs_no_output(&self, test: &str) {
         ext::local::<Explained>().0.borrow_mut().insert(test.to_owned());
     }
@@ -92,7 +95,8 @@ impl Clues {
         path.strip_prefix(&self.folder).unwrap_or(path).display().to_string()
     }
 
-    /// Puts an excerpt in place of the last lines of output, which every process's findings get.
+    /// Replaces the raw last lines of output, which `sim-net` adds to findings, with a filtered
+    /// excerpt.
     fn quote_output(&self, finding: &mut Finding) {
         let label = format!("{} wrote: ", self.node.name());
         let Some(first) = finding.details.iter().position(|line| line.starts_with(&label)) else {

@@ -22,14 +22,14 @@ pub(super) enum Resource {
     Listener(Rc<TcpListener>),
 }
 
-/// A handle waits for one thing of each kind at most.
+/// What a handle waits for. It has at most one pending wait of each kind.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Interest {
     Input,
     Room,
 }
 
-/// An event, and the connection that it brings.
+/// An event for the guest, with the new connection and its handle if the event opens one.
 pub(super) type Outcome = (Event, Option<(Handle, Stream)>);
 
 #[derive(Default)]

@@ -1,4 +1,4 @@
-//! One life of one guest: answers its shim from the simulation, turn by turn.
+//! Runs one guest process from start to exit, answering its shim's requests from the simulation.
 
 mod children;
 mod clues;
@@ -36,9 +36,9 @@ use crate::real::{Broken, RealProcess, Scratch};
 use crate::suite::Link;
 use crate::{Guest, self_test};
 
-/// Something else than the longest-waiting thread, or source of events, goes first.
+/// A thread or an event source other than the one that has waited longest runs first.
 static ORDER: Kind = Kind::timing("overtake");
-/// An asynchronous file operation takes a while, so that whatever else is going on overtakes it.
+/// An asynchronous file operation is delayed, so that concurrent work can overtake it.
 static SLOW_FILE: Kind = Kind::timing("slow-file");
 const FILE_DELAYS: RangeInclusive<Duration> = Duration::from_millis(1)..=Duration::from_millis(20);
 
@@ -200,7 +200,7 @@ impl Session {
     }
 
     fn usual_advice(&self) -> &'static str {
-        // Stalls are for tests, and need virtual time.
+        // A guest with stalls is a test, which needs virtual time and so cannot run live.
         match self.guest.options.longest_stall {
             Some(_) => "mock that part, or leave the test out",
             None => "run the program as a live node, on real sockets and real time",
@@ -222,7 +222,8 @@ impl Session {
         }
         self.collect_until(until, &mut events).await;
         let slept = !self.pace.is_busy() && time::Instant::now() > began;
-        // When a runner's own timers fire depends on the tests before, and a test's stalls must not.
+        // Offer no stall when only a test runner's own timer woke the guest. Those timers depend on
+        // which tests ran before, and a test's stalls must not.
         let is_runners_turn = self.guest.link.is_some()
             && self.launch.language == Language::Node
             && (slept && events.is_empty() && !self.timers.is_one_due());
@@ -271,12 +272,13 @@ impl Session {
         }
     }
 
-    /// Passes on what native code wrote to the real standard output. Like that write, it blocks.
+    /// Copies what native code wrote to the real standard output into the simulated one. Waits if
+    /// the pipe is full, as the real write would.
     async fn forward_native_output(&self) {
         loop {
             let piece = self.real.borrow_mut().outputs.stdout.next_piece();
             let Some(stdout) = self.handles.stream(1).filter(|_| !piece.is_empty()) else { return };
-            // A reader that has gone does not want the text.
+            // If the reader has closed the pipe, the output is dropped.
             let _ = (&*stdout).write_all(&piece).await;
         }
     }
@@ -289,7 +291,7 @@ impl Session {
 
     fn write_log(&self, text: &[u8]) {
         if !text.is_empty() {
-            // A log that nobody reads any more is no reason to stop.
+            // If the log is closed or full, the text is dropped.
             let _ = self.log.try_write(text);
         }
     }
@@ -302,7 +304,7 @@ fn fresh_seed(purpose: &str) -> String {
     seed.iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
-/// In microseconds.
+/// How long the seed delays a file operation, in microseconds.
 fn file_delay(operation: &str) -> u64 {
     let is_change = ["write", "rename", "unlink"].iter().any(|name| operation.starts_with(name));
     if is_change && !sim_net::process::survives_file_change() {

@@ -53,7 +53,8 @@ async fn relay(
     process: Process,
 ) -> io::Result<ExitStatus> {
     let scratch = Scratch::new(scratch()?);
-    // It gets the folder's real path, which its own children can use whatever they inherit.
+    // Pass the real path: the fixed one needs a descriptor that the program's children may not
+    // inherit.
     let mut command = with_folders("", Some(&scratch), &invocation.variables)?;
     command.arg(invocation.executable().map_err(io::Error::other)?).args(invocation.arguments());
     command.env("TMPDIR", scratch.real()).current_dir(&invocation.folder);
@@ -68,7 +69,7 @@ async fn relay(
     let mut output = with_real(&mut |real| real.exchange(&[]))?;
     loop {
         let stderr = if options.merges_output { &process.stdout } else { &process.stderr };
-        // A parent that has closed its end does not want the text.
+        // If the parent has closed its end, the output is dropped.
         let _ = (&process.stdout).write_all(&scratch.bytes_to_fixed(&output.stdout)).await;
         let _ = { stderr }.write_all(&scratch.bytes_to_fixed(&output.stderr)).await;
         if let Some(status) = output.status {

@@ -1,10 +1,10 @@
-//! What a busy loop costs.
+//! Charges virtual time for a guest's busy loop, so that the loop cannot stop the clock.
 
 use std::time::Duration;
 
 use sim_core::time::Instant;
 
-/// Turns in a row that take no time. Ordinary work is done in fewer.
+/// How many turns in a row take no virtual time. Ordinary work needs fewer.
 const FREE_TURNS: u64 = 1000;
 const COST_OF_TURN: Duration = Duration::from_micros(10);
 
@@ -15,10 +15,11 @@ pub(super) struct Pace {
 }
 
 impl Pace {
-    /// When a wait that the guest wants to end at `until` ends, unless an event comes first.
+    /// The deadline to use for a wait that the guest asked to end at `until`.
     ///
-    /// A loop that spins until some moment must get there, so its turns cost time: at first about
-    /// what they really would, then ever more, so that a minute passes in about 55,000 turns.
+    /// A loop that spins until a deadline must reach it, so after `FREE_TURNS` each turn takes
+    /// time. The cost starts at a realistic value and grows, so that a minute passes in about
+    /// 55,000 turns.
     pub(super) fn end_of_wait(
         &mut self,
         until: Option<Instant>,

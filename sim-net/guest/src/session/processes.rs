@@ -13,7 +13,8 @@ pub(super) fn describe(pid: u32, group: Option<u32>) -> Reply {
     Reply::Process { parent: process.parent_id(), group: process.group() }
 }
 
-/// Does what `kill` does to every process but the caller, and replies whether it is meant too.
+/// Signals every target of `kill` except the caller, and replies whether the caller is a target
+/// too.
 pub(super) fn kill(pid: i64, signal: Option<&str>) -> Result<Reply, String> {
     let (caller, id) = (Running::current(), u32::try_from(pid.unsigned_abs()).unwrap_or(u32::MAX));
     let mut targets = match pid {

@@ -1,4 +1,4 @@
-//! What a report should say if a run with guests does not repeat.
+//! Hints for the `nondeterminism` finding of a run with guests.
 
 use std::cell::Cell;
 use std::path::Path;
@@ -29,8 +29,8 @@ pub(super) fn advise(language: Language) {
     });
 }
 
-/// If the file that the current guest is about to change outlasts the run, this refuses the change,
-/// or else names the file as a cause.
+/// Checks a file that the current guest is about to change. If the file outlasts the run, this
+/// fails when `is_refused`, and otherwise records it as a likely cause of nondeterminism.
 pub(super) fn before_change(
     path: &Path,
     scratch: &Scratch,

@@ -7,14 +7,14 @@ use super::fresh_seed;
 use crate::protocol::{Reply, TestEvent};
 use crate::suite::Link;
 
-/// How many lines of an assertion's message are kept. A difference can be very long.
+/// How many lines of an assertion's message are kept. A diff can be very long.
 const MOST_LINES: usize = 12;
 
 pub(super) fn answer(event: TestEvent, link: &Link, clues: &Clues) -> Reply {
     let event = match event {
         TestEvent::Select => return Reply::Selection(suite::selection()),
         TestEvent::Began { test } => {
-            // A test draws the same whichever tests have run before it.
+            // Reseed, so that a test's random numbers do not depend on which tests ran before it.
             let seed = fresh_seed(&format!("test {test}"));
             suite::report(Event::Began(test));
             return Reply::Seed(seed);

@@ -1,4 +1,4 @@
-//! The timers that a guest sets: what stalls are aimed at, and what findings name.
+//! Tracks a guest's timers, to time stalls around them and to name them in findings.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
@@ -72,7 +72,8 @@ impl Timers {
         self.next().map(|timer| timer.deadline)
     }
 
-    /// Node fires a timer in the millisecond of its deadline, which may be a little before it.
+    /// Whether a timer is due. Node fires a timer in the millisecond of its deadline, which may be
+    /// a little early.
     pub(super) fn is_one_due(&self) -> bool {
         let first = self.by_deadline.first();
         first.is_some_and(|(deadline, _)| *deadline < Instant::now() + MILLISECOND)
@@ -80,8 +81,9 @@ impl Timers {
 
     /// Lets the seed stall the node before its next turn, and says whether it did.
     ///
-    /// A stall is offered only where it can matter: when it can outlast the next timer, and then
-    /// it does, or when the guest has `slept` and may be measuring for how long.
+    /// A stall is offered only where it can matter: if it can last past the next timer's deadline,
+    /// or if the guest has `slept` and may be measuring for how long. `total` bounds the sum of
+    /// stalls.
     pub(super) fn offer_stall(&mut self, total: Duration, slept: bool) -> bool {
         let test = suite::current();
         if test != self.test {
@@ -91,7 +93,8 @@ impl Timers {
         let (node, now) = (Node::current(), Instant::now());
         let stall = match self.next().filter(|timer| timer.deadline - now < longest) {
             Some(timer) => {
-                // A suite looks for the shortest stall, which may only delay what the timer awaits.
+                // A suite looks for the shortest stall that fails a test. That stall may end before
+                // the deadline and only delay the work that the timer limits.
                 let wait = if self.test.is_some() { Duration::ZERO } else { timer.deadline - now };
                 let shortest = (wait + MILLISECOND).min(longest);
                 let target = || format!("{} before its {:?} timer", node.name(), timer.length());

@@ -28,7 +28,7 @@ impl Link {
         if let Ok(Request::Ask { data }) = server.receive() {
             return Ok(Reply::Data(data));
         }
-        // A late answer would be taken for that of the next question.
+        // End the server, or its late answer would be taken for the answer to the next question.
         server.end();
         Err(gone())
     }

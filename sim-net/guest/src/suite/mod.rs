@@ -67,19 +67,19 @@ impl TestRunner {
         Some(self.guest.for_suite(self.parts.get(part)?, &self.link))
     }
 
-    /// Those of `tests` that fail outside the simulation, by themselves and, if the other tests
-    /// `may_run`, in their part too.
+    /// Returns those of `tests` that also fail outside the simulation. They are first run alone. If
+    /// `may_run` is true, the failures are then confirmed by running every test of `part`.
     pub fn failing_for_real(&self, part: &str, tests: &[String], may_run: bool) -> Vec<String> {
         let Some(launch) = self.parts.get(part) else { return Vec::new() };
         let failing = |selection, tests: &[String]| {
             real::failing(launch, &self.guest, &self.link, &selection, tests)
         };
-        // A test may need those before it. They take time, so they run only if it comes to that.
+        // A test may depend on earlier tests. Running those is slow, so do it only after a failure.
         let alone = failing(Selection::of(tests.to_vec()), tests);
         if alone.is_empty() || !may_run { alone } else { failing(Selection::default(), &alone) }
     }
 
-    /// What the runs so far have switched off in the runner, such as its workers.
+    /// Notes on the runner's features that the runs so far have switched off, such as its workers.
     pub fn notes(&self) -> Vec<String> {
         self.link.notes()
     }

@@ -10,10 +10,11 @@ use crate::launch::{Language, Launch};
 use crate::protocol::{Part, Reply, Request, Start, TestEvent, Time, VERSION};
 use crate::real::{Broken, RealProcess};
 
-/// How long a program may take for real, when its end is all that we wait for.
+/// How long `succeeds` waits for a program, in real time.
 const LONGEST_PROGRAM: Duration = Duration::from_secs(30);
 
-/// The parts that `lister` reports, and its process. The error is what it wrote.
+/// Runs `lister`, and returns the test files that it reports and its process. The error quotes its
+/// output.
 pub(super) fn list(lister: &Launch, guest: &Guest) -> Result<(Vec<Part>, RealProcess), String> {
     let started = RealProcess::without_shim(lister, guest.options.watchdog);
     let (mut process, mut parts) = (started.map_err(|error| error.to_string())?, Vec::new());
@@ -30,8 +31,8 @@ pub(super) fn list(lister: &Launch, guest: &Guest) -> Result<(Vec<Part>, RealPro
     }
 }
 
-/// Runs `selection` until all of `tests` have failed, and returns those that fail. One that outlasts
-/// the watchdog is not known to fail.
+/// Runs `selection` until it ends or all of `tests` have failed, and returns those that failed. A
+/// test that exceeds the watchdog's limit does not count as failed.
 pub(super) fn failing(
     launch: &Launch,
     guest: &Guest,
@@ -43,7 +44,7 @@ pub(super) fn failing(
         return Vec::new();
     };
     if launch.language == Language::Python {
-        // Its channel waits for this, though nothing in it is used.
+        // Python's driver waits for a `Start` message, though it uses none of the fields.
         let (seed, host, env) = Default::default();
         process.send(&Start { version: VERSION, now: Time(0), epoch: 0, seed, pid: 0, host, env });
     }
@@ -54,7 +55,8 @@ pub(super) fn failing(
             Ok(Request::Test(event)) => {
                 under_way.clear();
                 match event {
-                    // Only now has the last of them been torn down.
+                    // Stop only when the next test begins, so that the last failed test has been
+                    // torn down.
                     TestEvent::Began { .. } if tests.iter().all(|it| failed.contains(it)) => break,
                     TestEvent::Began { test } => under_way.push(test),
                     TestEvent::Preparing { tests } => under_way = tests,

@@ -1,4 +1,4 @@
-//! The host itself.
+//! The syscall host on Linux.
 //!
 //! A [`machine`] is the kernel of one node: its processes, threads, signals and timers. It answers
 //! their system calls in [`calls`], from the run's [`files`] and from `sim-posix`, and drives the
@@ -36,7 +36,7 @@ enum Stop {
     Blocked,
     /// The thread would wait, but has a signal to handle.
     Interrupted,
-    /// The call depends on the run, or acts on it, so start-up must end first.
+    /// The call depends on the current run or affects it, so the shared start-up must end first.
     StartUpEnds,
     /// The thread has exited, or started another program.
     Gone,
@@ -52,7 +52,8 @@ fn unsupported<T>(message: impl Into<String>) -> Outcome<T> {
     Err(Stop::Unsupported(message.into()))
 }
 
-/// An error from a real file, which the program would have met too, unless it is our own shortage.
+/// Passes an error from a real file on to the program. Running out of descriptors, memory or space
+/// is the simulator's problem instead, and ends the run.
 fn real_error(error: io::Error) -> Stop {
     match error.raw_os_error() {
         Some(libc::EMFILE | libc::ENFILE | libc::ENOMEM | libc::ENOSPC) => error.into(),
@@ -83,7 +84,7 @@ impl From<io::Error> for Stop {
 }
 
 impl Stop {
-    /// What to tell the user, when there is no program to tell.
+    /// The message for the user, when the error cannot be returned to the program.
     fn into_message(self) -> String {
         match self {
             Stop::Unsupported(message) => message,

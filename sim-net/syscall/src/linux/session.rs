@@ -1,4 +1,4 @@
-//! One life of one node: runs its machine as a task of the simulation.
+//! Runs one node's machine as a task of the simulation, from the program's start to its exit.
 
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
@@ -60,7 +60,8 @@ async fn serve(binary: &Binary, process: Process) -> Outcome<ExitStatus> {
     }));
     let doomed = Rc::clone(&session);
     ext::on_crash(move |crashed| {
-        // A fault can strike during one of the machine's own writes. `turn` then drops it.
+        // A crash can be injected during one of the machine's own writes, while the machine is
+        // borrowed. `turn` then drops it.
         if crashed == node && !halted.replace(true) {
             drop(doomed.machine.try_borrow_mut().map(|mut machine| machine.take()));
         }
@@ -122,7 +123,8 @@ impl Session {
             Pause::Exited(status) => return Poll::Ready(Ok(Turn::Exited(status))),
             Pause::Ahead(until) => return Poll::Ready(Ok(Turn::Ahead(until))),
             Pause::Idle(Some(until)) => {
-                // Not a sleep, at which the search would aim: most of these are a runtime's ticks.
+                // Not a `sleep`, because the search would target its deadline, and most of these
+                // deadlines are only a runtime's periodic ticks.
                 let waker = context.waker().clone();
                 self.alarm.set(Some(ext::call_at(until, || waker.wake())));
             }

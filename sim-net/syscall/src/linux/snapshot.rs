@@ -1,4 +1,4 @@
-//! Pays for a program's start-up once.
+//! Snapshots a program after its start-up, so that later runs can skip the start-up.
 //!
 //! Start-up lasts until the program first needs the run: its input, its output or the network. Until
 //! then it meets no choice point, and its entropy does not depend on the seed. So the machine's
@@ -26,7 +26,8 @@ thread_local! {
 }
 
 struct Snapshot {
-    /// Another `Binary` with the same command line may mean other files.
+    /// Identifies the `Binary`. Another one with the same command line may have been made after the
+    /// files changed.
     binary: Weak<Launch>,
     start: Start,
     machine: Machine,
@@ -35,7 +36,8 @@ struct Snapshot {
 
 /// A machine at the end of its start-up, with these standard streams.
 pub(super) fn started(binary: &Binary, start: Start, streams: [Rc<File>; 3]) -> Outcome<Machine> {
-    // A restart must see what its earlier life wrote.
+    // Use a snapshot only while no file has changed: a restarted program must see what it wrote
+    // before.
     let is_copied = binary.start_up == StartUp::Copied && Layer::current().borrow().is_unchanged();
     let copy = if is_copied { restore(binary, &start, &streams)? } else { None };
     let mut machine = match copy {
@@ -71,7 +73,7 @@ fn restore(binary: &Binary, start: &Start, streams: &[Rc<File>; 3]) -> Outcome<O
 }
 
 fn save(binary: &Binary, start: Start, machine: &Machine) -> Outcome<()> {
-    // It must hold on to nothing of this run.
+    // The snapshot outlives this run, so it must not hold the run's streams.
     let placeholders = std::array::from_fn(|_| File::counter(0, false));
     let layer = Layer::current().borrow().save();
     if let Some(machine) = machine.copy(&placeholders, Rc::new(layer.clone().into()))? {

@@ -1,8 +1,8 @@
 //! Stepping real tokio runtimes, one task at a time.
 //!
-//! A runtime polls its tasks in a fixed order. So a program gets several, its *lanes*, each stepped
-//! by a native task, and its spawns are dealt out among them. The order of the program's tasks is
-//! then the order of native tasks, which the core varies and shrinks.
+//! A runtime polls its tasks in a fixed order. So a program gets several runtimes, its *lanes*, and
+//! its spawns are distributed among them. Each lane is stepped by a native task, so the order of
+//! the program's tasks follows the order of native tasks, which `sim-core` varies and shrinks.
 
 use std::cell::{Cell, RefCell};
 use std::future::poll_fn;
@@ -63,7 +63,8 @@ struct Lane {
     alarm: Alarm,
     /// The runtime's own queue may hold a task.
     busy: Cell<bool>,
-    /// Code has run that may have set a timer here. tokio tells only a sleeping runtime.
+    /// Whether code has run that may have set a timer on this runtime. tokio signals a new timer
+    /// only to a parked runtime, so the lane must be stepped to find out.
     stale: Cell<bool>,
 }
 
@@ -139,7 +140,8 @@ pub(super) struct Lanes {
     /// The lane that receives new tasks, timers and sockets.
     target: Cell<usize>,
     tasks: RefCell<Vec<AbortOnDrop<()>>>,
-    /// Stops the clock where it catches up with the program's, so that `inspect` is called then.
+    /// Fires when the simulation's clock catches up with the program's, so that `inspect` is called
+    /// then.
     next_inspection: Alarm,
 }
 
@@ -240,7 +242,7 @@ impl Lanes {
         }
     }
 
-    /// Looks for what tokio has told nobody of: a task woken from outside, or a new timer.
+    /// Polls for work that tokio does not signal: a task woken from outside, or a new timer.
     fn inspect(&self) {
         if self.host.is_ahead() {
             // A lane that was woken now could do nothing, and would keep the clock from moving.

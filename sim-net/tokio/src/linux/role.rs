@@ -1,4 +1,4 @@
-//! What the calling thread is to the simulation.
+//! The calling thread's role in the simulation.
 
 use std::cell::Cell;
 

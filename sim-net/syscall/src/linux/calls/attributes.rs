@@ -1,4 +1,4 @@
-//! The calls that read or change what is known of a file.
+//! The calls that read or change a file's metadata.
 
 use libc::{EINVAL, S_IFREG};
 use rustix::process::geteuid;
@@ -34,7 +34,7 @@ impl Caller<'_> {
             (_, FileKind::Socket { .. }) => libc::S_IFSOCK,
             (_, FileKind::Other) => 0,
         };
-        // Clear of the layer's own few small numbers.
+        // The offset avoids the small inode numbers that the layer reserves.
         Status { number: number + 100, mode: kind | 0o600, links: 1, ..Status::default() }
     }
 

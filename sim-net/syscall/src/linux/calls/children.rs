@@ -20,7 +20,7 @@ const THREAD: i32 = CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SIGHAND | CLONE_TH
 const FORK: i32 = libc::SIGCHLD;
 const VFORK: i32 = CLONE_VM | CLONE_VFORK | libc::SIGCHLD;
 
-/// More would be a program that forks without end.
+/// The limit that stops a program which forks without end.
 const MOST_THREADS: usize = 1000;
 
 impl Caller<'_> {
@@ -102,7 +102,7 @@ impl Caller<'_> {
         Err(Stop::Gone)
     }
 
-    /// Whether `pid` is among those that `kill` or `wait4` means by `which`.
+    /// Whether `which`, the process argument of `kill` or `wait4`, selects `pid`.
     pub(super) fn is_meant(&self, which: Pid, pid: Pid) -> bool {
         let group = |pid| self.machine.processes[&pid].group;
         match which {

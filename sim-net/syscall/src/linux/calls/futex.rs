@@ -73,7 +73,8 @@ impl Caller<'_> {
         if owner == self.tid as u32 {
             return fail(libc::EDEADLK);
         }
-        // The flag has the next unlock come here.
+        // `FUTEX_WAITERS` makes the next unlock use the system call instead of the user-space fast
+        // path.
         self.memory
             .put(address, FUTEX_WAITERS | if owner == 0 { self.tid as u32 } else { owner })?;
         self.machine.futexes.cancel(self.tid);

@@ -26,7 +26,7 @@ impl Caller<'_> {
 
     /// The commands of `fcntl` that take a `flock` struct.
     pub(super) fn lock_range(&mut self, descriptor: u64, command: i32, address: u64) -> Outcome {
-        // Other nodes' locks are part of the run.
+        // The result depends on other nodes' locks, so it cannot be part of a snapshot.
         self.machine.stage.need_run()?;
         let open = self.open_file(descriptor, EBADF)?;
         let [kinds, start, length]: [i64; 3] = self.memory.get(address)?;

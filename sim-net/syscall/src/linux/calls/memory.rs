@@ -20,7 +20,7 @@ impl Caller<'_> {
         let [hint, length, protection, flags, descriptor, offset] = self.call.arguments;
         let is_shared = has(flags, MAP_SHARED);
         let (address, file) = if has(flags, MAP_ANONYMOUS) {
-            // A snapshot would share it with every run.
+            // End start-up first, or every run restored from the snapshot would share this memory.
             self.machine.stage.need_run()?;
             let unique = Id(self.machine.clock.now).child(b"anonymous");
             (self.real().call(Sysno::mmap, &self.call.arguments)?, unique)
@@ -47,7 +47,7 @@ impl Caller<'_> {
         Ok(address)
     }
 
-    /// Sees to it that a shared mapping of `open` and the file's other users have the same bytes.
+    /// Ensures that a shared mapping of `open` and the file's other users see the same bytes.
     fn share(&mut self, open: &OpenFile) -> Outcome<()> {
         let mut layer = self.machine.layer.borrow_mut();
         match &mut layer[open.id].content {
@@ -84,7 +84,8 @@ impl Caller<'_> {
     /// The kinds of `madvise` that the filter does not let through.
     pub(super) fn advise(&mut self, advice: i32) -> Outcome {
         match advice {
-            // Hints. A snapshot is a fork, and needs all memory.
+            // Ignored. Most are only hints, and `MADV_DONTFORK` would leave memory out of a
+            // snapshot, which is a fork.
             libc::MADV_NORMAL..=libc::MADV_WILLNEED
             | libc::MADV_DONTFORK
             | libc::MADV_DOFORK

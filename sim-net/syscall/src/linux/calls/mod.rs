@@ -1,4 +1,5 @@
-//! The system calls. [`table`] lists them all, and one that it lacks ends the run.
+//! The system calls. [`table`] lists those that are modelled; any other ends the run as
+//! unsupported.
 
 mod attributes;
 mod children;
@@ -53,6 +54,7 @@ pub(crate) enum Habit {
     Other,
 }
 
+/// Tries the call that thread `tid` has made. It never waits: see `Stop::Blocked`.
 pub(crate) fn attempt(machine: &mut Machine, tid: Pid, call: &mut Call) -> Outcome {
     let thread = machine.thread(tid);
     let (pid, memory) = (thread.pid, thread.real.memory());
@@ -77,7 +79,7 @@ pub(crate) fn habit(call: &Call, result: i64) -> Habit {
     }
 }
 
-/// Whether `SA_RESTART` has the call made again after a handler.
+/// Whether `SA_RESTART` restarts this call after a signal handler.
 pub(crate) fn restarts(call: &Call) -> bool {
     use Sysno::*;
     let waits_for_signals = matches!(call.name, pause | rt_sigsuspend | rt_sigtimedwait);

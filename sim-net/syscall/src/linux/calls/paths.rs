@@ -173,7 +173,7 @@ impl Caller<'_> {
         Ok(0)
     }
 
-    /// The place of a name that the call adds.
+    /// Resolves the path of a file that the call will create. Fails with `EEXIST` if it exists.
     fn vacancy(&mut self, at: At) -> Outcome<Place> {
         let found = self.find(at, false)?;
         if found.file.is_some() { fail(EEXIST) } else { self.offer_delay().map(|()| found.place) }

@@ -23,7 +23,8 @@ impl Caller<'_> {
         if let Some([handler, flags, restorer, mask]) = self.memory.get_optional::<[u64; 4]>(new)? {
             let action = Action { handler, flags, restorer, mask };
             self.process().actions.insert(signal, action);
-            // The kernel only ever enters handlers for us. All else that an action says is ours to do.
+            // The real kernel is used only to enter handlers. Ignoring signals, default actions and
+            // `SA_RESETHAND` are simulated.
             if action.has_handler() {
                 let nested = if bit(signal) & NEVER_BLOCKED == 0 { 0 } else { libc::SA_NODEFER };
                 let flags = (flags as u32 & !(libc::SA_RESETHAND as u32)) | nested as u32;
@@ -75,7 +76,7 @@ impl Caller<'_> {
         self.wait(fail(libc::EAGAIN))
     }
 
-    /// What is to be sent. Zero only asks whether the receiver exists.
+    /// The signal to send, or `None` for signal 0, which only checks that the receiver exists.
     fn signal_to_send(&self, number: i32, code: i32) -> Outcome<Option<Signal>> {
         match number {
             0 => Ok(None),

@@ -78,7 +78,8 @@ impl Caller<'_> {
             }
             libc::PR_GET_NAME => done(self.memory.put(argument, *b"program\0\0\0\0\0\0\0\0\0")),
             libc::PR_GET_DUMPABLE => Ok(1),
-            // These show only from outside, or concern privileges that it does not have.
+            // These have no effect that the program can see, or concern privileges that it does not
+            // have.
             libc::PR_SET_NAME
             | libc::PR_SET_VMA
             | libc::PR_SET_DUMPABLE

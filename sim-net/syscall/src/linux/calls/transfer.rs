@@ -56,7 +56,8 @@ impl Caller<'_> {
             fail(EAGAIN)
         } else {
             self.time_out_after(file.timeout(timeout).map(|it| it.as_nanos() as u64));
-            // Asking a device for its events has it report its next change.
+            // Called for its side effect: a device registers for its next change when asked for its
+            // events.
             file.events();
             file.wake_at_change(self.waker());
             self.wait(fail(EAGAIN))

@@ -1,4 +1,4 @@
-//! What a file is.
+//! Inodes: the content and metadata of a file.
 
 use std::collections::BTreeMap;
 use std::fs::{self, File, Metadata};
@@ -55,7 +55,7 @@ pub(crate) enum Content {
     },
     /// A regular file in memory. A snapshot may share it, so it is copied before a change.
     Private(Rc<File>),
-    /// A regular file that the host makes up.
+    /// A synthetic regular file, such as `/proc/cpuinfo`.
     Text(Rc<[u8]>),
     /// `entries` hide those of the `real` directory. `None` is a name that does not exist.
     Directory {
@@ -116,7 +116,8 @@ impl Inode {
         let modified = seconds.saturating_mul(SECOND).saturating_add(real.mtime_nsec() as u64);
         let (content, modified) = match real.mode() & S_IFMT {
             S_IFREG => (Content::Real { path, size: real.len(), is_mapped: false }, modified),
-            // Its real time changes with whatever else the machine does.
+            // A directory's real modification time depends on other activity on the machine, so
+            // report 0.
             S_IFDIR => (Content::Directory { real: Some(path), entries: BTreeMap::new() }, 0),
             S_IFLNK => (Content::Link(fs::read_link(path)?.into_os_string().into_vec()), modified),
             other => (Content::Foreign(other), 0),

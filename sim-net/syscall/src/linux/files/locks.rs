@@ -45,7 +45,7 @@ impl Lock {
 }
 
 impl Layer {
-    /// A lock that is in the way of `wanted`.
+    /// A held lock that conflicts with `wanted`.
     pub(crate) fn obstacle(&self, wanted: &Lock) -> Option<&Lock> {
         self.locks.iter().find(|held| {
             held.overlaps(wanted)
@@ -54,7 +54,8 @@ impl Layer {
         })
     }
 
-    /// Takes a lock that nothing is in the way of, in place of its owner's others in that range.
+    /// Takes `lock`, replacing its owner's other locks in that range. The caller has checked for
+    /// conflicts.
     pub(crate) fn lock(&mut self, lock: Lock) {
         self.unlock(&lock);
         self.locks.push(lock);

@@ -42,12 +42,12 @@ impl Layer {
         ext::local()
     }
 
-    /// Whether it holds nothing that belongs to this run alone, as the scratch folder does.
+    /// Whether no file has been changed and the run's scratch folder has not been looked up.
     pub(crate) fn is_unchanged(&self) -> bool {
         self.journal.is_empty() && self.scratch.is_none()
     }
 
-    /// A copy that holds nothing of the run but its files.
+    /// A copy for a snapshot: the files, without the run's locks and wakers.
     pub(crate) fn save(&self) -> Layer {
         Layer { locks: Vec::new(), waiting: Vec::new(), ..self.clone() }
     }

@@ -49,7 +49,8 @@ impl Layer {
                 let is_fresh = self.scratch.as_ref().is_some_and(|it| path.starts_with(it));
                 let mut inode = Inode::of_real(place.clone(), path, &real).map_err(real_error)?;
                 if is_fresh {
-                    // It was made for this run, at a real time that no other run shares.
+                    // A scratch file's real modification time differs in every run, so use the
+                    // run's start.
                     inode.modified = sim_net::wall_clock::start().as_nanos() as u64;
                 }
                 self.inodes.entry(id).or_insert(inode);
@@ -95,7 +96,8 @@ impl Layer {
         }
     }
 
-    /// Adds a file that the host makes up, which is no change of the run's. It is not listed.
+    /// Adds a synthetic file, without a directory entry. This does not count as a change by the
+    /// run.
     pub(crate) fn conjure(&mut self, place: Place, content: Content, mode: u32) -> Id {
         let id = place.directory.child(&place.name);
         self.inodes.insert(id, Inode::new(place, content, mode, 0));

@@ -1,7 +1,8 @@
 //! A machine's time, and its interval timers.
 //!
-//! System calls take time, so that a loop that waits for a moment gets there. The machine's clock
-//! therefore runs a little ahead of the simulation's, which catches up between turns.
+//! System calls take virtual time, so that a loop that polls for a deadline reaches it. The
+//! machine's clock therefore runs a little ahead of the simulation's, which catches up between
+//! turns.
 
 use std::rc::Weak;
 use std::time::Duration;
@@ -14,14 +15,15 @@ use syscalls::Sysno;
 use super::{Machine, Pid, Signal};
 use crate::linux::{MILLISECOND, Outcome, SECOND};
 
-/// The monotonic clock when a run begins. Go takes a time of zero for a fault.
+/// The monotonic clock when a run begins. It is not zero, because Go's runtime treats zero as an
+/// error.
 const UPTIME: u64 = 1000 * SECOND;
 
 #[derive(Clone)]
 pub(crate) struct Clock {
     /// The monotonic clock, in nanoseconds.
     pub(crate) now: u64,
-    /// What the wall clock reads more than the monotonic one.
+    /// The wall clock minus the monotonic clock.
     pub(crate) wall_lead: u64,
     /// The time that calls have taken, which stands for the processor time used.
     pub(crate) busy: u64,
@@ -116,7 +118,8 @@ impl Machine {
         Ok(())
     }
 
-    /// Has the search aim delays and stalls at `deadline`, unless it is one of a runtime's ticks.
+    /// Lets the search time delays and stalls around `deadline`. Near deadlines are skipped,
+    /// because they are usually a runtime's periodic ticks.
     pub(crate) fn announce_timer(&self, deadline: u64, call: Sysno) {
         const LONGEST_TICK: u64 = 50 * MILLISECOND;
         if self.stage.is_run() && deadline > self.clock.now + LONGEST_TICK {

@@ -102,7 +102,8 @@ impl Machine {
             .retain(|timer| !(timer.target.signals(pid) && is_posix_timer(&timer.target)));
     }
 
-    /// Starts a program of the simulated `PATH` as a child node, for which the process then stands.
+    /// Starts a program of the simulated `PATH` as a child node. The process then only represents
+    /// that node: it forwards signals and exits with it.
     fn exec_node(
         &mut self,
         pid: Pid,
@@ -139,7 +140,7 @@ impl Machine {
     }
 }
 
-/// Ends a child's input, or reads its output to no purpose.
+/// Closes a child's input, or reads and discards its output.
 fn discard(pipe: Stream) {
     pipe.shutdown();
     sim_core::spawn(async move { futures::io::copy(pipe, &mut futures::io::sink()).await });

@@ -46,9 +46,10 @@ pub(crate) struct Machine {
     pub(crate) layer: Rc<RefCell<Layer>>,
     /// Whether the node has crashed or stopped.
     pub(crate) halted: Rc<Cell<bool>>,
-    /// What a real kernel would have given the program, and we did not.
+    /// The features and files that the program asked for and the host refused, for the details of
+    /// findings.
     pub(crate) refusals: Rc<RefCell<BTreeSet<String>>>,
-    /// The process that the node was started with. Its end is the node's.
+    /// The process that the node was started with. The node ends when it does.
     first: Pid,
     id_base: Pid,
     ids_used: Pid,

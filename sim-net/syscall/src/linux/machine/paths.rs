@@ -40,7 +40,7 @@ impl Machine {
         let found = self.walk(pid, start, path, follows || path.ends_with(b"/"));
         let is_absent = found.as_ref().map_or(true, |found| found.file.is_none());
         if is_absent && (path.starts_with(b"/proc/") || path.starts_with(b"/sys/")) {
-            // The first two names say enough.
+            // Record only the start of the path, so that similar paths make one entry.
             let head = Vec::from_iter(path.split(|byte| *byte == b'/').take(4)).join(&b'/');
             self.refuse(String::from_utf8_lossy(&head));
         }

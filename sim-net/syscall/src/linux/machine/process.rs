@@ -1,4 +1,4 @@
-//! Processes, and their ends.
+//! Processes, and what happens when they exit.
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;

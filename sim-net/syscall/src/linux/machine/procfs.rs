@@ -1,5 +1,5 @@
-//! The files that are made up when they are looked for: `/proc/self`, the simulated `PATH` and
-//! the scratch folder.
+//! The files that are generated on look-up: `/proc/self`, the simulated `PATH` and the scratch
+//! folder.
 
 use std::fmt::Write;
 
@@ -11,11 +11,12 @@ use crate::linux::Outcome;
 use crate::linux::files::{Content, Id, OpenFile, PROCESSES, PROGRAMS, Place, ROOT};
 use crate::linux::tracee::{PAGE, Region, STACK_SIZE, TOP};
 
-/// What every process is told that it uses, since the truth varies.
+/// The memory use that is reported for every process, since the real figure varies between runs.
 const RESIDENT_PAGES: u64 = 16_384;
 
 impl Machine {
-    /// The file at `place`, if it is one of those. The caller `follows` it if it is a link.
+    /// The generated file at `place`, if there is one. `follows` says whether the caller follows
+    /// links.
     pub(super) fn made_up_entry(
         &mut self,
         pid: Pid,

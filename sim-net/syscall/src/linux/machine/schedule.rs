@@ -20,7 +20,7 @@ use crate::linux::calls::{self, Habit};
 use crate::linux::tracee::{Event, Resume};
 use crate::linux::{MICROSECOND, MILLISECOND, Outcome, Stop, unsupported};
 
-/// Another thread than the next in turn goes first.
+/// A thread other than the next in the queue runs first.
 static THREAD_ORDER: Kind = Kind::timing("thread-order");
 
 /// Whether to print each call, for those who want to know why a program does not run.
@@ -176,7 +176,7 @@ impl Machine {
             }
             Event::Polls => self.pace(Habit::Polls),
             Event::Spins => {
-                // Each look is slow in real time, so a long wait is looked at ever less often.
+                // Detecting a spin is slow in real time, so the thread's pause doubles each time.
                 let pause = MILLISECOND << thread.spins.min(20);
                 thread.spins += 1;
                 self.set_aside(tid, Some(self.clock.now + pause));
@@ -211,7 +211,8 @@ impl Machine {
             state.slice = 0;
             self.ready.rotate_left(1);
         }
-        // A loop that polls until some moment must get there: a minute takes about 25,000 polls.
+        // A loop that polls until a deadline must reach it. The cost grows so that a minute takes
+        // about 25,000 polls.
         if state.polls > FREE_POLLS {
             self.clock.charge(POLL_COST + 10 * MICROSECOND * (state.polls / 1000).pow(2));
         }

@@ -1,4 +1,4 @@
-//! Signals. They wait here, not in the kernel, until their thread is next about to run.
+//! Signals. They are queued here, not in the real kernel, until their thread is about to run.
 
 use libc::{SIGCHLD, SIGCONT, SIGKILL, SIGSTOP, SIGTSTP, SIGTTIN, SIGTTOU, SIGURG, SIGWINCH};
 use sim_net::process::{self, ExitStatus};
@@ -187,7 +187,8 @@ impl Machine {
         take(&mut self.thread(tid).pending).or_else(|| take(&mut self.process(pid).pending))
     }
 
-    /// If a signal interrupts what `tid` waits for: whether its action asks for a restart.
+    /// `Some` if a pending signal interrupts the wait of `tid`, with whether its action has
+    /// `SA_RESTART`.
     pub(crate) fn interruption(&self, tid: Pid) -> Outcome<Option<bool>> {
         let (thread, mut pending) = (&self.threads[&tid], self.pending_signals(tid).peekable());
         if pending.peek().is_none() {

@@ -22,15 +22,15 @@ use crate::linux::files::{Layer, PROGRAMS_PATH};
 use crate::linux::tracee::{Tracee, Tracer};
 use crate::linux::{MILLISECOND, Outcome, SECOND, Stop, unsupported};
 
-/// Each node numbers its threads from its own multiple of this, so that ids rarely meet.
+/// Each node numbers its threads from its own multiple of this, so that ids rarely collide.
 const IDS_PER_NODE: Pid = 1000;
 /// A prime that keeps those multiples below Linux's limit.
 const ID_RANGES: Pid = 4001;
-/// Start-up ends when every thread would wait for longer than this,
+/// Start-up ends when every thread would wait for longer than this.
 const LONGEST_WAIT: u64 = 20 * MILLISECOND;
-/// or has lasted for this long,
+/// Start-up ends after this much virtual time.
 const LONGEST_START_UP: u64 = 2 * SECOND;
-/// or has written more than this to standard error.
+/// Start-up ends when it would write more than this many bytes to standard error.
 const LONGEST_LOG: usize = 16 << 10;
 
 /// All that start-up depends on, besides the files.
@@ -72,7 +72,9 @@ impl Stage {
         matches!(self, Stage::Run(_))
     }
 
-    /// Call this before anything that depends on the run or acts on it, and before any effect.
+    /// During start-up, fails with `StartUpEnds`, so that the call is attempted again after the
+    /// snapshot. A call that depends on the current run or affects it must check this before it has
+    /// any effect.
     pub(crate) fn need_run(&self) -> Outcome<()> {
         if self.is_run() { Ok(()) } else { Err(Stop::StartUpEnds) }
     }
@@ -108,15 +110,16 @@ impl Stage {
 }
 
 impl Machine {
-    /// A machine whose program is about to run. If it `is_seeded`, it has no start-up.
+    /// A machine whose program is about to run. With `is_seeded`, it skips the start-up stage.
     pub(crate) fn new(start: &Start, streams: [Rc<File>; 3], is_seeded: bool) -> Outcome<Machine> {
-        // Starting these is itself a use of the run.
+        // A program or working directory in the scratch folder belongs to this run, so its start-up
+        // cannot be shared.
         let needs_run = [&start.launch.folder, &start.launch.executable]
             .iter()
             .any(|it| it.starts_with(Binary::SCRATCH));
         let mut descriptors = Table::default();
         streams.iter().for_each(|stream| _ = descriptors.insert(Rc::clone(stream), false));
-        // Two programs, or two lives of one, must not draw the same session ids.
+        // Two programs, or two starts of one, must not generate the same session ids.
         let entropy = xxh3_64_with_seed(start.host.as_bytes(), start.life.into());
         let start_up =
             Stage::StartUp { streams, log: Vec::new(), entropy, absent: BTreeSet::new() };
@@ -188,16 +191,16 @@ impl Machine {
         matches!(&self.stage, Stage::StartUp { absent, .. } if absent.iter().all(|it| Command::find(it).is_err()))
     }
 
-    /// Ends start-up. A machine and its copy go on alike from here.
+    /// Ends start-up. From here on, a machine and a copy of it behave identically.
     pub(crate) fn join_run(&mut self) {
         let Stage::StartUp { streams: [.., error], log, .. } = &self.stage else { return };
         if !log.is_empty() {
-            // A log that nobody reads is no reason to stop.
+            // If standard error is closed or full, the text is dropped.
             let _ = error.write(log);
         }
         self.stage = Stage::run();
-        // A copy's files have nobody waiting on them. So every old waker is made void, and every
-        // thread and epoll set looks at its files again.
+        // No wakers are registered with a copy's files. To make the original behave the same,
+        // invalidate all old wakers, and have every thread and epoll set check its files again.
         self.wakes = Arc::default();
         for tid in Vec::from_iter(self.threads.keys().copied()) {
             self.thread(tid).waker = self.wakes.waker(tid);

@@ -15,8 +15,9 @@ const ALLOWED: [Sysno; 6] = [
     Sysno::arch_prctl,
 ];
 
-/// Calls that fail with `ENOSYS`, as they do in containers, so every runtime does without them.
-/// The filter answers itself, because a container's refusal would hide a stop.
+/// Calls that fail with `ENOSYS`, as they do in containers, so every runtime has a fallback. The
+/// filter returns the error itself, because a container's own seccomp refusal would take precedence
+/// over a stop for the supervisor.
 const ABSENT: [Sysno; 4] = [Sysno::clone3, Sysno::rseq, Sysno::io_uring_setup, Sysno::io_setup];
 
 /// The kinds of `madvise` that leave a fork's memory complete.

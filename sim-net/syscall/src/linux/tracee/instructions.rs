@@ -1,4 +1,5 @@
-//! The instructions that would tell a program of the real machine. They are made to fault.
+//! Emulates `rdtsc`, `rdtscp` and `cpuid`, which would reveal the real machine and are made to
+//! fault.
 
 use std::arch::x86_64::__cpuid_count;
 use std::cell::RefCell;
@@ -9,7 +10,7 @@ use super::ptrace::Registers;
 const RESUME_FLAG: u64 = 1 << 16;
 
 thread_local! {
-    /// In a virtual machine `cpuid` is slow.
+    /// Cached results, because `cpuid` is slow in a virtual machine.
     static LEAVES: RefCell<BTreeMap<(u32, u32), [u32; 4]>> = const { RefCell::new(BTreeMap::new()) };
 }
 
@@ -50,7 +51,8 @@ pub(super) fn without_resume_flag(registers: Registers) -> Registers {
     Registers { eflags: registers.eflags & !RESUME_FLAG, ..registers }
 }
 
-/// The real answer, without the core's number and the features that cannot repeat.
+/// The real result, without the core's number and without nondeterministic features such as
+/// `rdrand`.
 fn cpuid(leaf: u32, subleaf: u32) -> [u32; 4] {
     const RDRAND: u32 = 1 << 30;
     const RDSEED_AND_TRANSACTIONS: u32 = 1 << 18 | 1 << 11;

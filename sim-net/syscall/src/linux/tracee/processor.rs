@@ -22,7 +22,7 @@ struct Claim {
 }
 
 impl Default for Claim {
-    /// The one that fewest other runs have, and if possible the one that we are on.
+    /// Claims the processor that the fewest other runs use, preferring the current one.
     fn default() -> Claim {
         let (allowed, current, mut taken) =
             (sched_getaffinity(None).unwrap_or_default(), sched_getcpu(), taken());
@@ -57,7 +57,7 @@ pub(crate) fn on_one_processor<T>(work: impl FnOnce() -> T) -> T {
     result
 }
 
-/// Has a new process run where the current thread does.
+/// Gives a new process the current thread's processor affinity.
 pub(super) fn bring_along(process: Tid) {
     let _ =
         sched_getaffinity(None).and_then(|ours| sched_setaffinity(Pid::from_raw(process.0), &ours));

@@ -147,7 +147,8 @@ impl Tid {
         unsafe { self.request(libc::PTRACE_SETSIGINFO as _, 0, &raw mut info) }
     }
 
-    /// Whether the id still names a child of the current thread, and so no stranger's process.
+    /// Whether the id still names a child of the current thread, and so has not been reused by an
+    /// unrelated process.
     pub(super) fn is_our_child(self) -> bool {
         let mut info = mem::MaybeUninit::zeroed();
         let flags = libc::WEXITED | libc::WNOHANG | libc::WNOWAIT | WAIT_FLAGS;

@@ -1,9 +1,9 @@
 //! Finds a thread that waits for another by spinning, with no system call.
 //!
-//! A thread spins if its registers and its memory come back to the very same state. Since nothing
-//! else runs, it would then go round for ever, and how often it has gone round cannot matter. It is
-//! parked at a point that depends on the loop alone. So real time decides when we look, but never
-//! whether or where a thread is parked.
+//! A thread spins if its registers and its memory return to exactly the same state. Since nothing
+//! else runs, it would then loop for ever, and the number of iterations cannot matter. It is parked
+//! at a point that depends on the loop alone. So real time decides when we check, but never whether
+//! or where a thread is parked.
 
 use std::collections::BTreeMap;
 use std::fs::File;
@@ -35,23 +35,23 @@ impl From<io::Error> for Exit {
     }
 }
 
-/// Ends a look early.
+/// Ends a check for a spin early, with its result.
 struct Exit(io::Result<Look>);
 
 const WORKS: Exit = Exit(Ok(Look::Works));
 
-/// The looks at one turn.
+/// The state of spin detection during one turn of a thread.
 #[derive(Default)]
 pub(super) struct Looks {
-    /// The processor time that the turn has taken between looks.
+    /// The processor time that the turn has used, not counting the checks.
     pub(super) worked: Duration,
-    /// The process's processor time when the last look ended.
+    /// The process's processor time when the last check ended.
     resumed_at: Option<Duration>,
 }
 
 impl Looks {
-    /// Steps the interrupted `thread` in search of a loop. The longer it has worked since the last
-    /// look, the longer the loop may be, so that looking takes a small share of the time.
+    /// Single-steps the interrupted `thread` in search of a loop. The step limit grows with the
+    /// time since the last check, so that checking takes a small share of the time.
     pub(super) fn look(&mut self, thread: Tid, memory: Memory) -> io::Result<Look> {
         let now = memory.0.processor_time()?;
         let worked = now.saturating_sub(self.resumed_at.unwrap_or(now));
@@ -80,7 +80,8 @@ impl Stepper {
         if self.hash_of_state()? != before {
             return Err(WORKS);
         }
-        // Registers that occur once in a lap identify a state, memory included.
+        // Park at the smallest register values that occur only once per iteration. They identify
+        // one state, memory included, wherever the thread was interrupted.
         let mut counts = BTreeMap::new();
         lap.into_iter().for_each(|state| *counts.entry(state).or_insert(0) += 1);
         let (least, _) = counts.into_iter().find(|(_, count)| *count == 1).ok_or(WORKS)?;

@@ -12,7 +12,7 @@ use super::spin::{Look, Looks};
 use super::stub::{CLOCK_READ_COST, GADGET, GADGET_TRAP, SCRATCH};
 use super::{Memory, NEVER_BLOCKED, Tracer, bit};
 
-/// How often a thread may read the clock in one turn.
+/// How many times a thread may read the clock in one turn.
 const READINGS_PER_TURN: u64 = 200;
 /// Where a signal's frame keeps the mask that the handler's return restores.
 const SAVED_MASK: u64 = 304;
@@ -26,7 +26,7 @@ pub(crate) struct Thread {
     pub(super) registers: Registers,
 }
 
-/// What a turn depends on.
+/// The inputs for one turn of a thread.
 pub(crate) struct Resume<'a> {
     pub(crate) tracer: &'a Tracer,
     /// The monotonic clock, which readings advance.
@@ -158,7 +158,7 @@ impl Thread {
     /// Has the kernel push the frame of the signal that `info` describes, so that its handler runs
     /// next and then returns to `mask`. `false` if the stack has no room for it.
     pub(crate) fn enter_handler(&mut self, info: [i32; 32], mask: u64) -> io::Result<bool> {
-        // A signal can be given only in place of another.
+        // ptrace can inject a signal only at a signal stop, so run into the gadget's trap first.
         self.run_gadget(Registers { rip: GADGET_TRAP, ..self.registers })?;
         self.tid.set_registers(self.registers)?;
         self.tid.set_signal_info(info)?;
@@ -176,7 +176,7 @@ impl Thread {
         Ok(self.tid.registers()?.rax as i64)
     }
 
-    /// Like [`call`](Self::call), for a call that the supervisor cannot do without.
+    /// Like [`call`](Self::call), but a failure of the system call is an `Err`.
     pub(crate) fn demand(&self, call: Sysno, arguments: &[u64]) -> io::Result<u64> {
         let result = self.call(call, arguments)?;
         u64::try_from(result).map_err(|_| {
@@ -210,7 +210,7 @@ impl Thread {
         written.map(|()| SCRATCH).map_err(|errno| io::Error::from_raw_os_error(errno.0))
     }
 
-    /// Calls `action` with a real descriptor of the process's own for our `file`.
+    /// Opens our `file` in the traced process, calls `action` with that descriptor, and closes it.
     pub(crate) fn with_file<T>(
         &self,
         file: BorrowedFd<'_>,

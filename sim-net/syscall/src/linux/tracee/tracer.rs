@@ -27,7 +27,8 @@ thread_local! {
     static CURRENT: RefCell<Option<Rc<Tracer>>> = const { RefCell::new(None) };
 }
 
-/// The kernel lets only the thread that attached to a process trace it, so each has its own.
+/// The tracing state of one of our threads. The kernel lets only the thread that attached to a
+/// process trace it, so each thread has its own.
 pub(crate) struct Tracer {
     stub: (Tracee, Thread),
     pub(super) clock: ClockPage,
@@ -49,7 +50,8 @@ impl Tracer {
     }
 
     fn new() -> io::Result<Tracer> {
-        // The files that programs have open are ours.
+        // The supervisor holds a real descriptor for each file that a program has open, so raise
+        // its limit.
         let most_files = getrlimit(Resource::Nofile).maximum;
         let _ = setrlimit(Resource::Nofile, Rlimit { current: most_files, maximum: most_files });
         let (stub, clock) = (start_stub()?, ClockPage::new()?);
@@ -117,7 +119,8 @@ fn prepare(stub: &Thread, clock: &File) -> io::Result<()> {
     stub.with_file(clock.as_fd(), libc::O_RDWR, |file| {
         map(CLOCK, PAGE, writable, libc::MAP_SHARED, file)
     })?;
-    // `personality` would be simpler, but containers refuse it.
+    // Reserve the randomised top of the address space. Disabling randomisation with `personality`
+    // would be simpler, but containers refuse that call.
     map(TOP, END_OF_MEMORY - TOP, libc::PROT_NONE, private, 0)?;
     map(TOP - STACK_SIZE, STACK_SIZE, writable, private, 0)?;
     map(TOP - STACK_SIZE - PAGE, PAGE, libc::PROT_NONE, private, 0)?;

@@ -234,7 +234,8 @@ pub(super) unsafe fn receive(number: c_int, buffers: &[iovec], flags: c_int) -> 
         hosted()?;
         kernel::try_call("reading standard input", async || {
             let host = Host::current();
-            // The test's own input is no part of the run.
+            // A runtime that is not a process sees empty input, never the test's real standard
+            // input.
             let Some(stdio) = &host.launch.stdio else { return Ok(Vec::new()) };
             descriptor::read(&stdio.input, limit, flags).await
         })

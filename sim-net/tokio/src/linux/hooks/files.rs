@@ -130,7 +130,7 @@ unsafe fn open_file(
     Some(note(outside(|| unsafe { libc::openat(folder, path, flags, mode) })))
 }
 
-/// Gives a new descriptor to the calling program, unless it is -1.
+/// Records that the calling program owns the new descriptor, unless the call failed.
 fn note(number: c_int) -> c_int {
     if number >= 0 {
         kernel::call("open", async || files::opened(number));
@@ -138,7 +138,8 @@ fn note(number: c_int) -> c_int {
     number
 }
 
-/// Only a thread is delayed. In an async task, no other task could run meanwhile.
+/// `Some` on a thread that a node started. Only those are delayed: while an async task blocks, no
+/// other task could run.
 fn on_thread() -> Option<()> {
     matches!(Role::current(), Role::Hosted(_)).then_some(())
 }

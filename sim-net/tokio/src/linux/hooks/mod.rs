@@ -69,7 +69,8 @@ impl Address {
     }
 }
 
-/// Forwards the call unless a tokio node makes it.
+/// `Some` if a tokio node makes the call. In a hook, `hosted()?` forwards every other call to the C
+/// library.
 fn hosted() -> Option<()> {
     kernel::is_hosted().then_some(())
 }

@@ -59,7 +59,8 @@ hooks!(
 
     fn sched_getaffinity(_id: libc::pid_t, length: usize, set: *mut libc::cpu_set_t) -> c_int {
         hosted().filter(|()| length > 0)?;
-        // Pools are sized by this, so it is one on every machine: no quota can lower that.
+        // Thread pools are sized by this. Report one processor, the only count that a CPU quota
+        // cannot lower, so that it is the same on every machine.
         // SAFETY: the caller gives room for `length` bytes.
         unsafe {
             set.cast::<u8>().write_bytes(0, length);
@@ -87,7 +88,8 @@ pub(super) unsafe fn futex(
     if matches!(command, FUTEX_WAKE | FUTEX_WAKE_BITSET) {
         let address = word.addr();
         let woken = kernel::call("futex", async || futex::wake(address, value as usize));
-        // Otherwise the waiter, if there is one, is a thread that a native task started.
+        // If no simulated waiter was woken, forward the call: a thread that a native task started
+        // may be waiting for real.
         return (woken > 0).then_some(woken as c_long);
     }
     matches!(command, FUTEX_WAIT | FUTEX_WAIT_BITSET).then_some(())?;

@@ -17,7 +17,8 @@ pub(crate) use restart::{isolate, restart_main};
 pub(super) use run::abandon_run;
 pub(crate) use zygote::Forked;
 
-/// Has the calling process killed when the thread that made it ends, so that none is left behind.
+/// Has the kernel kill the calling process when the thread that created it ends, so that no process
+/// is left behind.
 fn die_with_parent(parent: libc::pid_t) {
     // SAFETY: these calls take no pointers, and may be made between `fork` and `exec`.
     unsafe {

@@ -1,10 +1,10 @@
-//! Tells a program's own failures from those that come of sharing one process.
+//! Separates a program's own failures from those caused by all nodes sharing one process.
 //!
-//! A real program starts with fresh statics. Here it finds what its earlier life left: a logger
-//! that is installed already, or a channel to a dead task. So a run that fails after a restart is
-//! made again as a *trial*, with the executable's statics put back at each restart. That pulls them
-//! from under every other node too, so nothing that the trial finds is reported. It only decides
-//! whether the failure of the real run counts.
+//! A real program starts with fresh statics. Here a restarted program finds the old values: a
+//! logger that is installed already, or a channel to a dead task. So a run that fails after a
+//! restart is repeated as a *trial*, in which the executable's statics are reset at each restart.
+//! That also resets them for every other node, so nothing that the trial finds is reported. The
+//! trial only decides whether the original failure counts.
 
 use std::any::TypeId;
 use std::cell::RefCell;
@@ -80,7 +80,7 @@ pub(crate) fn before_start(program: Option<TypeId>) {
 pub(super) fn trial_for(seed: u64) -> Renewal {
     STARTS.with_borrow(|starts| match starts.programs.len() {
         _ if starts.has_restarted => Renewal::AtRestart,
-        // Two programs that cannot share the process show that in every run.
+        // Programs that clash over a static do so in every run, so checking seed 0 is enough.
         2.. if seed == 0 => Renewal::AtEveryStart,
         _ => Renewal::Never,
     })

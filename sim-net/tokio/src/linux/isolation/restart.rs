@@ -59,7 +59,7 @@ pub(crate) fn isolate(body: impl FnOnce()) {
     }
     let verdict = supervise().unwrap_or_else(|error| panic!("cannot run the test alone: {error}"));
     if let Some(message) = verdict.strip_prefix("failed") {
-        // The panic has been printed where it happened.
+        // The child process has printed the panic already, so do not call the panic hook again.
         panic::resume_unwind(Box::new(message.to_owned()));
     }
 }
@@ -108,7 +108,8 @@ fn supervise() -> io::Result<String> {
     }
 }
 
-/// In a zygote of a test, sends standard error the way of standard output, to be captured.
+/// In a test's zygote, redirects standard error to standard output, so that libtest captures it
+/// too.
 pub(super) fn capture_standard_error() {
     if caller() != "main" {
         // SAFETY: both descriptors stay open, and no Rust value owns either.

@@ -29,7 +29,7 @@ const ABANDONED: u8 = u8::MAX;
 static REPLY: OnceLock<File> = OnceLock::new();
 
 pub(super) enum Reply {
-    /// With the trial to make if the run has failed.
+    /// The serialised outcome, and the trial to make if the run has failed.
     Done(Vec<u8>, Renewal),
     /// The run could not be brought to an end.
     Abandoned(Box<Finding>),
@@ -60,7 +60,7 @@ impl Reply {
     }
 }
 
-/// Ends the run at once, from a place that cannot be returned from.
+/// Reports `finding` and exits the run's process, for callers that cannot return to the executor.
 pub(crate) fn abandon_run(finding: Finding) -> ! {
     Reply::Abandoned(finding.into()).send_and_exit()
 }
@@ -89,7 +89,7 @@ pub(super) fn main(
             Role::Simulation.assume();
             renewal::begin(renewal);
             let response = serve(&request);
-            // The output is the test's to lose.
+            // A failure to flush only loses printed output, and must not fail the run.
             let _ = io::stdout().flush();
             Reply::Done(response, renewal::trial_for(seed)).send_and_exit()
         };
@@ -102,7 +102,7 @@ pub(super) fn main(
     abandon_run(finding)
 }
 
-/// The numbers of a crashed program's files are never free again.
+/// Raises the limit on open files, because a crashed program's descriptors are never freed.
 fn allow_many_descriptors() {
     let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
     // SAFETY: `limit` is a place for the limits. A failure leaves them as they were.
@@ -116,7 +116,8 @@ fn allow_many_descriptors() {
     }
 }
 
-/// The core catches the panics of the simulation thread, and passes the others on to this hook.
+/// Turns a panic on a node's thread into a finding. `sim-core` handles panics on the simulation
+/// thread.
 fn report_panics_of_threads() {
     let previous = std::panic::take_hook();
     std::panic::set_hook(Box::new(move |panic| {
@@ -133,7 +134,8 @@ fn report_panics_of_threads() {
     }));
 }
 
-/// Runs `body` on a thread with no history. The caller must never return.
+/// Runs `body` on a new thread whose stack has a fixed address. The thread borrows `body`, so the
+/// caller must never return.
 fn start_thread(body: &&(dyn Fn() + Sync)) -> io::Result<()> {
     extern "C" fn begin(body: *mut c_void) -> *mut c_void {
         // SAFETY: this is the reference passed below, and its owner never returns.

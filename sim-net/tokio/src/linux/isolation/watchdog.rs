@@ -1,7 +1,7 @@
 //! Turns a stuck run into a message.
 //!
-//! A loaded machine makes a run slow but not stuck. So the watchdog counts only processor time,
-//! and time in which the run did not even ask for the processor.
+//! A loaded machine makes a run slow but not stuck. So the watchdog counts only processor time, and
+//! time during which every thread of the run was blocked.
 
 use std::io;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -42,7 +42,7 @@ pub(super) fn watch(patience: Duration) -> Finding {
     let cause = loop {
         std::thread::sleep(patience / CHECKS);
         let before = std::mem::replace(&mut used, used_by_other_threads());
-        // The two clocks are not read at the same instant.
+        // The margin allows for the two processor clocks being read at different instants.
         let is_silent = used.saturating_sub(before) < Duration::from_micros(50) && !is_runnable();
         silent_checks = if is_silent { silent_checks + 1 } else { 0 };
         if turns != TURNS.load(Ordering::Relaxed) {

@@ -42,7 +42,8 @@ impl Isolation for Forked {
     }
 }
 
-/// Makes the experiments in a throwaway process. If that dies, nothing is taken to be known.
+/// Probes the layout of the statics in a throwaway process. If that process dies, the result is the
+/// default, in which nothing is known.
 fn find_layout() -> io::Result<Layout> {
     let result = memory_file()?;
     wait(fork(|| {
@@ -134,8 +135,8 @@ impl Worker for Zygote {
 
 impl Drop for Zygote {
     fn drop(&mut self) {
-        // Closing would not do: later zygotes have inherited this end. If either call fails, the
-        // zygote is gone already.
+        // Closing would not end the zygote, because later zygotes have inherited this end. If
+        // either call fails, the zygote is gone already.
         let _ = self.socket.shutdown(Shutdown::Both);
         let _ = wait(self.id);
     }

@@ -13,9 +13,9 @@ type Call<'a> = Box<dyn FnOnce() -> LocalBoxFuture<'a, ()> + Send + 'a>;
 
 /// Why a hosted thread gave the baton back.
 pub(super) enum Request {
-    /// It borrows from the hosted thread's stack.
+    /// A system call to run. Despite `'static`, it borrows from the hosted thread's stack.
     Call(Call<'static>),
-    /// With the thread's result.
+    /// The thread has ended, with this result.
     Exit(usize),
 }
 

@@ -25,9 +25,10 @@ pub(crate) enum Redirection {
 }
 
 thread_local! {
-    /// Those that have not been waited for.
+    /// The children that have not been waited for.
     static CHILDREN: RefCell<BTreeMap<pid_t, Rc<Child>>> = RefCell::default();
-    /// No thread runs between the file actions of a spawn and the spawn itself.
+    /// The redirections for the next spawn. One table is enough, because no other thread runs
+    /// between a spawn's file actions and the spawn itself.
     static REDIRECTIONS: RefCell<BTreeMap<c_int, Redirection>> = RefCell::default();
 }
 

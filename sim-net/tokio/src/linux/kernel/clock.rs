@@ -14,7 +14,7 @@ use crate::platform::role::Role;
 
 /// An uptime of some days, so that programs can subtract from an `Instant`.
 const MONOTONIC_START: Duration = Duration::from_secs(1_000_000);
-/// A longer wait is how programs say "for ever".
+/// A longer timeout is treated as no timeout.
 const LONGEST_WAIT: Duration = Duration::from_secs(10 * 365 * 24 * 3600);
 
 thread_local! {
@@ -28,7 +28,7 @@ thread_local! {
 #[derive(Clone, Copy, Default)]
 pub(super) struct Wait {
     pub(super) deadline: Option<Instant>,
-    /// Another node has to act, which none can do during this node's turn.
+    /// Whether the call waits for another node, which cannot run during this node's turn.
     pub(super) on_peer: bool,
 }
 

@@ -128,7 +128,8 @@ pub(crate) async fn read(file: &File, limit: usize, flags: c_int) -> Result<Vec<
 pub(crate) async fn write(file: &Rc<File>, bytes: &[u8], flags: c_int) -> Result<usize> {
     let is_early = Host::try_current().is_some_and(|host| host.is_ahead());
     if is_early && file.is_nonblocking() && leads_to_peer(file) {
-        // These bytes belong to the future: have the program try again in its next turn.
+        // The program's clock is ahead of the simulation's, so these bytes would be sent too early.
+        // Have the program try again in its next turn.
         file.notify();
         return fail(EAGAIN);
     }

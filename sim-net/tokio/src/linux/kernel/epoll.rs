@@ -1,4 +1,4 @@
-//! epoll, with the means by which a lane steps its runtime.
+//! epoll, with the hooks that a lane needs to step its tokio runtime.
 
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeSet;
@@ -22,7 +22,7 @@ thread_local!(static NEWEST: RefCell<Weak<Poller>> = const { RefCell::new(Weak::
 pub(crate) struct Poller {
     file: Rc<File>,
     set: Rc<Epoll>,
-    /// The descriptors in the set that it takes another node to make ready.
+    /// The descriptors in the set that only another node can make ready.
     peers: RefCell<BTreeSet<c_int>>,
     interrupt: Cell<Option<Waker>>,
     idle_for: Cell<Option<Duration>>,
@@ -53,7 +53,7 @@ pub(crate) fn of(file: &File) -> Result<Rc<Poller>> {
 }
 
 impl Poller {
-    /// The one that was created last.
+    /// Takes the poller that was created last. A second call returns `None`.
     pub(crate) fn newest() -> Option<Rc<Poller>> {
         NEWEST.take().upgrade()
     }
@@ -90,7 +90,7 @@ impl Poller {
         self.interrupt.set(Some(waker));
     }
 
-    /// How long the last interrupted `wait` would have slept, unless for ever.
+    /// How long the last interrupted `wait` would have slept. `None` means for ever.
     pub(crate) fn idle_for(&self) -> Option<Duration> {
         self.idle_for.get()
     }

@@ -1,4 +1,5 @@
-//! Real files that programs have open: whose they are, how slow they are, and their end at a crash.
+//! Tracks the real files that programs have open, to delay operations on them and close them at a
+//! crash.
 
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
@@ -111,7 +112,8 @@ pub(super) fn close_all(host: &Host) {
             let Some(null) = null.ok().filter(|_| is_still_open) else { return };
             // SAFETY: the calls take no pointers, and `descriptor` stays open for its owner.
             unsafe {
-                // A mapping of the file would keep this lock.
+                // Unlock explicitly: a memory mapping of the file would keep the lock after the
+                // close.
                 libc::flock(descriptor, libc::LOCK_UN);
                 libc::dup3(null.as_raw_fd(), descriptor, libc::O_CLOEXEC);
             }
@@ -121,9 +123,9 @@ pub(super) fn close_all(host: &Host) {
 
 /// What to add to the device number of a file, as the calling program sees it.
 ///
-/// A library such as SQLite keeps a table of the files that its process has locked, by device and
-/// inode. With numbers of its own, a program never finds there the entries of another, or of its
-/// own earlier life.
+/// A library such as SQLite keeps a process-wide table of locked files, keyed by device and inode.
+/// Giving each start of a program its own device numbers keeps it from finding the entries of other
+/// programs, or its own from before a restart.
 pub(crate) fn device_offset() -> u64 {
     Host::current().disk.serial << 44
 }

@@ -1,4 +1,4 @@
-//! One life of one tokio program: the simulated counterpart of a process.
+//! One tokio program from start to exit: the simulated counterpart of a process.
 
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
@@ -25,7 +25,7 @@ thread_local!(static CURRENT: RefCell<Option<Rc<Host>>> = const { RefCell::new(N
 pub(crate) struct Launch {
     pub(crate) args: Vec<String>,
     pub(crate) private: Private,
-    /// Without them, the program is no process, and shares the test's own streams.
+    /// The program's standard streams. `None` for a bare runtime, which shares the test's own.
     pub(crate) stdio: Option<Stdio>,
 }
 
@@ -75,7 +75,7 @@ impl Host {
     pub(crate) fn die(&self) {
         self.alive.set(false);
         self.threads.take().iter().for_each(|thread| thread.stop());
-        // A bare future that has ended may have returned a file.
+        // A bare future that ended normally may have returned an open file, so its files stay open.
         if self.launch.stdio.is_some() || !self.node.is_up() {
             files::close_all(self);
         }
@@ -130,14 +130,15 @@ impl Host {
         action()
     }
 
+    /// Counts a turn, and charges virtual time to a program that has not paused for many turns.
     fn charge(&self) {
         let now = self.now();
         let paused = now > self.busy_until.replace(now);
         let turns = if paused { 1 } else { self.turns_without_pause.get().saturating_add(1) };
         self.turns_without_pause.set(turns);
         if turns.is_multiple_of(TURNS_PER_CHARGE) {
-            // A microsecond a turn for an honest burst; up to a millisecond for an endless loop,
-            // which may well be waiting for a timer that is a minute away.
+            // A short burst costs a microsecond a turn. The cost doubles up to about a millisecond,
+            // because an endless loop may be waiting for a timer that is a minute away.
             let each = Duration::from_micros(1 << (turns / 16_384).min(10));
             self.busy_until.set(now + each * TURNS_PER_CHARGE);
         }
@@ -152,9 +153,9 @@ fn switch_to(next: Option<Rc<Host>>) -> Option<Rc<Host>> {
     previous
 }
 
-/// A panic that comes from how we host tokio is our limit, not the program's bug.
+/// Reports a panic that is caused by the way tokio is hosted as unsupported, or adds advice to it.
 fn explain(panic: Finding) -> Finding {
-    /// As tokio's versions word it.
+    /// The start of the panic's message, in different versions of tokio.
     const BLOCK_IN_PLACE: [&str; 2] =
         ["can call blocking only when", "cannot call `block_in_place`"];
     if BLOCK_IN_PLACE.iter().any(|text| panic.message.starts_with(text)) {

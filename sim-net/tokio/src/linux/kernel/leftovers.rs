@@ -1,4 +1,4 @@
-//! Real files that one run may leave for the next, named in case the runs then differ.
+//! Names the real files that a run wrote and left behind, as possible causes of nondeterminism.
 
 use std::cell::RefCell;
 use std::collections::BTreeSet;

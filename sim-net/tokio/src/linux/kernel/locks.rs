@@ -20,8 +20,9 @@ use crate::platform::role::outside;
 
 thread_local! {
     static WAITERS: RefCell<Vec<Waker>> = RefCell::default();
-    /// Linux's record locks belong to a process, and all programs are in one. So for each program
-    /// and file, we hold them as locks that belong to one open file, which is our own.
+    /// Linux's record locks belong to a process, and all simulated programs share one process. So
+    /// each program's locks on a file are taken as open-file-description locks, on a descriptor
+    /// that is opened here for that program and file.
     static RECORD_HOLDERS: RefCell<BTreeMap<(u64, Identity), File>> = RefCell::default();
 }
 

@@ -105,7 +105,7 @@ impl Thread {
         (ran, Wait::default())
     }
 
-    /// Leaves the thread where it is, for good.
+    /// Never resumes the thread again. The real thread stays blocked until the process exits.
     pub(super) fn stop(&self) {
         self.stopped.set(true);
         self.task.borrow().wake_by_ref();
@@ -131,7 +131,7 @@ impl Thread {
     }
 }
 
-/// Takes charge of a thread that waits in [`Start::run`].
+/// Registers a new thread that waits in [`Start::run`], and spawns the task that schedules it.
 pub(crate) fn adopt(id: libc::pthread_t, baton: &'static Baton) {
     let host = Host::current();
     let thread = Rc::new(Thread {

@@ -55,12 +55,13 @@ impl Layout {
     }
 }
 
-/// Whether a signal's handler tells the listeners of its own process alone.
+/// Whether each simulated process has its own copy of tokio's signal state, so that a signal
+/// reaches only that process's listeners.
 pub(super) fn has_signal_state() -> bool {
     Layout::get().signal_state.is_some()
 }
 
-/// One simulated process's values.
+/// One simulated process's values of those statics.
 pub(crate) struct Private {
     words: RefCell<Vec<Word>>,
     streams: Option<StdStreams>,
