@@ -21,7 +21,7 @@ const TURNS_PER_CHARGE: u64 = 1000;
 const CHARGE: Duration = Duration::from_millis(10);
 
 /// While tasks are busy, the idle hooks are still called every this many turns.
-const TURNS_PER_LOOK: u64 = 64;
+const TURNS_PER_IDLE_HOOK: u64 = 64;
 
 /// How many timers that are already due a task may await in one turn.
 const READY_SLEEPS_PER_TURN: u32 = 128;
@@ -63,7 +63,7 @@ pub(crate) fn drive(mut body: Pin<&mut dyn Future<Output = ()>>, site: &'static 
                     return;
                 }
                 busy_turns += 1;
-                if busy_turns % TURNS_PER_LOOK == 0 {
+                if busy_turns % TURNS_PER_IDLE_HOOK == 0 {
                     call_idle_hooks();
                 }
                 if busy_turns >= FREE_TURNS + TURNS_PER_CHARGE {

@@ -121,7 +121,7 @@ impl Valve {
         self.0.released.set(true);
         for (connection, from) in self.0.holding.take() {
             if let Some(connection) = connection.upgrade() {
-                connection.gate_released(from);
+                connection.valve_released(from);
             }
         }
     }

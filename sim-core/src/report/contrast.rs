@@ -134,7 +134,7 @@ fn turns_of_users_tasks(trace: &[Event]) -> Vec<usize> {
     let sites = spawn_sites(trace);
     indices(trace, |event| {
         let site = || sites.get(&(&*event.node, event.task.as_deref()?));
-        event.kind == EventKind::Turn && site().is_some_and(|site| !is_simulators(site))
+        event.kind == EventKind::Turn && site().is_some_and(|site| !is_in_simulator(site))
     })
 }
 
@@ -149,7 +149,7 @@ fn spawn_sites(trace: &[Event]) -> BTreeMap<(&str, &str), &str> {
 
 /// Whether `site` is in the source of one of the simulator's crates. Wherever Cargo got them from,
 /// their folders lie beside this crate's.
-fn is_simulators(site: &str) -> bool {
+fn is_in_simulator(site: &str) -> bool {
     let beside = file!().rsplit_once("sim-core").map_or("", |(folder, _)| folder);
     site.strip_prefix(beside).is_some_and(|path| path.starts_with("sim-") && path.contains("/src/"))
 }

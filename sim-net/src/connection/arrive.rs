@@ -49,7 +49,7 @@ impl Connection {
             Segment::Dial => self.answer(),
             Segment::Accept => self.connected(None),
             Segment::Refuse => self.connected(Some(ErrorKind::ConnectionRefused)),
-            Segment::Data(_) if self.end(to).is_deaf() => self.send_reset(to),
+            Segment::Data(_) if self.end(to).is_read_closed() => self.send_reset(to),
             Segment::Data(count) => {
                 let offset = self.flow(from).deliver(count);
                 self.observe(Step::Receives, to, count, &[]);
@@ -162,7 +162,7 @@ impl Connection {
         self.flow(from).lost = true;
     }
 
-    pub(crate) fn gate_released(self: &Rc<Self>, from: Side) {
+    pub(crate) fn valve_released(self: &Rc<Self>, from: Side) {
         self.emit(|channel| {
             let (from, to) = (channel.node(from), channel.node(from.other()));
             Event::Repaired { from, to, channel: Some(channel) }

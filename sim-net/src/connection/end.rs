@@ -41,7 +41,7 @@ impl End {
     }
 
     /// Whether nothing more will reach this end's reader.
-    pub(super) fn is_deaf(&self) -> bool {
+    pub(super) fn is_read_closed(&self) -> bool {
         self.closed || self.finished || self.error.is_some()
     }
 
@@ -60,7 +60,7 @@ impl End {
     }
 
     pub(super) fn readiness(&self, available: usize, room: usize) -> Readiness {
-        let read_closed = self.reads && self.is_deaf();
+        let read_closed = self.reads && self.is_read_closed();
         let write_closed = self.writes && self.write_error().is_some();
         Readiness {
             available,

@@ -140,7 +140,7 @@ impl Flow {
         self.lost |= is_socket && self.route.black_hole.get();
         let is_held = match segment {
             Segment::Dial | Segment::Accept | Segment::Refuse => false,
-            Segment::Hold(gate) => !gate.is_released(),
+            Segment::Hold(valve) => !valve.is_released(),
             _ => self.route.held.get(),
         };
         if is_held || self.lost || (is_socket && self.route.partitioned.get()) {

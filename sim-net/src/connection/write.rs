@@ -133,11 +133,11 @@ impl Connection {
             Treatment::StopReading(delay) => wait(Fault::StopReading, delay, Segment::Wait),
             Treatment::Merge(longest) if place.last => wait(Fault::Merge, longest, Segment::Linger),
             Treatment::Merge(_) => None,
-            Treatment::Hold(gate) if gate.is_released() => None,
-            Treatment::Hold(gate) => {
-                gate.hold(self, from);
+            Treatment::Hold(valve) if valve.is_released() => None,
+            Treatment::Hold(valve) => {
+                valve.hold(self, from);
                 self.injected(Fault::Hold, from, None);
-                strike(0, Segment::Hold(gate))
+                strike(0, Segment::Hold(valve))
             }
             Treatment::Split { at, gap } => {
                 self.injected(Fault::Split, from, Some(gap));

@@ -122,7 +122,7 @@ impl Launch {
 
     /// Sets a variable for Python's shim, which may need the value before the `Start` message
     /// arrives. Does nothing for Node.
-    pub(crate) fn knowing(mut self, variable: &str, value: u64) -> Self {
+    pub(crate) fn with_shim_variable(mut self, variable: &str, value: u64) -> Self {
         if self.language == Language::Python {
             self.variables.insert(variable.to_owned(), value.to_string());
         }

@@ -14,7 +14,7 @@ const PAUSE: Duration = Duration::from_millis(2);
 /// How long a program must be silent and asleep before it counts as waiting for input.
 const QUIET: Duration = Duration::from_millis(20);
 /// Replaces `QUIET` on systems that do not report whether a process is asleep.
-const QUIET_UNSEEN: Duration = Duration::from_millis(500);
+const QUIET_WITHOUT_PROC: Duration = Duration::from_millis(500);
 const MOST_OUTPUT: usize = 64 * 1024 * 1024;
 
 pub(crate) struct Outside {
@@ -64,7 +64,7 @@ impl Outside {
             if moved > 0 || asleep == Some(false) {
                 last_active = Instant::now();
             }
-            let quiet = if asleep.is_some() { QUIET } else { QUIET_UNSEEN };
+            let quiet = if asleep.is_some() { QUIET } else { QUIET_WITHOUT_PROC };
             let wants_input = self.child.stdin.is_some() && input.is_empty();
             if output.status.is_some() || (wants_input && last_active.elapsed() > quiet) {
                 return Ok(output);

@@ -32,7 +32,7 @@ impl Pool {
         // A fork server has no scratch folder, so it could not read what its command line names.
         let needs_scratch = launch.mentions(scratch.fixed()) || launch.mentions(scratch.real());
         let forks = launch.language == Language::Python && !options.cold_start && !needs_scratch;
-        let own = launch.clone().knowing("SIM_GUEST_PID", pid.into());
+        let own = launch.clone().with_shim_variable("SIM_GUEST_PID", pid.into());
         RealProcess::new(options.watchdog, |channel, outputs| {
             let fork = || self.fork([launch, &own], options.watchdog, &channel, outputs, scratch);
             match forks.then(fork).flatten() {

@@ -80,7 +80,7 @@ impl Session {
         let scratch = Scratch::new(scratch().map_err(failed)?);
         let launch = guest.launch_for(&process, &scratch).map_err(|error| error.to_string())?;
         let epoch = wall_clock::start().as_micros().try_into().unwrap_or(u64::MAX);
-        let told = launch.clone().knowing("SIM_GUEST_EPOCH", epoch);
+        let told = launch.clone().with_shim_variable("SIM_GUEST_EPOCH", epoch);
         let real = guest.pool.start(&told, process.id, guest.options, &scratch);
         let mut real = real.map_err(failed)?;
         repeat::advise(launch.language);

@@ -103,7 +103,7 @@ impl Caller<'_> {
     }
 
     /// Whether `which`, the process argument of `kill` or `wait4`, selects `pid`.
-    pub(super) fn is_meant(&self, which: Pid, pid: Pid) -> bool {
+    pub(super) fn is_selected(&self, which: Pid, pid: Pid) -> bool {
         let group = |pid| self.machine.processes[&pid].group;
         match which {
             -1 => true,
@@ -117,7 +117,7 @@ impl Caller<'_> {
     fn ended_child(&mut self, which: Pid, options: u64) -> Outcome<Option<(Pid, ExitStatus)>> {
         let processes = self.machine.processes.iter();
         let children = Vec::from_iter(
-            processes.filter(|it| it.1.parent == self.pid && self.is_meant(which, *it.0)),
+            processes.filter(|it| it.1.parent == self.pid && self.is_selected(which, *it.0)),
         );
         let ended = children.iter().find_map(|(pid, child)| match child.life {
             Life::Ended(status) => Some((**pid, status)),

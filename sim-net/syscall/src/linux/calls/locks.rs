@@ -45,7 +45,7 @@ impl Caller<'_> {
         let kind = i32::from(kinds as i16);
         let lock = Lock { file: open.id, owner, range: first..end, is_exclusive: kind == F_WRLCK };
         match (command, kind) {
-            (libc::F_GETLK | libc::F_OFD_GETLK, _) => self.describe_obstacle(&lock, address),
+            (libc::F_GETLK | libc::F_OFD_GETLK, _) => self.describe_conflict(&lock, address),
             (_, F_UNLCK) => {
                 self.machine.layer.borrow_mut().unlock(&lock);
                 Ok(0)
@@ -56,9 +56,9 @@ impl Caller<'_> {
         }
     }
 
-    fn describe_obstacle(&self, wanted: &Lock, address: u64) -> Outcome {
+    fn describe_conflict(&self, wanted: &Lock, address: u64) -> Outcome {
         let layer = self.machine.layer.borrow();
-        let Some(Lock { owner, range, is_exclusive, .. }) = layer.obstacle(wanted) else {
+        let Some(Lock { owner, range, is_exclusive, .. }) = layer.conflicting_lock(wanted) else {
             return done(self.memory.put(address, F_UNLCK as i16));
         };
         let kind = if *is_exclusive { F_WRLCK } else { F_RDLCK };
@@ -70,7 +70,7 @@ impl Caller<'_> {
     fn take(&mut self, lock: Lock, waits: bool) -> Outcome {
         self.machine.stage.need_run()?;
         let layer = Rc::clone(&self.machine.layer);
-        if layer.borrow().obstacle(&lock).is_none() {
+        if layer.borrow().conflicting_lock(&lock).is_none() {
             layer.borrow_mut().lock(lock);
             return Ok(0);
         }

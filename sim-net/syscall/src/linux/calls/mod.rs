@@ -44,9 +44,9 @@ struct Caller<'a> {
 
 /// What a finished call means for the scheduler.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Habit {
+pub(crate) enum CallEffect {
     /// Other threads can see its effect, so the seed may run one of them next.
-    Meets,
+    Communicates,
     /// It only asked whether something has happened.
     Polls,
     /// It asked to let others run.
@@ -61,21 +61,23 @@ pub(crate) fn attempt(machine: &mut Machine, tid: Pid, call: &mut Call) -> Outco
     Caller { machine, call, tid, pid, memory }.answer()
 }
 
-pub(crate) fn habit(call: &Call, result: i64) -> Habit {
+pub(crate) fn call_effect(call: &Call, result: i64) -> CallEffect {
     use Sysno::*;
     match call.name {
-        _ if call.has_waited => Habit::Other,
-        sched_yield => Habit::Yields,
-        clock_gettime | gettimeofday | time => Habit::Polls,
+        _ if call.has_waited => CallEffect::Other,
+        sched_yield => CallEffect::Yields,
+        clock_gettime | gettimeofday | time => CallEffect::Polls,
         epoll_wait | epoll_pwait | epoll_pwait2 | poll | ppoll | select | pselect6 | wait4
         | nanosleep | clock_nanosleep
             if result == 0 =>
         {
-            Habit::Polls
+            CallEffect::Polls
         }
-        _ if result == -i64::from(libc::EAGAIN) => Habit::Polls,
-        futex | write | writev | sendto | sendmsg | clone | fork if result > 0 => Habit::Meets,
-        _ => Habit::Other,
+        _ if result == -i64::from(libc::EAGAIN) => CallEffect::Polls,
+        futex | write | writev | sendto | sendmsg | clone | fork if result > 0 => {
+            CallEffect::Communicates
+        }
+        _ => CallEffect::Other,
     }
 }
 

@@ -174,20 +174,21 @@ impl Caller<'_> {
     }
 
     /// Resolves the path of a file that the call will create. Fails with `EEXIST` if it exists.
-    fn vacancy(&mut self, at: At) -> Outcome<Place> {
+    fn place_to_create(&mut self, at: At) -> Outcome<Place> {
         let found = self.find(at, false)?;
         if found.file.is_some() { fail(EEXIST) } else { self.offer_delay().map(|()| found.place) }
     }
 
     pub(super) fn make_directory(&mut self, at: At, mode: u64) -> Outcome {
-        let place = self.vacancy(at)?;
+        let place = self.place_to_create(at)?;
         let inode = self.new_inode(place, Content::empty_directory(), mode);
         done(self.machine.layer.borrow_mut().create(inode))
     }
 
     pub(super) fn make_link(&mut self, target: u64, at: At) -> Outcome {
         let content = Content::Link(self.memory.string(target)?);
-        let inode = Inode::new(self.vacancy(at)?, content, 0o777, self.machine.clock.wall());
+        let inode =
+            Inode::new(self.place_to_create(at)?, content, 0o777, self.machine.clock.wall());
         done(self.machine.layer.borrow_mut().create(inode))
     }
 
@@ -204,7 +205,7 @@ impl Caller<'_> {
 
     pub(super) fn link(&mut self, from: At, to: At, flags: u64) -> Outcome {
         let stays = if has(flags, libc::AT_SYMLINK_FOLLOW) { 0 } else { libc::AT_SYMLINK_NOFOLLOW };
-        let (id, place) = (self.existing(from, flags | stays as u64)?, self.vacancy(to)?);
+        let (id, place) = (self.existing(from, flags | stays as u64)?, self.place_to_create(to)?);
         let mut layer = self.machine.layer.borrow_mut();
         if layer[id].kind() == S_IFDIR {
             fail(libc::EPERM)

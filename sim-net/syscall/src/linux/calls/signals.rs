@@ -29,8 +29,8 @@ impl Caller<'_> {
                 let nested = if bit(signal) & NEVER_BLOCKED == 0 { 0 } else { libc::SA_NODEFER };
                 let flags = (flags as u32 & !(libc::SA_RESETHAND as u32)) | nested as u32;
                 let real = [handler, flags.into(), restorer, mask & !NEVER_BLOCKED];
-                let address = self.real().lend(bytemuck::bytes_of(&real))?;
-                self.real().demand(Sysno::rt_sigaction, &[signal as u64, address, 0, 8])?;
+                let address = self.real().write_scratch(bytemuck::bytes_of(&real))?;
+                self.real().call_checked(Sysno::rt_sigaction, &[signal as u64, address, 0, 8])?;
             }
         }
         done(
@@ -86,8 +86,9 @@ impl Caller<'_> {
     }
 
     pub(super) fn kill(&mut self, which: Pid, number: i32) -> Outcome {
-        let is_meant = |pid: &Pid| self.is_meant(which, *pid) && (which, *pid) != (-1, self.pid);
-        let receivers = Vec::from_iter(self.machine.processes.keys().copied().filter(is_meant));
+        let is_selected =
+            |pid: &Pid| self.is_selected(which, *pid) && (which, *pid) != (-1, self.pid);
+        let receivers = Vec::from_iter(self.machine.processes.keys().copied().filter(is_selected));
         match self.signal_to_send(number, libc::SI_USER)? {
             _ if receivers.is_empty() => self.kill_node(which, number),
             Some(signal) => {

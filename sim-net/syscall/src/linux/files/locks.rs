@@ -46,7 +46,7 @@ impl Lock {
 
 impl Layer {
     /// A held lock that conflicts with `wanted`.
-    pub(crate) fn obstacle(&self, wanted: &Lock) -> Option<&Lock> {
+    pub(crate) fn conflicting_lock(&self, wanted: &Lock) -> Option<&Lock> {
         self.locks.iter().find(|held| {
             held.overlaps(wanted)
                 && !held.owner.is(&wanted.owner)

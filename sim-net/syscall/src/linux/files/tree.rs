@@ -98,15 +98,15 @@ impl Layer {
 
     /// Adds a synthetic file, without a directory entry. This does not count as a change by the
     /// run.
-    pub(crate) fn conjure(&mut self, place: Place, content: Content, mode: u32) -> Id {
+    pub(crate) fn provide_unlisted(&mut self, place: Place, content: Content, mode: u32) -> Id {
         let id = place.directory.child(&place.name);
         self.inodes.insert(id, Inode::new(place, content, mode, 0));
         id
     }
 
-    /// Like [`conjure`](Self::conjure), but it is listed.
+    /// Like [`provide_unlisted`](Self::provide_unlisted), but it is listed.
     pub(crate) fn provide(&mut self, place: Place, content: Content, mode: u32) -> Id {
-        let id = self.conjure(place.clone(), content, mode);
+        let id = self.provide_unlisted(place.clone(), content, mode);
         self.set_entry(&place, Some(id));
         id
     }

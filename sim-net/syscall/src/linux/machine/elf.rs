@@ -82,7 +82,11 @@ impl Image {
             let flags = (flags | MAP_PRIVATE | MAP_FIXED) as u64;
             let arguments =
                 [start, end.saturating_sub(start), protection as u64, flags, file, offset];
-            if start < end { thread.demand(Sysno::mmap, &arguments).map(drop) } else { Ok(()) }
+            if start < end {
+                thread.call_checked(Sysno::mmap, &arguments).map(drop)
+            } else {
+                Ok(())
+            }
         };
         Ok(thread.with_file(self.file.as_fd(), libc::O_RDONLY, |file| {
             for segment in self.loaded() {

@@ -81,7 +81,7 @@ impl Machine {
         thread.start_at(interpreter.as_ref().unwrap_or(program).entry(), stack_pointer);
         thread.set_signal_mask(mask)?;
 
-        self.begin_anew(pid, Life::running(tracee));
+        self.reset_for_exec(pid, Life::running(tracee));
         let process = self.process(pid);
         (process.executable, process.arguments) = (id, stack.arguments.into());
         self.add_thread(pid, pid, thread);
@@ -89,7 +89,7 @@ impl Machine {
     }
 
     /// Drops all that a process does not keep across `execve`.
-    fn begin_anew(&mut self, pid: Pid, life: Life) {
+    fn reset_for_exec(&mut self, pid: Pid, life: Life) {
         self.replace_life(pid, life);
         let process = self.process(pid);
         process.descriptors.exec();
@@ -130,7 +130,7 @@ impl Machine {
                 (_, None) => {}
             }
         }
-        self.begin_anew(pid, Life::Node(Rc::new(child)));
+        self.reset_for_exec(pid, Life::Node(Rc::new(child)));
         Ok(())
     }
 

@@ -66,7 +66,7 @@ impl Machine {
                 return fail(libc::ENAMETOOLONG);
             }
             let stays = rest.is_empty() && !follows;
-            let file = match self.made_up_entry(pid, &place, !stays)? {
+            let file = match self.generated_entry(pid, &place, !stays)? {
                 Some(id) => Some(id),
                 None => self.layer.borrow_mut().lookup(&place)?,
             };

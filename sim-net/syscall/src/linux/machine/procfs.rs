@@ -17,7 +17,7 @@ const RESIDENT_PAGES: u64 = 16_384;
 impl Machine {
     /// The generated file at `place`, if there is one. `follows` says whether the caller follows
     /// links.
-    pub(super) fn made_up_entry(
+    pub(super) fn generated_entry(
         &mut self,
         pid: Pid,
         place: &Place,
@@ -47,7 +47,8 @@ impl Machine {
             }
             _ => None,
         };
-        Ok(content.map(|content| self.layer.borrow_mut().conjure(place.clone(), content, 0o555)))
+        Ok(content
+            .map(|content| self.layer.borrow_mut().provide_unlisted(place.clone(), content, 0o555)))
     }
 
     fn simulated_program(&mut self, name: &str) -> Outcome<Option<Content>> {
@@ -63,7 +64,7 @@ impl Machine {
 
     fn descriptor_links(&mut self, pid: Pid, place: &Place) -> Id {
         let mut layer = self.layer.borrow_mut();
-        let directory = layer.conjure(place.clone(), Content::empty_directory(), 0o555);
+        let directory = layer.provide_unlisted(place.clone(), Content::empty_directory(), 0o555);
         for (number, file) in self.processes[&pid].descriptors.iter() {
             let content = match file.as_device::<OpenFile>() {
                 Some(open) => Content::Link(layer.path(open.id)),

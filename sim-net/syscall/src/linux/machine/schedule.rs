@@ -16,7 +16,7 @@ use syscalls::Sysno;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::{Call, Clock, Machine, Pid};
-use crate::linux::calls::{self, Habit};
+use crate::linux::calls::{self, CallEffect};
 use crate::linux::tracee::{Event, Resume};
 use crate::linux::{MICROSECOND, MILLISECOND, Outcome, Stop, unsupported};
 
@@ -48,7 +48,7 @@ pub(crate) enum Pause {
 #[derive(Clone, Default)]
 pub(super) struct State {
     /// Whether the seed may choose which thread runs next.
-    is_open: bool,
+    may_reorder: bool,
     /// The calls that the first ready thread has made in a row.
     slice: u32,
     /// The calls in a row that only asked whether something has happened.
@@ -97,7 +97,7 @@ impl Machine {
     }
 
     fn choose_thread(&mut self) {
-        if !std::mem::take(&mut self.schedule.is_open) {
+        if !std::mem::take(&mut self.schedule.may_reorder) {
             return;
         }
         let target = || format!("{}: thread {}", self.host, self.thread_number(self.ready[0]));
@@ -133,7 +133,7 @@ impl Machine {
             }
             Err(Stop::Gone) => {
                 self.record(tid, &call, 0);
-                self.schedule.is_open = true;
+                self.schedule.may_reorder = true;
                 return Ok(());
             }
             Err(stop) => return Err(stop),
@@ -142,7 +142,7 @@ impl Machine {
         thread.call = None;
         thread.real.finish_call(result);
         self.record(tid, &call, result);
-        self.pace(calls::habit(&call, result));
+        self.pace(calls::call_effect(&call, result));
         Ok(())
     }
 
@@ -174,7 +174,7 @@ impl Machine {
                 self.clock.charge(CALL_COST);
                 return Ok(Some(call));
             }
-            Event::Polls => self.pace(Habit::Polls),
+            Event::Polls => self.pace(CallEffect::Polls),
             Event::Spins => {
                 // Detecting a spin is slow in real time, so the thread's pause doubles each time.
                 let pause = MILLISECOND << thread.spins.min(20);
@@ -197,17 +197,20 @@ impl Machine {
     fn set_aside(&mut self, tid: Pid, until: Option<u64>) {
         self.ready.retain(|ready| *ready != tid);
         self.thread(tid).wakes_at = until;
-        (self.schedule.is_open, self.schedule.slice) = (true, 0);
+        (self.schedule.may_reorder, self.schedule.slice) = (true, 0);
     }
 
     /// Charges for a call, and ends the thread's slice if that is due.
-    fn pace(&mut self, habit: Habit) {
+    fn pace(&mut self, effect: CallEffect) {
         let state = &mut self.schedule;
-        state.is_open = habit == Habit::Meets;
-        state.polls =
-            if matches!(habit, Habit::Polls | Habit::Yields) { state.polls + 1 } else { 0 };
-        state.slice += if habit == Habit::Polls { CALLS_PER_SLICE / 10 } else { 1 };
-        if habit == Habit::Yields || state.slice >= CALLS_PER_SLICE {
+        state.may_reorder = effect == CallEffect::Communicates;
+        state.polls = if matches!(effect, CallEffect::Polls | CallEffect::Yields) {
+            state.polls + 1
+        } else {
+            0
+        };
+        state.slice += if effect == CallEffect::Polls { CALLS_PER_SLICE / 10 } else { 1 };
+        if effect == CallEffect::Yields || state.slice >= CALLS_PER_SLICE {
             state.slice = 0;
             self.ready.rotate_left(1);
         }

@@ -23,17 +23,17 @@ impl Tracee {
     /// Forks the process of `parent`. The new process's one thread is a copy of `parent`.
     pub(crate) fn fork(parent: &Thread, shares_memory: bool) -> io::Result<(Tracee, Thread)> {
         let flags = CLONE_PARENT | libc::SIGCHLD | if shares_memory { CLONE_VM } else { 0 };
-        let tid = Tid(parent.demand(Sysno::clone, &[flags as u64])? as i32);
+        let tid = Tid(parent.call_checked(Sysno::clone, &[flags as u64])? as i32);
         let tracee = Tracee::new(tid);
         tid.wait()?;
-        processor::bring_along(tid);
+        processor::share_affinity(tid);
         Ok((tracee, Thread { process: tid, tid, registers: parent.registers }))
     }
 
     /// Adds a thread that is a copy of `parent`, which is one of this process's.
     pub(crate) fn spawn(&mut self, parent: &Thread) -> io::Result<Thread> {
         let flags = CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SIGHAND | CLONE_THREAD;
-        let tid = Tid(parent.demand(Sysno::clone, &[flags as u64])? as i32);
+        let tid = Tid(parent.call_checked(Sysno::clone, &[flags as u64])? as i32);
         self.threads.push(tid);
         tid.wait()?;
         Ok(Thread { tid, ..parent.clone() })
@@ -42,7 +42,7 @@ impl Tracee {
     /// Ends one thread. The first thread stays stopped instead, since its id names the process.
     pub(crate) fn end(&mut self, thread: &Thread) -> io::Result<()> {
         if thread.tid != self.leader {
-            thread.tid.set_registers(thread.aimed_at(Sysno::exit, &[]))?;
+            thread.tid.set_registers(thread.registers_for(Sysno::exit, &[]))?;
             thread.tid.resume(0)?;
             thread.tid.reap();
             self.threads.retain(|tid| *tid != thread.tid);
@@ -58,10 +58,10 @@ impl Tracee {
             let copy = Thread { registers: original.registers, ..tracee.spawn(&leader)? };
             copy.tid.set_vector_registers(original.tid.vector_registers()?)?;
             copy.set_signal_mask(original.signal_mask()?)?;
-            let place = original.lend(&[])?;
-            original.demand(Sysno::sigaltstack, &[0, place])?;
+            let place = original.write_scratch(&[])?;
+            original.call_checked(Sysno::sigaltstack, &[0, place])?;
             let stack = original.memory().get::<[u8; 24]>(place).unwrap_or_default();
-            copy.demand(Sysno::sigaltstack, &[copy.lend(&stack)?])?;
+            copy.call_checked(Sysno::sigaltstack, &[copy.write_scratch(&stack)?])?;
             *original = copy;
         }
         *first = leader;

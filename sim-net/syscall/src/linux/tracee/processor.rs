@@ -58,7 +58,7 @@ pub(crate) fn on_one_processor<T>(work: impl FnOnce() -> T) -> T {
 }
 
 /// Gives a new process the current thread's processor affinity.
-pub(super) fn bring_along(process: Tid) {
+pub(super) fn share_affinity(process: Tid) {
     let _ =
         sched_getaffinity(None).and_then(|ours| sched_setaffinity(Pid::from_raw(process.0), &ours));
 }

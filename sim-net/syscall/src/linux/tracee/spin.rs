@@ -20,7 +20,7 @@ use super::{Memory, PAGE};
 const FEWEST_STEPS: usize = 32;
 const STEPS_PER_MILLISECOND: usize = 4;
 
-pub(super) enum Look {
+pub(super) enum SpinCheck {
     /// The thread is stopped at its loop's parking point, with these registers.
     Spins(Box<Registers>),
     /// It was not seen to spin.
@@ -36,23 +36,23 @@ impl From<io::Error> for Exit {
 }
 
 /// Ends a check for a spin early, with its result.
-struct Exit(io::Result<Look>);
+struct Exit(io::Result<SpinCheck>);
 
-const WORKS: Exit = Exit(Ok(Look::Works));
+const WORKS: Exit = Exit(Ok(SpinCheck::Works));
 
 /// The state of spin detection during one turn of a thread.
 #[derive(Default)]
-pub(super) struct Looks {
+pub(super) struct SpinDetector {
     /// The processor time that the turn has used, not counting the checks.
     pub(super) worked: Duration,
     /// The process's processor time when the last check ended.
     resumed_at: Option<Duration>,
 }
 
-impl Looks {
+impl SpinDetector {
     /// Single-steps the interrupted `thread` in search of a loop. The step limit grows with the
     /// time since the last check, so that checking takes a small share of the time.
-    pub(super) fn look(&mut self, thread: Tid, memory: Memory) -> io::Result<Look> {
+    pub(super) fn look(&mut self, thread: Tid, memory: Memory) -> io::Result<SpinCheck> {
         let now = memory.0.processor_time()?;
         let worked = now.saturating_sub(self.resumed_at.unwrap_or(now));
         let longest = FEWEST_STEPS + worked.as_millis() as usize * STEPS_PER_MILLISECOND;
@@ -68,7 +68,7 @@ struct Stepper {
 }
 
 impl Stepper {
-    fn park(&self, longest: usize) -> Result<Look, Exit> {
+    fn park(&self, longest: usize) -> Result<SpinCheck, Exit> {
         // A step could restart a call that was interrupted.
         if self.thread.registers()?.orig_rax != u64::MAX {
             return Err(WORKS);
@@ -89,7 +89,7 @@ impl Stepper {
         while words(registers) != least {
             registers = self.step(registers)?;
         }
-        Ok(Look::Spins(Box::new(registers)))
+        Ok(SpinCheck::Spins(Box::new(registers)))
     }
 
     /// Steps until the registers are `start` again, and returns the states on the way.
@@ -118,7 +118,7 @@ impl Stepper {
         self.thread.step(0)?;
         match self.thread.wait()? {
             Status::Signal(libc::SIGTRAP) => Ok(self.registers()?),
-            other => Err(Exit(Ok(Look::Stopped(other)))),
+            other => Err(Exit(Ok(SpinCheck::Stopped(other)))),
         }
     }
 

@@ -8,7 +8,7 @@ use syscalls::Sysno;
 
 use super::instructions::Faulting;
 use super::ptrace::{Registers, Status, Tid};
-use super::spin::{Look, Looks};
+use super::spin::{SpinCheck, SpinDetector};
 use super::stub::{CLOCK_READ_COST, GADGET, GADGET_TRAP, SCRATCH};
 use super::{Memory, NEVER_BLOCKED, Tracer, bit};
 
@@ -102,16 +102,16 @@ impl Thread {
 
     fn run_to_event(&mut self, resume: &Resume<'_>) -> io::Result<Event> {
         let tracer = resume.tracer;
-        let (mut signal, mut looks) = (0, Looks::default());
+        let (mut signal, mut detector) = (0, SpinDetector::default());
         loop {
             self.tid.resume(std::mem::take(&mut signal))?;
             let mut status = tracer.wait_for(self.tid)?;
             if status == Status::Signal(libc::SIGSTOP) {
-                match tracer.watchdog.pause(|| looks.look(self.tid, self.memory()))? {
-                    Look::Works if looks.worked > resume.limit => return Ok(Event::Stuck),
-                    Look::Works => continue,
-                    Look::Stopped(other) => status = other,
-                    Look::Spins(registers) => {
+                match tracer.watchdog.pause(|| detector.look(self.tid, self.memory()))? {
+                    SpinCheck::Works if detector.worked > resume.limit => return Ok(Event::Stuck),
+                    SpinCheck::Works => continue,
+                    SpinCheck::Stopped(other) => status = other,
+                    SpinCheck::Spins(registers) => {
                         self.registers = *registers;
                         return Ok(Event::Spins);
                     }
@@ -172,12 +172,12 @@ impl Thread {
 
     /// Makes a real call, which must not block. A failure is a negative error number.
     pub(crate) fn call(&self, call: Sysno, arguments: &[u64]) -> io::Result<i64> {
-        self.run_gadget(self.aimed_at(call, arguments))?;
+        self.run_gadget(self.registers_for(call, arguments))?;
         Ok(self.tid.registers()?.rax as i64)
     }
 
     /// Like [`call`](Self::call), but a failure of the system call is an `Err`.
-    pub(crate) fn demand(&self, call: Sysno, arguments: &[u64]) -> io::Result<u64> {
+    pub(crate) fn call_checked(&self, call: Sysno, arguments: &[u64]) -> io::Result<u64> {
         let result = self.call(call, arguments)?;
         u64::try_from(result).map_err(|_| {
             let error = io::Error::from_raw_os_error(-result as i32);
@@ -185,7 +185,7 @@ impl Thread {
         })
     }
 
-    pub(super) fn aimed_at(&self, call: Sysno, arguments: &[u64]) -> Registers {
+    pub(super) fn registers_for(&self, call: Sysno, arguments: &[u64]) -> Registers {
         let [rdi, rsi, rdx, r10, r8, r9] =
             std::array::from_fn(|index| arguments.get(index).copied().unwrap_or(0));
         let rax = call.id() as u64;
@@ -205,7 +205,7 @@ impl Thread {
     }
 
     /// Puts `bytes` where a real call can read them, and returns their address.
-    pub(crate) fn lend(&self, bytes: &[u8]) -> io::Result<u64> {
+    pub(crate) fn write_scratch(&self, bytes: &[u8]) -> io::Result<u64> {
         let written = self.memory().write(SCRATCH, bytes);
         written.map(|()| SCRATCH).map_err(|errno| io::Error::from_raw_os_error(errno.0))
     }
@@ -218,9 +218,10 @@ impl Thread {
         action: impl FnOnce(u64) -> io::Result<T>,
     ) -> io::Result<T> {
         let path = format!("/proc/{}/fd/{}\0", std::process::id(), file.as_raw_fd());
-        let descriptor = self.demand(Sysno::open, &[self.lend(path.as_bytes())?, access as u64])?;
+        let descriptor =
+            self.call_checked(Sysno::open, &[self.write_scratch(path.as_bytes())?, access as u64])?;
         let result = action(descriptor);
-        self.demand(Sysno::close, &[descriptor])?;
+        self.call_checked(Sysno::close, &[descriptor])?;
         result
     }
 }

@@ -113,7 +113,7 @@ fn start_stub() -> io::Result<(Tracee, Thread)> {
 fn prepare(stub: &Thread, clock: &File) -> io::Result<()> {
     let map = |address, size, protection: i32, flags: i32, file| {
         let flags = (flags | MAP_FIXED) as u64;
-        stub.demand(Sysno::mmap, &[address, size, protection as u64, flags, file])
+        stub.call_checked(Sysno::mmap, &[address, size, protection as u64, flags, file])
     };
     let (writable, private) = (PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE);
     stub.with_file(clock.as_fd(), libc::O_RDWR, |file| {
@@ -125,17 +125,18 @@ fn prepare(stub: &Thread, clock: &File) -> io::Result<()> {
     map(TOP - STACK_SIZE, STACK_SIZE, writable, private, 0)?;
     map(TOP - STACK_SIZE - PAGE, PAGE, libc::PROT_NONE, private, 0)?;
 
-    stub.demand(Sysno::prctl, &[libc::PR_SET_TSC as u64, libc::PR_TSC_SIGSEGV as u64])?;
+    stub.call_checked(Sysno::prctl, &[libc::PR_SET_TSC as u64, libc::PR_TSC_SIGSEGV as u64])?;
     // Not every processor can make `cpuid` fault. A program that then uses `rdrand` does not
     // repeat, which the sweep reports.
     stub.call(Sysno::arch_prctl, &[ARCH_SET_CPUID, 0])?;
 
     let code = filter::program();
     let program = [&[code.len() as u64, SCRATCH + 16], &code[..]].concat();
-    let program = stub.lend(bytemuck::cast_slice(&program))?;
+    let program = stub.write_scratch(bytemuck::cast_slice(&program))?;
     let mode = libc::SECCOMP_SET_MODE_FILTER.into();
-    stub.demand(Sysno::prctl, &[libc::PR_SET_NO_NEW_PRIVS as u64, 1])?;
-    stub.demand(Sysno::seccomp, &[mode, libc::SECCOMP_FILTER_FLAG_SPEC_ALLOW, program]).map(drop)
+    stub.call_checked(Sysno::prctl, &[libc::PR_SET_NO_NEW_PRIVS as u64, 1])?;
+    stub.call_checked(Sysno::seccomp, &[mode, libc::SECCOMP_FILTER_FLAG_SPEC_ALLOW, program])
+        .map(drop)
 }
 
 /// The page that every process maps at [`CLOCK`]. Only one of them runs at a time, and the page is

@@ -60,11 +60,11 @@ hooks!(
         _length: usize,
         _flags: c_uint,
     ) -> isize {
-        decline_shortcut()
+        decline_splice()
     }
 
     fn sendfile64(_to: c_int, _from: c_int, _offset: *mut i64, _length: usize) -> isize {
-        decline_shortcut()
+        decline_splice()
     }
 
     fn close(number: c_int) -> c_int {
@@ -213,7 +213,7 @@ unsafe fn open_pipe(ends: *mut [c_int; 2], flags: c_int) -> Option<c_int> {
 }
 
 /// Has `io::copy` fall back to reads and writes, as it does for any file that Linux cannot splice.
-fn decline_shortcut() -> Option<isize> {
+fn decline_splice() -> Option<isize> {
     hosted()?;
     finish(Err(libc::EINVAL))
 }

@@ -62,11 +62,11 @@ hooks!(
     }
 
     fn lockf(number: c_int, command: c_int, length: off_t) -> c_int {
-        lock_from_here(number, command, length)
+        lock_from_offset(number, command, length)
     }
 
     fn lockf64(number: c_int, command: c_int, length: off_t) -> c_int {
-        lock_from_here(number, command, length)
+        lock_from_offset(number, command, length)
     }
 );
 
@@ -199,7 +199,7 @@ fn lock_record(number: c_int, command: c_int, lock: libc::flock) -> kernel::Answ
 }
 
 /// `lockf`, which the C library would turn into an `fcntl` that no hook sees.
-fn lock_from_here(number: c_int, command: c_int, length: off_t) -> Option<c_int> {
+fn lock_from_offset(number: c_int, command: c_int, length: off_t) -> Option<c_int> {
     hosted()?;
     let (command, kind) = match command {
         libc::F_LOCK => (libc::F_SETLKW, libc::F_WRLCK),

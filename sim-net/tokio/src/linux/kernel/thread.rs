@@ -49,20 +49,20 @@ impl Start {
     pub(crate) fn run(&self) -> *mut c_void {
         /// Thread-local destructors run in reverse order, so this one runs last. It never returns:
         /// the C library's own clean-up would race with the simulation for the heap.
-        struct Farewell(&'static Baton, Cell<usize>);
-        impl Drop for Farewell {
+        struct ExitNotifier(&'static Baton, Cell<usize>);
+        impl Drop for ExitNotifier {
             fn drop(&mut self) {
                 self.0.request(Request::Exit(self.1.get()));
             }
         }
-        thread_local!(static FAREWELL: OnceCell<Farewell> = const { OnceCell::new() });
+        thread_local!(static EXIT_NOTIFIER: OnceCell<ExitNotifier> = const { OnceCell::new() });
 
         self.baton.wait_for_start();
         Role::Hosted(self.baton).assume();
-        FAREWELL.with(|farewell| {
-            let farewell = farewell.get_or_init(|| Farewell(self.baton, 0.into()));
+        EXIT_NOTIFIER.with(|notifier| {
+            let notifier = notifier.get_or_init(|| ExitNotifier(self.baton, 0.into()));
             let result = (self.routine)(self.argument);
-            farewell.1.set(result as usize);
+            notifier.1.set(result as usize);
             result
         })
     }
