@@ -24,6 +24,15 @@ pub enum Level {
 ///
 /// The simulator's own rules are `panic`, `assertion`, `deadlock`, `livelock`, `nondeterminism`
 /// and `unsupported`.
+///
+/// ```
+/// use sim_core::Finding;
+///
+/// let outcome = sim_core::run(0, || async {
+///     Finding::error("lost-update", "the balance is 1, not 2").with_party("main").fail();
+/// });
+/// assert_eq!(outcome.primary().unwrap().rule, "lost-update");
+/// ```
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 #[must_use = "call `report` or `fail`"]

@@ -24,6 +24,13 @@
 //!     assert_eq!(balance.get(), 2);
 //! }
 //! ```
+//!
+//! This test fails, because both tasks can read the balance before either writes it. From here:
+//!
+//! - [`block_on`] makes only the calm run, and [`Sweep`] runs many seeds without the attribute.
+//! - A [`Node`] groups tasks that stall, crash and restart together.
+//! - [`always`], [`sometimes`] and [`fault_point`] go in the code under test.
+//! - [`report`] writes a sweep's [`Summary`] as text, HTML, JSON or JUnit XML.
 
 #[doc(hidden)]
 #[path = "harness.rs"]

@@ -11,6 +11,14 @@ use crate::trace::Event;
 use crate::{Finding, Level};
 
 /// The result of one run.
+///
+/// ```
+/// use sim_core::time::{Duration, sleep};
+///
+/// let outcome = sim_core::run(0, || async { sleep(Duration::from_secs(60)).await });
+/// assert!(outcome.primary().is_none());
+/// assert_eq!(outcome.elapsed, Duration::from_secs(60));
+/// ```
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[non_exhaustive]
 #[must_use = "a run that failed says so only here"]

@@ -12,6 +12,11 @@ use crate::world;
 ///
 /// Decisions made with it cannot be shrunk. To decide on a delay or a fault, use
 /// [`choice::Kind`](crate::choice::Kind).
+///
+/// ```
+/// let draw = || sim_core::block_on(async { sim_core::Rng::new("session id").next_u64() });
+/// assert_eq!(draw().unwrap(), draw().unwrap());
+/// ```
 #[derive(Clone, Debug)]
 pub struct Rng(ChaCha8Rng);
 

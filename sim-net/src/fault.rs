@@ -109,6 +109,14 @@ impl FromStr for Fault {
 }
 
 /// The faults that seeds may inject. See [`allow`] and [`Link::allow`](crate::Link::allow).
+///
+/// ```
+/// use sim_net::{Fault, Faults};
+///
+/// let faults = Faults::timing().with(Fault::Reset);
+/// assert!(faults.has(Fault::Delay) && faults.has(Fault::Reset));
+/// assert!(!faults.has(Fault::Outage));
+/// ```
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Faults {
     kinds: u32,

@@ -17,6 +17,17 @@ use crate::tap::Side;
 use crate::tcp::TcpStream;
 
 /// A listening TCP socket. Dropping it resets the connections that it has not accepted.
+///
+/// ```
+/// use sim_net::{TcpListener, TcpStream};
+///
+/// # sim_core::block_on(async {
+/// let listener = TcpListener::bind("127.0.0.1:8000").unwrap();
+/// let client = TcpStream::connect("127.0.0.1:8000").await.unwrap();
+/// let (_server, peer) = listener.accept().await;
+/// assert_eq!(peer, client.local_addr());
+/// # }).unwrap();
+/// ```
 pub struct TcpListener {
     pub(crate) socket: TcpSocket,
 }

@@ -21,6 +21,17 @@ const LOOPBACK_CAPACITY: usize = 4 * 1024 * 1024;
 const REMOTE_CAPACITY: usize = 208 * 1024;
 
 /// A TCP connection: a [`Stream`] with addresses.
+///
+/// ```
+/// use futures::AsyncWriteExt;
+/// use sim_net::{TcpListener, TcpStream};
+///
+/// # sim_core::block_on(async {
+/// let _listener = TcpListener::bind("127.0.0.1:8000").unwrap();
+/// let mut stream = TcpStream::connect("localhost:8000").await.unwrap();
+/// stream.write_all(b"ping").await.unwrap();
+/// # }).unwrap();
+/// ```
 #[derive(Debug)]
 pub struct TcpStream {
     stream: Stream,

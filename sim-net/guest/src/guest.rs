@@ -19,6 +19,19 @@ use crate::suite::{self, Link};
 /// It is a [`Program`]: give it to [`sim_net::process::Command`], whose arguments and variables
 /// are added to the guest's own. Make it once, outside the sweep, and clone it for each run and
 /// thread, because clones share a Python process that has already done its imports.
+///
+/// ```no_run
+/// use sim_guest::Guest;
+/// use sim_net::process::Command;
+///
+/// let server = Guest::new(["node", "server.js", "--port", "8000"])?;
+/// let outcome = sim_core::run(0, || async {
+///     Command::new(server.clone()).name("server").start();
+///     sim_net::listening("server:8000").await.unwrap();
+/// });
+/// assert!(outcome.primary().is_none());
+/// # Ok::<(), sim_guest::Error>(())
+/// ```
 #[derive(Clone)]
 pub struct Guest {
     invocation: Arc<Invocation>,

@@ -39,6 +39,19 @@ pub fn install(name: &str, program: impl Into<Command>) {
 }
 
 /// A [`Program`] and how to start it. One command can start any number of processes.
+///
+/// ```
+/// use sim_net::process::{Command, ExitStatus, Process};
+///
+/// async fn count_arguments(process: Process) -> ExitStatus {
+///     ExitStatus::Code(process.args.len() as i32)
+/// }
+///
+/// # sim_core::block_on(async {
+/// let child = Command::new(count_arguments).args(["a", "b"]).spawn();
+/// assert_eq!(child.wait().await, ExitStatus::Code(2));
+/// # }).unwrap();
+/// ```
 #[derive(Clone)]
 #[must_use = "a command does nothing until it is spawned or started"]
 pub struct Command {
