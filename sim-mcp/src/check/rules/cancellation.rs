@@ -6,10 +6,12 @@ use std::time::Duration;
 use sim_core::{Level, Node};
 
 use super::evidence::{
-    CANCELLED, LISTEN, LOOK_BACK, MOMENT, call_endings, carrier, error_code, given_up_in_silence,
-    id_of, is_ending, is_on_abandoned_stream, is_posted, is_stateful, is_task, may_have_queued,
-    meta_of, name, outlasted, quote, resumes, sender_knew, stateless_servers, subject, succeeded,
+    CANCELLED, LISTEN, LOOK_BACK, MOMENT, call_endings, carrier, error_code, first_cancel,
+    given_up_in_silence, id_of, is_ending, is_on_abandoned_stream, is_posted, is_stateful, is_task,
+    may_have_queued, meta_of, name, outlasted, quote, resumes, sender_knew, stateless_servers,
+    subject, succeeded,
 };
+use super::tasks::cancel_not_task;
 use crate::check::call::Outcome;
 use crate::check::judge::Judge;
 use crate::check::rule::{
@@ -65,7 +67,7 @@ pub(super) const RULES: &[Rule] = &[
         source: PAGE,
         reason: "A request that has become a task is cancelled with `tasks/cancel`. The notification \
                  does not stop the task.",
-        check: Check::By(not_task),
+        check: Check::By(cancel_not_task),
     },
     Rule {
         id: "cancel-no-response",
@@ -213,12 +215,6 @@ fn may_be_unseen(
     }
 }
 
-/// The requester's first cancel, unless another client of the session may have sent it.
-fn first_cancel<'a>(history: &'a History, request: &'a Request) -> Option<&'a SeenMessage> {
-    let own = history.all(&request.cancels).filter(|cancel| cancel.from == request.from);
-    own.min_by_key(|cancel| cancel.passage.decided).filter(|_| !history[request.session].ambiguous)
-}
-
 fn in_flight(judge: &mut Judge<'_>) {
     let history = judge.history;
     let outcomes = call_endings(judge);
@@ -255,39 +251,6 @@ fn not_initialize(judge: &mut Judge<'_>) {
                 format!("{} was cancelled", name(&history[request.message]))
             });
         }
-    }
-}
-
-fn not_task(judge: &mut Judge<'_>) {
-    let history = judge.history;
-    for request in judge.requests().filter(|it| history[it.message].params()["task"].is_object()) {
-        let Some(cancel) = first_cancel(history, request) else { continue };
-        // Until it has the task's id, a requester has no other way to cancel.
-        let created = history.response(request).filter(|it| it.json["result"]["task"].is_object());
-        // A cancel that was turned away, as for want of a token, is sent again as it was decided.
-        let since_call = history[request.message].passage.sent..cancel.passage.sent;
-        let is_repeated = history.exchanges.iter().any(|it| {
-            it.hop == cancel.hop
-                && it.was_turned_away("notifications/cancelled")
-                && since_call.contains(&it.request.passage.sent)
-        });
-        let knew = !is_repeated
-            && created.is_some_and(|it| sender_knew(history, &history.arrival(it), cancel));
-        // An answer may lie in a client's buffer. A request about the task shows that it did not.
-        let id = created.map(|created| &created.json["result"]["task"]["taskId"]);
-        let has_shown = history.messages.iter().any(|it| {
-            it.hop == cancel.hop
-                && it.id < cancel.id
-                && it.params().get("taskId") == id
-                && it.from == cancel.from
-        });
-        let level = if has_shown { sim_core::Level::Error } else { sim_core::Level::Warning };
-        judge.require_at(level, !knew, cancel.blame(), || {
-            format!(
-                "the task of {} was cancelled by a notification",
-                name(&history[request.message])
-            )
-        });
     }
 }
 

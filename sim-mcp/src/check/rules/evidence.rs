@@ -101,6 +101,15 @@ pub(super) fn subject<'a>(history: &'a History, message: &SeenMessage) -> Option
     message.request.map(|id| &history[id])
 }
 
+/// The requester's first cancel, unless another client of the session may have sent it.
+pub(super) fn first_cancel<'a>(
+    history: &'a History,
+    request: &'a Request,
+) -> Option<&'a SeenMessage> {
+    let own = history.all(&request.cancels).filter(|cancel| cancel.from == request.from);
+    own.min_by_key(|cancel| cancel.passage.decided).filter(|_| !history[request.session].ambiguous)
+}
+
 /// Whether the request starts or serves a task, whose messages outlive the response.
 pub(super) fn is_task(history: &History, request: &Request) -> bool {
     let result = history.response(request).map_or(&Value::Null, |it| &it.json["result"]);

@@ -8,6 +8,7 @@ mod cancellation;
 mod evidence;
 mod http;
 mod lifecycle;
+mod liveness;
 mod logging;
 mod messages;
 mod mirroring;
@@ -33,6 +34,7 @@ pub(crate) fn needs_auth(id: &str) -> bool {
 
 pub(super) static GROUPS: &[&[Rule]] = &[
     messages::RULES,
+    liveness::RULES,
     results::RULES,
     lifecycle::RULES,
     progress::RULES,

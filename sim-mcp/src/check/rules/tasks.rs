@@ -6,6 +6,7 @@ use std::time::Duration;
 use serde_json::Value;
 use sim_core::Level;
 
+use super::evidence::{first_cancel, name, sender_knew};
 use crate::check::judge::Judge;
 use crate::check::rule::{Check, Party, Rule, Source, Transports, V2025_11_25, V2026_07_28};
 use crate::message::{RpcError, meta};
@@ -263,5 +264,39 @@ fn result_related(judge: &mut Judge<'_>) {
                 || format!("answered tasks/result without its task in _meta[{RELATED:?}]"),
             );
         }
+    }
+}
+
+/// Judges `cancel-not-task`, which the catalogue lists among the rules of cancellation.
+pub(super) fn cancel_not_task(judge: &mut Judge<'_>) {
+    let history = judge.history;
+    for request in judge.requests().filter(|it| history[it.message].params()["task"].is_object()) {
+        let Some(cancel) = first_cancel(history, request) else { continue };
+        // Until it has the task's id, a requester has no other way to cancel.
+        let created = history.response(request).filter(|it| it.json["result"]["task"].is_object());
+        // A cancel that was turned away, as for want of a token, is sent again as it was decided.
+        let since_call = history[request.message].passage.sent..cancel.passage.sent;
+        let is_repeated = history.exchanges.iter().any(|it| {
+            it.hop == cancel.hop
+                && it.was_turned_away("notifications/cancelled")
+                && since_call.contains(&it.request.passage.sent)
+        });
+        let knew = !is_repeated
+            && created.is_some_and(|it| sender_knew(history, &history.arrival(it), cancel));
+        // An answer may lie in a client's buffer. A request about the task shows that it did not.
+        let id = created.map(|created| &created.json["result"]["task"]["taskId"]);
+        let has_shown = history.messages.iter().any(|it| {
+            it.hop == cancel.hop
+                && it.id < cancel.id
+                && it.params().get("taskId") == id
+                && it.from == cancel.from
+        });
+        let level = if has_shown { Level::Error } else { Level::Warning };
+        judge.require_at(level, !knew, cancel.blame(), || {
+            format!(
+                "the task of {} was cancelled by a notification",
+                name(&history[request.message])
+            )
+        });
     }
 }
