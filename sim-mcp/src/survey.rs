@@ -5,6 +5,7 @@
 //! Use it through [`Harness::survey`](crate::harness::Harness::survey) or
 //! [`Calls::Surveyed`](crate::scenario::Calls::Surveyed).
 
+mod arguments;
 mod linking;
 mod observe;
 pub(crate) mod once;

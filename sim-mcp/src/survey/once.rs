@@ -3,7 +3,8 @@
 use serde_json::{Value, json};
 use sim_core::time::sleep;
 
-use super::surveyor::{SETTLE, first_arguments};
+use super::arguments::first_arguments;
+use super::surveyor::SETTLE;
 use super::{Error, Limits, ToolReport, ToolStatus, Tools};
 use crate::check::first_text;
 use crate::client;

@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
-use super::{Entry, Surveyor, candidates};
+use super::{Entry, Surveyor};
 use crate::check::Reliability;
 use crate::fields;
 use crate::harness::{Example, Origin};
 use crate::survey::ToolStatus;
+use crate::survey::arguments::candidates;
 use crate::survey::linking::Creator;
 use crate::survey::tools::Tool;
 
