@@ -1,7 +1,7 @@
 //! Stands in for the web APIs that a server calls.
 //!
-//! An [`Api`] is a node with the origin's own host name. It ends the TLS, so the program keeps its
-//! `https://` URL. Seeds make it slow, rate-limited or unreachable, and have it lose replies.
+//! An [`Api`] is a node with the origin's own host name. It terminates TLS, so the program keeps
+//! its `https://` URL. Seeds make it slow, rate-limited or unreachable, and have it lose replies.
 //!
 //! ```
 //! use sim_mcp::api::{Api, ApiFault, ApiReply};
@@ -43,6 +43,15 @@ pub(crate) use origin::Origin;
 /// One origin, such as `https://api.example.com`, and where its answers come from.
 ///
 /// A request to which the source has no answer gets status 501 and the warning `api-unmatched`.
+///
+/// ```
+/// use sim_mcp::api::{Api, ApiFault, ApiReply};
+///
+/// let api = Api::answering("https://api.example.com", |request| {
+///     (request.path() == "/health").then(|| ApiReply::new(200, "ok"))
+/// });
+/// let flaky = api.fault("GET /health", ApiFault::Reset);
+/// ```
 #[derive(Clone)]
 #[must_use = "an API does nothing until a harness has it"]
 pub struct Api {
@@ -51,14 +60,14 @@ pub struct Api {
     pub(crate) scripted: Vec<ScriptedApiFault>,
 }
 
-/// The error says what the source has instead of an answer.
+/// Answers a request. The error is a hint for the user, such as the nearest recorded request.
 type Answerer = dyn Fn(&ApiRequest) -> Result<ApiReply, String>;
 
 #[derive(Clone)]
 pub(crate) enum Source {
     Mock(Command),
     Function(Rc<Answerer>),
-    /// Nobody gave any answers. Hangs and outages need none.
+    /// No answers were configured. That is enough to test hangs and outages.
     Nothing,
 }
 

@@ -167,7 +167,7 @@ struct Found {
     has_styled_text: bool,
 }
 
-/// The item at `index`, counting round and round. An empty list has none.
+/// The item at `index`, wrapping around at the end. An empty list has none.
 fn cycle<T>(items: &[T], index: u64) -> Option<&T> {
     items.get(index.checked_rem(items.len() as u64)? as usize)
 }

@@ -1,4 +1,4 @@
-//! `serial-order` and `crash-safe`: the program is its own model.
+//! `serial-order` and `crash-safe`: compares concurrent calls with serial runs of the same server.
 //!
 //! Calls that overlapped, or that met a kill, are right if some order of the same calls, made one at
 //! a time on a fresh server, gives the same results. Each order is run again under other
@@ -27,8 +27,8 @@ pub(crate) const NOT_FRESH: &str = "state-not-fresh";
 /// The group in which a summary counts the runs that compared each tool's writes.
 pub(crate) const WRITES_COMPARED: &str = "writes compared";
 
-/// How many times an order is run before a difference counts. A coin in a result must not agree
-/// with itself by chance.
+/// How many times an order is run before a difference counts. With fewer runs, a random value in a
+/// result could look stable by chance.
 const REPEATS: usize = 4;
 
 /// A call or a barrier of the run that is judged.
@@ -43,7 +43,7 @@ pub(crate) struct Event {
     /// How many times the server may have received it.
     pub deliveries: usize,
     pub is_read: bool,
-    /// Whether it says that the server was busy or met a conflict.
+    /// Whether the result says that the server was busy or met a conflict.
     pub is_refusal: bool,
 }
 
@@ -92,7 +92,7 @@ enum Undecided {
     NotFresh,
 }
 
-/// What was done to a server, and how it answered.
+/// The run to judge: its calls and barriers, with the results that the server gave.
 pub(crate) struct Race {
     /// In the order of their start.
     pub events: Vec<Event>,
@@ -216,11 +216,12 @@ impl Race {
         }
     }
 
-    /// At least as long as faults held up the calls, in which time an entry may have expired.
+    /// A pause at least as long as faults delayed the calls, so that whatever expired during the
+    /// race also expires in a serial run.
     fn longest_wait(&self) -> Duration {
         let calls = self.events.iter().filter(|event| event.call().is_some());
         let seconds: u64 = calls.map(|it| (it.span.end.at - it.span.start.at).as_secs()).sum();
-        // Few different values, so that runs share their serial runs.
+        // Rounded up to a power of two, so that different seeds can reuse the same serial runs.
         Duration::from_secs(if seconds == 0 { 0 } else { seconds.next_power_of_two() * 2 })
     }
 

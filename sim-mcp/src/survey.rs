@@ -67,7 +67,8 @@ pub(crate) struct Survey {
     pub transport: Option<Transport>,
     /// How long connecting took.
     pub startup: Duration,
-    /// Never empty. The call with the most going on comes first, and those that fail come last.
+    /// Never empty. The call that gives faults the most to hit comes first, and those that fail
+    /// come last.
     pub catalogue: Vec<Example>,
     pub tools: Vec<ToolReport>,
     /// Why the tools could not be listed, if they could not.

@@ -59,7 +59,7 @@ impl ApiFault {
         matches!(self, ApiFault::Slow(_) | ApiFault::LostReply | ApiFault::Truncated)
     }
 
-    /// Whether a correct program may fail a call of it.
+    /// Whether this fault may make a call of a correct program fail.
     pub(crate) fn is_serious(self) -> bool {
         !matches!(self, ApiFault::Slow(delay) if delay <= LONGEST_DELAY)
     }
@@ -92,7 +92,7 @@ pub struct ScriptedApiFault {
     pub fault: ApiFault,
 }
 
-/// What holds for all the APIs of a run.
+/// The fault settings that all the APIs of a run share.
 #[derive(Default)]
 struct Orders {
     /// `None` until the faults begin.
@@ -105,7 +105,7 @@ fn orders() -> Rc<RefCell<Orders>> {
     ext::local()
 }
 
-/// Lets seeds inject the API faults that are like these faults of the network.
+/// Lets seeds inject the API faults that correspond to these network faults.
 pub(crate) fn allow(faults: &Faults) {
     orders().borrow_mut().allowed = Some(faults.clone());
 }
@@ -210,7 +210,8 @@ fn seeded(target: &str, is_lookup: bool) -> Option<ApiFault> {
     if is_lookup {
         return lasts(Fault::Close, &DNS, OUTAGES).map(ApiFault::Dns);
     }
-    // Each kind is asked, so that the count of one does not depend on the answer of another.
+    // Every kind is drawn for every request, so that one kind's outcome does not shift the
+    // numbering of another's choices.
     let answers = [
         happens(Fault::Reset, &RESET).then_some(ApiFault::Reset),
         happens(Fault::Reset, &LOST_REPLY).then_some(ApiFault::LostReply),

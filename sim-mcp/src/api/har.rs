@@ -19,7 +19,7 @@ use crate::wire::shorten;
 
 pub(crate) use write::{redact_body, shown_target, write};
 
-/// Stands in a recording for a secret, and so fits any text.
+/// Replaces a secret in a recording. In a replay it matches any text.
 const REDACTED: &str = "[redacted]";
 
 #[derive(Deserialize)]

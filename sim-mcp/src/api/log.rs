@@ -36,7 +36,7 @@ pub(crate) struct Exchange {
     pub gap: Option<String>,
 }
 
-/// A try at a host for which nobody gave answers.
+/// An attempt to reach a host that no simulated API answers for.
 #[derive(Clone, Debug)]
 pub(crate) struct OutsideTry {
     pub host: String,

@@ -1,4 +1,4 @@
-//! The node that serves one origin: it ends the TLS, injects the faults, and asks the source.
+//! The node that serves one origin: it terminates TLS, injects faults, and asks the source.
 
 use std::cell::RefCell;
 use std::io;
@@ -92,7 +92,8 @@ pub(crate) async fn start(
     Ok(mocks)
 }
 
-/// An API injects its own faults and keeps its own log, in terms of requests.
+/// Exempts `node` from network faults and from the wire's recorder. An API injects its own faults
+/// and keeps its own log, request by request.
 fn set_apart(node: Node) {
     sim_net::keep_calm(node);
     Recorder::shared().borrow_mut().ignore(node);
@@ -205,7 +206,7 @@ impl ApiNode {
             headers: headers_of(&head.headers),
             body: body::read(body).await.ok()?.into(),
         };
-        // The digest does not have the bytes of TLS.
+        // TLS bytes are left out of the run's digest, so add the decrypted request to it.
         let hash = crate::wire::fingerprint((&request.target, &request.headers, &request.body));
         ext::observe(&[hash], &[], || format!("{} gets {}", self.node.name(), request.label()));
         let fault = self.injector.borrow_mut().choose(Some(&request));

@@ -151,6 +151,8 @@ impl OpenApi {
         let required = schema["required"].as_array().map_or(&[][..], Vec::as_slice);
         for (name, property) in schema["properties"].as_object().into_iter().flatten() {
             let is_required = required.iter().any(|known| known == name);
+            // `make_last_page` would only set an optional cursor to null, which its schema may
+            // forbid, and does not look inside arrays.
             if property["type"] != "boolean" && names_next_page(name) {
                 object.extend(is_required.then(|| (name.clone(), Value::Null)));
             } else if is_shallow || is_required {
@@ -171,8 +173,8 @@ impl OpenApi {
     }
 }
 
-/// Takes away what leads to a next page. Every request gets the same answer, so a program that
-/// followed it would never end.
+/// Clears the cursors and flags that lead to a next page. Every request gets the same answer, so a
+/// program that followed them would never finish.
 fn make_last_page(value: &mut Value) {
     let Value::Object(fields) = value else { return };
     for (name, field) in fields {

@@ -13,7 +13,7 @@ const MAX_EDGE: f64 = 100.0;
 /// Fractions are used in a range that has fewer whole numbers than this.
 const MIN_VALUES: f64 = 16.0;
 
-/// The `index`th number that `shape` allows, counting round and round.
+/// The `index`th number that `shape` allows, wrapping around after the last.
 pub(super) fn generate(
     shape: &Shape,
     is_integer: bool,

@@ -1,4 +1,4 @@
-//! The start and outcome of what a client is asked to do, which the wire cannot show.
+//! Records when each operation of a client starts and how it ends, which the wire cannot show.
 
 use std::cell::RefCell;
 use std::fmt;
@@ -12,10 +12,11 @@ use sim_net::process::ExitStatus;
 use super::Expected;
 use crate::wire::{History, Stamp, nonce, now, shorten};
 
-/// One operation of a client, noted for `call-settles` and `call-completes` by whoever drives it.
+/// One operation of a client, recorded by the code that drives the client, so that the rules
+/// `call-settles` and `call-completes` can judge it.
 ///
-/// Make it on the client's node just before the operation, and tell it the outcome. One that is
-/// dropped without an outcome counts as still waiting.
+/// Create it on the client's node just before the operation, and then report the outcome. If it is
+/// dropped without an outcome, the operation counts as still waiting.
 ///
 /// ```
 /// # use {sim_mcp::check::NotedCall, serde_json::json, std::time::Duration};
@@ -39,8 +40,8 @@ impl NotedCall {
         NotedCall::start(Operation::Connect, "connect", &Value::Null)
     }
 
-    /// The client begins a request. A string `nonce-<client>-<number>` in `params` ties it to its
-    /// messages for certain; without one, the method and the time do.
+    /// The client begins a request. If `params` holds a string `nonce-<client>-<number>`, the
+    /// checker finds the request on the wire by that. Otherwise it goes by the method and the time.
     pub fn request(method: &str, params: &Value) -> NotedCall {
         NotedCall::start(Operation::Request, method, params)
     }
@@ -61,7 +62,8 @@ impl NotedCall {
         self
     }
 
-    /// The work itself takes this long, so that less of a delay is enough to time it out.
+    /// Sets how long the work itself takes. The longer it is, the shorter an injected delay can be
+    /// and still excuse a timeout.
     pub fn takes(self, work: Duration) -> NotedCall {
         self.amend(|record| record.work = work);
         self
@@ -73,8 +75,8 @@ impl NotedCall {
         self
     }
 
-    /// Its client has just connected, long after the last fault, so that no earlier fault excuses
-    /// even a node further back.
+    /// Marks a call on a new connection that was opened long after the last fault. No earlier fault
+    /// excuses its failure, not even one behind a proxy.
     pub(crate) fn afresh(self) -> NotedCall {
         self.amend(|record| record.is_afresh = true);
         self
@@ -87,22 +89,22 @@ impl NotedCall {
         self
     }
 
-    /// It returned what was expected of it, which may be an error.
+    /// The call returned what was expected, which may be an error.
     pub fn succeeded(self) {
         self.settle(Outcome::Succeeded);
     }
 
-    /// It returned an error other than its own timeout.
+    /// The call returned an error other than the client's own timeout.
     pub fn failed(self, error: impl fmt::Display) {
         self.settle(Outcome::Failed(shorten(&error.to_string(), 500).to_owned()));
     }
 
-    /// It returned because the client's timeout ran out.
+    /// The call returned because the client's timeout ran out.
     pub fn timed_out(self) {
         self.settle(Outcome::TimedOut);
     }
 
-    /// It returned, or was dropped, because its driver no longer wanted it.
+    /// The call returned, or was dropped, because its caller cancelled it.
     pub fn cancelled(self) {
         self.settle(Outcome::Cancelled);
     }
@@ -245,16 +247,17 @@ pub(crate) enum Outcome {
     Cancelled,
 }
 
-/// What the checker knows beside the wire.
+/// What the checker knows from sources other than the wire.
 #[derive(Debug)]
 pub(crate) struct Drivers {
-    /// In order of their start, with one for each of `programs` first.
+    /// One record for the whole life of each of `programs`, then the noted calls in order of their
+    /// start.
     pub calls: Vec<Record>,
-    /// What programs asked of the APIs.
+    /// The requests that programs sent to simulated APIs.
     pub api: Vec<crate::api::log::Exchange>,
     /// The clients that note no calls, and how each should exit.
     pub programs: Vec<(Node, ExitStatus)>,
-    /// The nodes that are part of the test, whose conduct is no finding.
+    /// The nodes that are part of the test. Their breaches of rules are not reported.
     pub trusted: Vec<Node>,
     /// Whether a failed call is reported under a rule that names its cause, where one is known.
     pub names_causes: bool,

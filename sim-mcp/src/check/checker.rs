@@ -178,8 +178,9 @@ impl Checker {
     /// Declares a node part of the test rather than under test, and with it any further processes of
     /// the same name (`name-2` and so on).
     ///
-    /// Its breaches are not reported, a call that fails because it broke off a stream is excused,
-    /// and a caller that hangs on it is to blame itself. Its crashes are still reported.
+    /// The node's breaches are not reported, and a call that fails because the node broke off a
+    /// stream is excused. If a caller hangs while it waits for the node, the caller is blamed. The
+    /// node's crashes are still reported.
     pub fn trust(mut self, node: impl Into<String>) -> Checker {
         self.trusted.push(node.into());
         self
@@ -200,8 +201,8 @@ impl Checker {
         self
     }
 
-    /// How long after reading something a party is held to know it: 2 ms unless set. Programs that
-    /// run in real time need far more.
+    /// How long a party gets to act on something that it has read, before the rules assume that it
+    /// knows. The default is 2 ms. Programs that run in real time need far more.
     pub fn reaction_time(mut self, time: Duration) -> Checker {
         self.reaction_time = time;
         self

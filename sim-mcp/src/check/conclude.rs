@@ -1,4 +1,4 @@
-//! Applies the rules at the end of a run, and puts the most telling finding first.
+//! Applies the rules at the end of a run, and orders the findings with causes first.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -136,16 +136,18 @@ impl Checker {
         (!is_excused).then_some(finding)
     }
 
-    /// Restates the core's findings in the terms of our rules.
+    /// Merges the findings of `sim_core` with the checker's: a panic becomes `no-crash`, and a
+    /// deadlock or livelock becomes the details of `call-settles`.
     fn adopt(&self, core: &mut Vec<Finding>, found: &mut [Finding]) {
         for finding in core.iter_mut() {
-            // The test's own panic is no program's death.
+            // A panic on the node `main` is the test's own, not a crash of a program under test.
             if finding.rule == "panic" && finding.party.as_deref() != Some("main") {
                 finding.rule = "no-crash".into();
                 finding.message.insert_str(0, "panicked: ");
             }
         }
-        // The recorder's way to end a flooded run. Allowed or not, half a run proves nothing.
+        // The recorder ends a flooded run as unsupported, and `no-flood` replaces that finding. If
+        // `no-flood` is allowed, the run stays unsupported, since half a run proves nothing.
         let flooded = found.iter().any(|finding| finding.rule == "no-flood");
         core.retain(|finding| !flooded || finding.level != Level::Unsupported);
 
@@ -165,7 +167,7 @@ fn namesakes(name: &str) -> impl Iterator<Item = Node> {
     Node::find(name).into_iter().chain(later)
 }
 
-/// The calls that a dead program fails from then on are no further faults of its.
+/// Drops the failed calls that are blamed on a program after it crashed. The crash explains them.
 fn drop_aftermath(found: &mut Vec<Finding>) {
     let deaths = found.iter().filter(|finding| finding.rule == "no-crash");
     let deaths: Vec<_> = deaths.map(|death| (death.party.clone(), death.at)).collect();
@@ -216,7 +218,8 @@ fn rank(finding: &Finding) -> usize {
     ids.into_iter().position(|id| id == finding.rule).unwrap_or(usize::MAX)
 }
 
-/// A call that succeeded over a link on which we saw nothing has used TLS or HTTP/2.
+/// Warns of a client whose calls succeeded although no MCP was decoded on its links. It must have
+/// used TLS or HTTP/2.
 fn unread(history: &History, drivers: &Drivers) -> Option<Finding> {
     let succeeded = |call: &&call::Record| matches!(call.end, Some((_, call::Outcome::Succeeded)));
     let callers: BTreeSet<_> = drivers.calls.iter().filter(succeeded).map(|it| it.node).collect();

@@ -8,7 +8,7 @@ use serde_json::Value;
 /// Judges one result. The error says what is wrong with it.
 pub(crate) type Assertion = dyn Fn(&Value) -> Result<(), String> + Send + Sync;
 
-/// What the answer oracle and the excuses may assume of one call.
+/// What is known of one call in advance, to check its result and to excuse its failure.
 #[derive(Clone, Default)]
 pub(crate) struct Expected {
     /// From the user's example, or from a stock tool's contract.
@@ -17,7 +17,7 @@ pub(crate) struct Expected {
     pub profile: Option<Arc<Profile>>,
     /// The arguments fit the schema but are unusual, so the tool may turn them down.
     pub has_unusual_arguments: bool,
-    /// The call is of a stock tool, whose arguments tell a reader nothing.
+    /// The call is to one of the built-in workload tools, so findings leave out its arguments.
     pub is_stock: bool,
 }
 

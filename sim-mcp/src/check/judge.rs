@@ -1,4 +1,5 @@
-//! What a rule works with: the history, narrowed to its revisions, and a place for its verdicts.
+//! What a rule's check is given: the history, narrowed to the rule's revisions, and a list for the
+//! breaches that it finds.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -33,7 +34,7 @@ impl SeenMessage {
         self.blame_side(self.from)
     }
 
-    /// Blames either end, as its receiver for not answering.
+    /// Blames the given end of the hop, such as the receiver for not answering.
     pub(crate) fn blame_side(&self, side: Side) -> Blame {
         Blame {
             party: self.hop.node(side),
@@ -64,7 +65,8 @@ pub(crate) struct Breach {
     pub message: String,
 }
 
-/// One rule's sitting. The iterators borrow the history, not the judge.
+/// The context in which one rule is checked. Its iterators borrow the history and not the judge, so
+/// a check can report breaches while it iterates.
 pub(crate) struct Judge<'a> {
     pub history: &'a History,
     /// How long a party that is free to act may take before its silence counts.
@@ -137,7 +139,8 @@ impl<'a> Judge<'a> {
         }
     }
 
-    /// One breach for each party and method says it all, and a peer cannot make us keep many.
+    /// Whether to drop a breach as redundant. At each level, a party gets one breach per method and
+    /// eight in all, so that a noisy peer cannot fill the memory.
     fn repeats(&self, level: Level, blame: &Blame) -> bool {
         let mut earlier = self
             .breaches

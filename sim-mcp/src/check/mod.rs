@@ -44,7 +44,7 @@ pub fn rules() -> impl Iterator<Item = &'static Rule> + Clone {
 
 /// The rules that a party in `role` can be found to break. `transport` is `None` for stdio.
 ///
-/// One that no run has covered, in the group `rules`, is untried.
+/// A rule is untried if no run has covered it in the coverage group `rules`.
 pub(crate) fn rules_for(
     role: Party,
     transport: Option<crate::Transport>,

@@ -28,8 +28,8 @@ pub(crate) fn substitute(value: &mut Value, placeholder: &str, tag: &str) -> boo
     }
 }
 
-/// The text at each place in a result, or in some arguments, where a tag may begin. A tool may
-/// change the case of a tag.
+/// The possible tags in a result or in a call's parameters: the text from each `nonce-` on. It is
+/// kept in lower case, since a tool may change the case of a tag.
 pub(crate) struct Haystack(Vec<String>);
 
 impl Haystack {
@@ -60,7 +60,7 @@ impl Haystack {
     }
 
     pub(crate) fn has(&self, tag: &str) -> bool {
-        // Tags with one digit more are other calls' tags.
+        // A further digit makes it another call's tag: `nonce-a-12` is not `nonce-a-1`.
         let is_tag = |rest: &str| !rest.starts_with(|next: char| next.is_ascii_digit());
         self.0.iter().filter_map(|text| text.strip_prefix(tag)).any(is_tag)
     }

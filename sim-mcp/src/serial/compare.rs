@@ -62,7 +62,8 @@ impl Tool {
     }
 }
 
-/// The baseline shows the text of a write that it never made.
+/// The baseline run returned the text of a write that it never made, so the server keeps state
+/// between starts.
 pub(super) struct NotFresh;
 
 pub(super) struct Comparison<'a> {
@@ -161,7 +162,8 @@ impl<'a> Comparison<'a> {
         })
     }
 
-    /// The reads come first, and among the places the briefest with our own text, since those say most.
+    /// The difference to report. It prefers reads, then places that hold text which we wrote, then
+    /// short values, since those are the easiest to understand.
     pub(super) fn difference(&self, trial: &Trial) -> Option<Difference> {
         let all = self.all_differences(trial);
         all.min_by_key(|it| {

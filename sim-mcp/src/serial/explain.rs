@@ -1,4 +1,4 @@
-//! Words a race that no serial order explains.
+//! Writes the finding for a race that no serial order explains.
 
 use sim_core::{Finding, Level};
 

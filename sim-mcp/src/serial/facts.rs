@@ -1,7 +1,8 @@
 //! Takes a result apart into small facts, so that those which vary can be left out one by one.
 //!
-//! A fact is a value at a place. A place ignores positions in lists, so lists are compared without
-//! their order. A line of plain text is a place for the words in it that have digits.
+//! A fact is a value at a place, which is a path such as `.items.name`. A place has no list
+//! indices, so lists are compared without their order. In plain text, the words of a line that have
+//! no digits name the place, and those with digits are its values.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -12,7 +13,8 @@ use crate::fields;
 /// The place that says whether the call failed. The wording of a failure is not compared.
 pub(super) const OUTCOME: &str = "the outcome";
 pub(super) const FAILED: &str = "an error";
-/// How long a call waited for another is no part of the state, and serial runs cannot vary it.
+/// Numbers in fields with these words in their names are ignored. Timings are not state, and a
+/// serial run cannot reproduce a wait for another call.
 const TIME_WORDS: [&str; 9] =
     ["elapsed", "duration", "took", "latency", "wait", "waited", "ms", "second", "millisecond"];
 /// A shorter id could be any number, so it is known only in a field that is named like an id.
@@ -32,7 +34,7 @@ impl Ids {
         let ids = ids.map(|it| text_of(it.value));
         let mut new: BTreeSet<_> =
             ids.filter(|id| self.origin(id).is_none() && !fields::is_our_text(id)).collect();
-        // Of several, none can be told from the others.
+        // If a result has several new ids, they cannot be matched between runs, so none is named.
         if let Some(id) = new.pop_first().filter(|_| new.is_empty()) {
             self.0.push((id, format!("the id from {origin}")));
         }

@@ -9,7 +9,8 @@ use crate::arguments::{Arguments, Tag};
 use crate::check::tag::{self, PLACEHOLDER};
 use crate::harness::{Example, Generator};
 
-/// A user may write this for the tag too. It is shown in suggestions, since no shell expands it.
+/// Stands for the tag in suggested arguments, since unlike `{nonce}` it needs no care in a shell.
+/// It is replaced by the tag in a user's arguments too.
 pub(super) const SAMPLE_TEXT: &str = "sample-00";
 /// The arguments to try until a call works: a style, and a value of [`Tag::number`].
 const FIRST_TRIES: [(Style, u64); 5] = [

@@ -24,7 +24,8 @@ pub(super) struct Known {
     pub contents: Vec<Value>,
 }
 
-/// A tool that writes, with what it once returned.
+/// A tool that writes, with the content of one of its results. It may create what another tool
+/// needs.
 pub(super) struct Creator {
     pub example: Arc<Example>,
     pub content: Value,

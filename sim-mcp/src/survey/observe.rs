@@ -28,7 +28,7 @@ pub(super) enum Answer {
     ToolError(String),
     /// A JSON-RPC error, or an HTTP status that blames the request.
     Rejected(String),
-    /// It asked an API for something to which there was no answer. The text says what.
+    /// The server sent a request that no simulated API could answer. The text says which.
     Unserved(String),
     TimedOut,
     /// The connection broke, or the server died.

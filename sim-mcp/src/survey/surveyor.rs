@@ -34,8 +34,8 @@ pub(super) const SETTLE: Duration = Duration::from_millis(100);
 const ROUND_TRIP: Duration = Duration::from_millis(5);
 /// How many different arguments a tool gets in its usual style.
 const VARIANTS: u64 = 4;
-/// The order in which known arguments are repeated. It has no period, so that a tool which takes
-/// turns among its answers does not seem to repeat them, and it is too long for a coin to do so.
+/// The order in which known arguments are repeated. It has no period, so a tool that rotates its
+/// answers does not look stable. It is long enough that a random answer is unlikely to.
 const REPEATS: [usize; 12] = [0, 1, 1, 0, 2, 0, 0, 3, 1, 2, 2, 1];
 
 /// One call, and what has been seen of it so far.
@@ -322,7 +322,8 @@ impl Surveyor {
         let histories: Vec<_> = self.entries.iter().map(|it| self.shows_history(it)).collect();
         for (entry, shows_history) in self.entries.iter_mut().zip(histories) {
             entry.profile.shows_history = shows_history;
-            // The tag tells the results of the other tools apart, at no cost.
+            // A tool that echoes its tag needs no table of answers: the tag already identifies each
+            // result.
             let is_candidate = entry.works()
                 && entry.profile.is_read_only
                 && !entry.profile.echoes_tag
@@ -379,7 +380,8 @@ impl Surveyor {
     }
 }
 
-/// The arguments tried so far with their results, if those differ and always come again.
+/// The arguments tried so far with their results, if the results differ between arguments and are
+/// the same on every repeat. Otherwise it is empty.
 async fn steady_answers(observer: &Observer, entry: &Entry) -> Vec<(Value, Value)> {
     let mut answers: Vec<(Value, Value)> = Vec::new();
     for call in &entry.successes {

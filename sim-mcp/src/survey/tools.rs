@@ -30,7 +30,8 @@ pub struct Tools {
     /// Folders that the server was given, for tools that need a real path.
     #[serde(skip)]
     pub paths: Vec<PathBuf>,
-    /// The calls with which the APIs' answers were recorded. They permit no tool.
+    /// The calls with which the APIs' answers were recorded. They supply arguments, but do not make
+    /// a tool callable.
     #[serde(skip)]
     pub(crate) recorded: Vec<(String, Value)>,
     /// The client that will make the calls cannot follow a task.

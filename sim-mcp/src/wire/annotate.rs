@@ -17,7 +17,7 @@ use super::model::{
 /// The most of one body that goes into the trace.
 const BODY_LIMIT: usize = 16 << 10;
 
-/// What the reports mark with a broken rule.
+/// The piece of traffic that broke a rule, which reports highlight.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Subject {
     Message(MessageId),
@@ -34,7 +34,7 @@ struct Arrows<'a> {
 }
 
 impl History {
-    /// Adds each message, and each head or close that tells something, to the trace.
+    /// Adds each message to the trace, and each HTTP head or close that is not routine.
     pub(crate) fn annotate(&self, rules: &BTreeMap<Subject, String>) {
         let mut arrows = Arrows { history: self, rules, drawn: Vec::new() };
         self.messages.iter().for_each(|message| arrows.message(message));
@@ -73,7 +73,7 @@ impl History {
         ext::order(arrivals.iter().fold(0, |hash, (_, what)| fingerprint((hash, what))));
     }
 
-    /// What the way that `exchange` is answered on is called.
+    /// The name of the stream that carries the response of `exchange`, or else its HTTP method.
     fn stream_name(&self, exchange: &Exchange) -> String {
         match exchange.stream {
             Some(stream) => topic(&self[self[stream].exchanges[0]]).stream(),

@@ -23,10 +23,10 @@ pub(crate) struct History {
     pub sessions: Vec<Session>,
     pub garbage: Vec<Garbage>,
     pub exits: Vec<Exit>,
-    /// Who dialled in vain, from when until it was over or the run ended. A message that waited
-    /// for such a dial may have died unseen.
+    /// Each failed dial: its node, and the span from its start to its failure or the end of the
+    /// run. A message that waited for such a dial may have been lost before it reached the wire.
     pub failed_dials: Vec<(Node, Range<Stamp>)>,
-    /// Who ended the run by writing past a limit, and which.
+    /// The node that ended the run by exceeding a limit, and a description of that limit.
     pub flood: Option<(Node, String)>,
     /// In order of their start.
     pub obstacles: Vec<Obstacle>,
@@ -38,7 +38,8 @@ pub(crate) struct History {
     pub proxies: Vec<Node>,
     /// The end of the run, later than all else.
     pub end: Stamp,
-    /// How long a node must have run after reading something before we hold that it knows it.
+    /// How long a node must have run after reading something before the rules assume that it knows
+    /// it.
     pub margin: Duration,
 }
 
@@ -153,8 +154,8 @@ impl History {
         total
     }
 
-    /// Whether `node` let `bound` pass after `since` and before `until` (or its own end, or the
-    /// run's), with nothing in its way.
+    /// Whether `node` had at least `bound` to act between `since` and `until`, not counting time
+    /// lost to obstacles. The span also ends with the node's exit, or with the run.
     pub(crate) fn lingered(
         &self,
         node: Node,
@@ -176,7 +177,7 @@ impl History {
         self.exits.iter().find(|exit| exit.node == node && exit.stamp > since)
     }
 
-    /// Whether the stream that answers `exchange` gave its reader a cursor.
+    /// Whether the stream that answers `exchange` carried an event id to resume from.
     pub(crate) fn is_resumable(&self, exchange: &Exchange) -> bool {
         self.all(&exchange.events).any(Event::has_cursor)
     }
@@ -203,7 +204,8 @@ impl History {
         endings.map(|message| message.passage.sent).min()
     }
 
-    /// Whether the way for the answer to `request` was ever full, so that its writer had to wait.
+    /// Whether the buffer of the connection that carries the answer to `request` was ever full, so
+    /// that its writer had to wait.
     pub(crate) fn is_backed_up(&self, request: &Request) -> bool {
         let message = &self[request.message];
         let stream = self

@@ -18,7 +18,8 @@ pub(super) struct Log {
     pub entries: Vec<Entry>,
     pub exits: Vec<Exit>,
     pub obstacles: Vec<Obstacle>,
-    /// Who wrote past a limit, and which. Nothing is added after that.
+    /// The node that exceeded a limit, and a description of that limit. Nothing is logged after
+    /// that.
     pub flood: Option<(Node, String)>,
 }
 
@@ -86,7 +87,7 @@ impl Progress {
 /// An HTTP request.
 #[derive(Debug)]
 pub(crate) struct Ask {
-    /// Also that of its exchange.
+    /// Its index in the log, which is also the id of its exchange in the history.
     pub index: usize,
     pub method: Method,
     pub target: String,
@@ -95,8 +96,8 @@ pub(crate) struct Ask {
     pub mcp: bool,
 }
 
-/// Marks a fault of ours: a request that ends a session, or a response that turns a sound request
-/// away or will be broken off.
+/// The header that marks an injected fault: a request that ends a session, or a response that
+/// refuses a valid request or will be cut short.
 pub(crate) const INJECTED_HEADER: &str = "sim-mcp-fault";
 
 impl Ask {

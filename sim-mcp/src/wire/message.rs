@@ -39,7 +39,7 @@ pub struct SeenMessage {
     pub(crate) method: Option<Arc<str>>,
     /// The first nonce in it.
     pub(crate) nonce: Option<Arc<str>>,
-    /// What its text had that is JSON and that `json` cannot show, such as the id `4.0`.
+    /// Describes a quirk of the text that parsing normalised away, such as the id `4.0`.
     pub(crate) oddity: Option<&'static str>,
     /// It was an element of an array.
     pub(crate) batched: bool,
@@ -57,9 +57,9 @@ pub struct SeenMessage {
     pub(crate) replays: Vec<MessageId>,
     /// The message on the neighbouring hop that a proxy passed on as this one.
     pub(crate) source: Option<MessageId>,
-    /// Nothing but `source` could have been its source.
+    /// Whether the match with `source` is certain, because no other message fits.
     pub(crate) certain: bool,
-    /// What a proxy passed this one on as.
+    /// The copies of this message that a proxy sent on its other hop.
     pub(crate) onward: Vec<MessageId>,
 }
 

@@ -31,7 +31,7 @@ impl Stamp {
     }
 }
 
-/// The way of something from one end of a hop to the other, timed by its last byte.
+/// The times at which a message, head or close crossed a hop, each taken at its last byte.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Passage {
     /// The earliest that the sender may have committed to it: before the dial that it waited for,
@@ -306,7 +306,8 @@ impl Obstacle {
         self.from == node || self.to == node
     }
 
-    /// A node's lost state is missed for ever, but nobody has to wait for it.
+    /// Whether the obstacle delays traffic. A node's loss of state lasts for ever but delays
+    /// nothing.
     pub(crate) fn takes_time(&self) -> bool {
         !(self.destroys && self.from == self.to)
     }

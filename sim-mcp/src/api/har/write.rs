@@ -35,10 +35,14 @@ const SECRET_FIELDS: [&str; 14] = [
     "cookie",
     "authorization",
 ];
+/// A name with one of these words is a pagination cursor, not a credential. The list is wider than
+/// the test for a next page in `openapi`, since a request's `pageToken` or `syncToken` must be kept
+/// too.
 const CURSOR_WORDS: [&str; 5] = ["page", "next", "continuation", "sync", "cursor"];
 /// A shorter value would be found in other text by chance.
 const SHORTEST_SECRET: usize = 6;
-/// Every variable of a program counts as a secret, but a shorter one is a setting, such as `info`.
+/// Every environment variable of a program counts as a secret, unless its value is shorter than
+/// this and so probably a setting, such as `info`.
 const SHORTEST_VARIABLE: usize = 8;
 
 /// The text of the file. `calls` are the tools that made the requests, with their arguments.

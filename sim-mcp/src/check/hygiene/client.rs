@@ -14,7 +14,7 @@ use crate::check::rule::{
 };
 use crate::wire::{Exchange, History, Kind, SeenMessage, Session, Side, Transport, fingerprint};
 
-/// This many fruitless GETs within [`BURST`] are a loop with no back-off.
+/// This many GETs within [`BURST`] that bring no message are a reconnect loop with no back-off.
 const BURST_LENGTH: usize = 10;
 const BURST: Duration = Duration::from_millis(500);
 
@@ -52,6 +52,7 @@ pub(super) const RULES: &[Rule] = &[
     .over(Transports::StreamableHttp),
 ];
 
+/// Whether `session` is a Streamable HTTP session of exactly one client, which is not a proxy.
 fn is_own(history: &History, session: &Session) -> bool {
     session.transport == Transport::Streamable
         && !session.ambiguous
@@ -121,6 +122,7 @@ fn no_blind_retry(judge: &mut Judge<'_>) {
     }
 }
 
+/// Whether the server lists the tool of `call` as read-only or idempotent.
 fn is_safe(history: &History, call: &SeenMessage) -> bool {
     let lists = history
         .messages
@@ -211,7 +213,7 @@ fn reconnect_bounded(judge: &mut Judge<'_>) {
     }
 }
 
-/// Each GET followed the fruitless end of the one before, with hardly a pause.
+/// Whether each GET was sent after the one before had ended with no message, all within [`BURST`].
 fn is_loop(gets: &[&Exchange]) -> bool {
     let sent = |get: &Exchange| get.request.passage.sent;
     let follows = |pair: &[&Exchange]| {

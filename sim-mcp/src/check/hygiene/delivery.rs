@@ -44,13 +44,14 @@ pub(super) const RULES: &[Rule] = &[
 ];
 
 impl History {
-    /// The request that a proxy certainly passed `request` on as, the last if it tried again.
+    /// The copy of `request` that a proxy sent on the next hop, if the match is certain. If the
+    /// proxy retried, it is the last copy.
     pub(super) fn twin(&self, request: &Request) -> Option<&Request> {
         let onward = self.all(&self[request.message].onward).next_back()?;
         onward.request.filter(|_| onward.certain).map(|twin| &self[twin])
     }
 
-    /// When the requester stopped waiting for an answer, or the way to it closed.
+    /// When the requester cancelled, or the POST or session that would carry the answer ended.
     pub(super) fn out_of_reach(&self, request: &Request) -> Option<Stamp> {
         let post = self.exchange_of(request).filter(|post| {
             request.from == Side::Client && post.transport == Some(Transport::Streamable)
@@ -77,7 +78,7 @@ fn no_loss(judge: &mut Judge<'_>) {
         let Some(answer) = history.response(twin) else { continue };
         let is_http = history[request.message].transport != Transport::Stdio;
         match history.response(request) {
-            // An answer to a server needs a new POST, which any fault can take.
+            // A client answers a server in a new POST, which any fault can destroy.
             None if request.from == Side::Server && is_http && broken => {}
             None => answer_is_passed(judge, request, answer),
             // Progress may have been meant for a standalone stream that a fault took.
@@ -148,7 +149,8 @@ fn no_duplicate(judge: &mut Judge<'_>) {
 }
 
 impl History {
-    /// Whether a request was taken up, and nothing since has made it right to send it again.
+    /// Whether the receiver read `request` and may have run it, so that a resend could run it
+    /// twice. A resend is fine after a refusal or an error, and in the stateless era.
     pub(super) fn may_have_run(&self, request: &SeenMessage) -> bool {
         let refused =
             request.exchange.is_some_and(|post| matches!(self[post].status, Some(400..500 | 503)));

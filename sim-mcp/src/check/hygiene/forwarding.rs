@@ -13,9 +13,11 @@ use crate::check::rule::{
 };
 use crate::wire::{History, Kind, Request, SeenMessage, Side, Stamp, StreamKind, Transport};
 
-/// How many reaction times a proxy gets to pass on a cancel that it never passes on at all.
+/// How many reaction times a proxy gets to pass on a cancel, if the upstream request ends without
+/// one.
 const CANCEL_MARGINS: u32 = 10;
-/// Long enough for a gateway that samples from a model of its own.
+/// How long a proxy may hold a server's request. It allows for a gateway that answers sampling with
+/// a model of its own.
 const ANSWERING: Duration = Duration::from_secs(30);
 
 pub(super) const RULES: &[Rule] = &[
@@ -69,7 +71,7 @@ fn preserves_results(judge: &mut Judge<'_>) {
     }
 }
 
-/// The worst thing that was done to a tool's result on its way.
+/// The most serious change between the result that a proxy was `given` and the one it `passed` on.
 fn change(given: &Value, passed: &Value, has_structure: bool) -> Option<(Level, &'static str)> {
     fn blocks(result: &Value) -> impl Iterator<Item = &Value> {
         result["content"].as_array().into_iter().flatten()

@@ -1,4 +1,4 @@
-//! What the specification leaves unsaid and careful implementations do anyway.
+//! Rules of good practice that the specification does not state.
 
 mod client;
 mod delivery;
@@ -27,7 +27,7 @@ pub(super) static GROUPS: &[&[Rule]] = &[
     client::RULES,
 ];
 
-/// How long a party with nothing in its way may take over what it should do at once.
+/// How long a party may take to do something that needs no waiting, not counting delays by faults.
 const PROMPT: Duration = Duration::from_secs(5);
 
 const fn rule(

@@ -1,4 +1,4 @@
-//! A proxy stands in the way as little as it can.
+//! A proxy is transparent: it preserves order, headers and closes, and reports upstream failures.
 
 use std::collections::BTreeMap;
 
@@ -93,7 +93,8 @@ fn faithful(judge: &mut Judge<'_>) {
         judge.require(dropped.is_none(), back.blame(Side::Client), || {
             format!("did not pass on the header {}", dropped.map_or("", |(name, _)| name.as_str()))
         });
-        // Without a session id that both sides share, it may be a gateway with habits of its own.
+        // Without a session id that both sides share, it may be a gateway that makes its own
+        // responses.
         if front.request.header("mcp-session-id").is_none() {
             continue;
         }
@@ -236,7 +237,8 @@ fn fails_pending(judge: &mut Judge<'_>) {
         if let Some(status) = refusal.filter(|_| trail.fate == Fate::Rejected) {
             trail.fate = Fate::Refused(status);
         }
-        // Any answer may come of a second try that cannot be matched with the first.
+        // If the client got an answer, the proxy may have retried in a form that we could not
+        // match.
         let is_refused = matches!(trail.fate, Fate::Refused(_)) && request.responses.is_empty();
         let is_lost = is_refused || matches!(trail.fate, Fate::Broken | Fate::Abandoned);
         if trail.request != twin.id || !is_lost {

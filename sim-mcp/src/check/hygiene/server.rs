@@ -1,4 +1,4 @@
-//! A server keeps its streams whole and lets go of what is over.
+//! A server loses nothing from its streams, and releases the streams and requests that are over.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -123,6 +123,7 @@ fn carried<'a>(history: &'a History, exchange: &'a Exchange) -> impl Iterator<It
         .filter(|event| event.event_id.is_some() && !event.messages.is_empty())
 }
 
+/// Describes the first event that a resumed stream repeats or sends out of order.
 fn repeat(history: &History, exchange: &Exchange) -> Option<String> {
     let mut position = exchange.cursor?;
     for event in carried(history, exchange) {
@@ -135,7 +136,8 @@ fn repeat(history: &History, exchange: &Exchange) -> Option<String> {
     None
 }
 
-/// Events are told apart by their data, since a server may replay them under new ids.
+/// Describes the first event of `owed` that a resumed stream leaves out. Events are compared by
+/// their data, since a server may replay them under new ids.
 fn gap(history: &History, stream: &Stream, exchange: &Exchange, owed: &[&Event]) -> Option<String> {
     let is_cancelled = |event: &Event| {
         history[event.messages[0]]

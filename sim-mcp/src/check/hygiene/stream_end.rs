@@ -1,4 +1,4 @@
-//! A client that sees the way for an answer close does not go on waiting for that answer.
+//! A client stops waiting for an answer once it sees the stream or pipe for that answer close.
 
 use std::time::Duration;
 
@@ -27,7 +27,7 @@ pub(super) const RULES: &[Rule] = &[rule(
      waiting for a timeout.",
 )];
 
-/// The client read that no answer would come this way.
+/// The client's reading of a close or a refusal, after which no answer can come on that connection.
 struct Notice {
     read: Stamp,
     /// How long it may wait before it tries again, if trying again is the way to recover.
@@ -92,7 +92,7 @@ pub(super) fn deferral(exchange: &Exchange) -> Option<Duration> {
     retry_after(&exchange.response.as_ref()?.headers)
 }
 
-/// A point at which the client was surely still waiting, and how long it had reason to be busy.
+/// A time at which the client was certainly still waiting, and how long the call's own work takes.
 fn waited_until(judge: &Judge<'_>, request: &Request, since: Stamp) -> Option<(Stamp, Duration)> {
     let (history, client) = (judge.history, request.hop.client);
     let calls = judge.drivers.calls.iter();
@@ -120,7 +120,8 @@ fn sent_again(history: &History, request: &Request, since: Stamp) -> Option<Stam
     let first = &history[request.message];
     let later = history.requests[request.id.0..].iter().map(|later| &history[later.message]);
     let own = later.filter(|it| it.sender() == first.sender() && it.id > first.id);
-    // A new session may be begun on the head of a refusal, or for another call.
+    // An `initialize` counts even before `since`: the client may react to the headers of a refusal,
+    // or to the failure of another call.
     let again = own
         .take(LOOK_AHEAD)
         .find(|it| it.is("initialize") || it.passage.sent > since && it.asks_the_same_as(first));

@@ -1,5 +1,6 @@
-//! The answer oracle: `right-answer` and `no-foreign-data`. No fault excuses a wrong result,
-//! unless it undid a call on which a user's assertion may count.
+//! `right-answer` and `no-foreign-data`: checks of the results of successful calls. A fault excuses
+//! a wrong result only if it hit an API, or undid an earlier call on which a user's assertion may
+//! rely.
 
 use serde_json::Value;
 use sim_core::{Level, ext};
@@ -51,8 +52,8 @@ pub(super) fn right_answer(judge: &mut Judge<'_>) {
     });
 }
 
-/// A user's assertion may count on an earlier call of another tool, which a fault has undone. That
-/// does not explain the tag of a third call.
+/// Whether a user's assertion may have failed because a fault or a cancel undid an earlier call of
+/// another tool. That is no excuse if the result holds the tag of another call of the same tool.
 fn may_miss_a_write(call: &Record, result: &Value, calls: &[Record], history: &History) -> bool {
     let is_earlier = |other: &&Record| {
         other.operation == Operation::Request && other.start < call.start && !other.is_like(call)
@@ -66,7 +67,8 @@ fn may_miss_a_write(call: &Record, result: &Value, calls: &[Record], history: &H
     !call.expected.is_stock && !is_swapped && calls.iter().filter(is_earlier).any(is_undone)
 }
 
-/// Another call's data beside a call's own. In place of its own, it is a wrong answer.
+/// Reports a result that holds another call's tag as well as its own. One that holds only the other
+/// call's tag breaks `right-answer` instead.
 pub(super) fn no_foreign_data(judge: &mut Judge<'_>) {
     let tagged = tagged(&judge.drivers.calls);
     if tagged.len() > 1 {
@@ -88,7 +90,7 @@ fn has_own_tag(call: &Record, result: &Value) -> bool {
 fn foreign_tag(call: &Record, result: &Value, tagged: &[(&Record, &str)]) -> Option<Flaw> {
     let profile = call.expected.profile.as_ref().filter(|profile| !profile.shows_history)?;
     let (_, own) = tagged.iter().find(|(other, _)| other.start == call.start)?;
-    // What a writer was given is the server's to keep, and to show to other tools.
+    // The server may store the arguments of a writing tool, and show them through other tools.
     let is_private = |other: &Record| {
         other.expected.profile.as_ref().is_some_and(|it| it.is_read_only) || other.is_like(call)
     };
@@ -148,8 +150,8 @@ fn changed_answer(
     let arguments = &call.params["arguments"];
     let (_, usual) = profile.answers.iter().find(|(known, _)| known == arguments)?;
     let got = answer(result);
-    // A result may depend on the time or on the process. It does not here, if the same arguments
-    // get the usual result again later in this run.
+    // A result may change with the time or after a restart. So a difference counts only if the same
+    // arguments get the usual result again later in this run.
     let is_usual_again = |later: &Record| {
         later.is_like(call)
             && later.start > call.start
@@ -173,7 +175,8 @@ fn changed_answer(
     })
 }
 
-/// A decoder that meets half a character writes U+FFFD.
+/// Finds non-ASCII arguments that came back damaged: read as Latin-1, or with the U+FFFD that a
+/// decoder writes when a read ends inside a character.
 fn garbled_text(call: &Record, result: &Value) -> Option<Flaw> {
     const REPLACEMENT: char = '\u{fffd}';
     let text = call.expected.has_unusual_arguments.then(|| result.to_string())?;

@@ -13,17 +13,21 @@ use crate::check::judge::{Blame, Judge};
 use crate::check::rule::{Check, Party, Rule};
 use crate::fields;
 
-/// Just under five minutes, which some HTTP libraries wait by default, and few callers do.
+/// A wait this long for an API is a warning. It is just under five minutes, which is the default
+/// timeout of some HTTP libraries and longer than most callers wait.
 const LONG_TIMEOUT: Duration = Duration::from_secs(295);
-/// Just over ten minutes, the longest that common libraries wait by default.
+/// A wait this long for an API is an error. It is just over ten minutes, the longest default
+/// timeout of common libraries.
 const LONGEST_TIMEOUT: Duration = Duration::from_secs(615);
 /// A retry that follows its failure sooner than this has not backed off.
 const SHORTEST_PAUSE: Duration = Duration::from_millis(10);
-/// How many such retries in a row make a storm. One or two may be a pool's, on stale connections.
+/// How many such retries in a row are reported. A connection pool may make one or two by itself, on
+/// stale connections.
 const STORM: usize = 3;
-/// How long after a cancel its request may stay open.
+/// How long a request to an API may stay open after its call was cancelled.
 const GRACE: Duration = Duration::from_secs(2);
-/// A list that takes this long has been held up.
+/// If an API request stays open this long after a list or ping began, that should be answered
+/// first.
 const HELD_UP: Duration = Duration::from_secs(1);
 /// The names under which APIs take an idempotency key contain one of these.
 const KEY_NAMES: [&str; 6] =
@@ -152,7 +156,8 @@ fn is_token_request(request: &ApiRequest) -> bool {
     request.mentions("grant_type") || request.path().trim_end_matches('/').ends_with("token")
 }
 
-/// The two have the same target and the same body.
+/// Whether both requests carry the same idempotency key. Their targets and bodies are known to be
+/// equal, so only the headers of `again` are read.
 fn shares_key(first: &ApiRequest, again: &ApiRequest) -> bool {
     let is_key = |name: &str| KEY_NAMES.iter().any(|it| fields::words(name).concat().contains(it));
     let json = serde_json::from_slice::<Value>(&first.body).unwrap_or_default();

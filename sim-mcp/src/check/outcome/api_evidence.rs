@@ -8,7 +8,7 @@ use crate::api::log::Exchange;
 use crate::check::call::{Drivers, Outcome, Purpose, Record};
 use crate::wire::{History, Stamp};
 
-/// How long a correct program may keep away from an API that has failed, as a circuit breaker does.
+/// How long a correct program may avoid an API that has failed, as a circuit breaker does.
 const RECOVERY: Duration = Duration::from_secs(600);
 
 /// What an API had to do with a call's failure.
@@ -86,7 +86,8 @@ impl Drivers {
             .then_some(Evidence::Excuses(Excuse::ApiRecovery))
     }
 
-    /// Whether the process that sent `later` had the use of the reply to `earlier`, or soon would.
+    /// Whether the process that sent `later` got the reply to `earlier`: no fault, restart or
+    /// abandoned call came between them.
     fn was_heard(&self, earlier: &Exchange, later: &Exchange, history: &History) -> bool {
         let exit = history.exit_after(earlier.caller, earlier.start);
         let was_given_up = |call: &Record| {
@@ -102,8 +103,9 @@ impl Drivers {
     }
 }
 
-/// Two calls may well ask for the same write, of which the API takes one. That is not so if the
-/// tool only reads, or if the API says in OAuth's words that a grant was spent.
+/// Whether `refused` is a write that the server made for itself, such as a token refresh: the tool
+/// only reads, or the API answered OAuth's `invalid_grant`. Two calls that ask for the same write
+/// are otherwise not the server's mistake.
 fn is_no_user_write(call: &Record, refused: &Exchange) -> bool {
     let says_spent = |body: &[u8]| memchr::memmem::find(body, b"invalid_grant").is_some();
     let is_read = call.expected.profile.as_ref().is_some_and(|profile| profile.is_read_only);

@@ -1,4 +1,4 @@
-//! `back-to-baseline`: what was made for the clients goes when they have gone.
+//! `back-to-baseline`: streams, sessions and child processes are released once the clients close.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -9,7 +9,7 @@ use crate::check::call::Operation;
 use crate::check::judge::{Blame, Judge};
 use crate::wire::{History, Session, Stamp};
 
-/// How long releasing may take.
+/// How long a party may take to release them after the last close.
 pub(in crate::check) const RELEASE: Duration = Duration::from_secs(60);
 
 pub(super) fn back_to_baseline(judge: &mut Judge<'_>) {
@@ -23,8 +23,8 @@ pub(super) fn back_to_baseline(judge: &mut Judge<'_>) {
     }
     for (node, sessions) in held {
         let undisturbed = history.obstacles.iter().all(|obstacle| !obstacle.destroys);
-        // A proxy may keep one session with each upstream for its next client, and cannot know
-        // that a client has gone if a fault took its goodbye.
+        // A proxy may keep one session with each upstream for its next client. It also cannot know
+        // that a client has gone if a fault destroyed the DELETE or the close.
         let is_proxy = history.is_proxy(node);
         let leaked = if is_proxy {
             undisturbed && has_spare(history, node, &sessions)
@@ -59,7 +59,8 @@ fn all_closed(judge: &Judge<'_>) -> Option<Stamp> {
     last.filter(|_| clients.all(|node| open.get(&node) == Some(&false)))
 }
 
-/// Whether its client has left a child running, or a stream open. For a proxy, also a session.
+/// Whether the client of `session` has left its stdio server running or a stream open. For a proxy,
+/// an HTTP session that it has not deleted counts too.
 fn is_held(history: &History, session: &Session) -> bool {
     if let Some(pipes) = session.connection {
         return history.exit_after(session.hop.server, history[pipes].opened).is_none();

@@ -20,7 +20,7 @@ pub(super) struct Circumstances<'a> {
 }
 
 impl Obstacle {
-    /// Whether it loses something, or lasts long enough to trip a timer.
+    /// Whether the obstacle loses bytes or state, or lasts long enough to trip a timer.
     pub(crate) fn is_serious(&self) -> bool {
         self.destroys || self.span.end - self.span.start >= LASTING
     }
@@ -47,8 +47,9 @@ impl<'a> Circumstances<'a> {
     }
 
     pub(super) fn is_in_the_way(&self, obstacle: &Obstacle) -> bool {
-        // An end outside the call's reach must not be another client. It may be a server that the
-        // caller never got through to, and that so appears in no hop.
+        // An obstacle on another client's link is not in this call's way. But an end outside
+        // `reach` may also be a server that the caller never got through to, and that is therefore
+        // in no hop.
         let is_near = |node| {
             self.reach.contains(&node) || self.history.hops.iter().all(|hop| hop.client != node)
         };
@@ -112,8 +113,8 @@ impl<'a> Circumstances<'a> {
         self.history.obstructed(span, |obstacle| self.is_in_the_way(obstacle))
     }
 
-    /// When the way was last clear again. What never clears counts from its start, and the small
-    /// delays of keep-alives do not count.
+    /// When the last long obstacle on the call's path ended. One that never ends counts from its
+    /// start. Short ones, such as delays of keep-alives, are ignored.
     pub(super) fn last_obstacle(&self) -> Duration {
         let serious =
             self.obstacles().filter(|obstacle| obstacle.span.end - obstacle.span.start >= LASTING);
@@ -123,8 +124,8 @@ impl<'a> Circumstances<'a> {
         serious.map(over).max().unwrap_or_default()
     }
 
-    /// What happened to any client before the call began that can leave a server in a bad state,
-    /// in words for a finding.
+    /// Names, for a finding, the worst earlier event that can have left the server in a bad state.
+    /// It may have happened to any client.
     pub(super) fn earlier_trouble(&self, drivers: &Drivers) -> Option<&'static str> {
         let (start, calls) = (self.start(), &drivers.calls);
         let is_earlier = |obstacle: &&Obstacle| obstacle.span.start < start.time();

@@ -27,7 +27,8 @@ pub(super) fn no_crash(judge: &mut Judge<'_>) {
     }
 }
 
-/// A helper that a program runs may fail as it likes. A server may not, even before its first word.
+/// Whether a failed exit is a finding. It is for a client or a server, even one that died before
+/// its first message, but not for a helper process that a program spawned.
 fn matters(judge: &Judge<'_>, exit: &Exit) -> bool {
     let speaks = judge
         .history
@@ -64,7 +65,7 @@ fn is_busy(history: &History, session: &Session, exit: &Exit) -> bool {
     })
 }
 
-/// Its pipes had been closed, by its parent or by a fault.
+/// Whether the server's pipes had been closed before its exit, by its parent or by a fault.
 fn was_dismissed(history: &History, session: &Session, exit: &Exit) -> bool {
     let closes = session.connection.into_iter().flat_map(|pipes| history[pipes].closed).flatten();
     closes.into_iter().any(|end| {
@@ -73,8 +74,8 @@ fn was_dismissed(history: &History, session: &Session, exit: &Exit) -> bool {
     })
 }
 
-/// A bridge lives no longer than what it is a bridge to. One that serves on a port may give up only
-/// with its own child.
+/// Whether a fault explains the exit. A client or a stdio bridge may exit when it loses its server.
+/// A proxy that listens on a port may exit only when it loses a stdio child.
 fn follows_a_fault(history: &History, exit: &Exit) -> bool {
     let on_stdio = history
         .sessions
@@ -96,7 +97,7 @@ fn follows_a_fault(history: &History, exit: &Exit) -> bool {
         || on_stdio && never_got_through(history, exit.node) && (broken || held_up)
 }
 
-/// Whether a fault had ended one of its stdio servers.
+/// Whether a fault had ended one of the stdio servers of the program that exited.
 pub(super) fn lost_child(history: &History, exit: &Exit) -> bool {
     history.sessions.iter().filter(|session| session.hop.client == exit.node).any(|session| {
         session.connection.is_some()
@@ -104,8 +105,8 @@ pub(super) fn lost_child(history: &History, exit: &Exit) -> bool {
     })
 }
 
-/// Whether `node` dialled as it started and has served nothing. The wire cannot tell such a bridge
-/// from a server.
+/// Whether `node` dialled out and never sent a result. It may be a bridge that never reached its
+/// upstream, which the wire cannot tell from a server.
 fn never_got_through(history: &History, node: Node) -> bool {
     let dialled = history.hops.iter().any(|hop| hop.client == node)
         || history.failed_dials.iter().any(|(dialler, _)| *dialler == node);

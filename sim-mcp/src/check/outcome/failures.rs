@@ -30,7 +30,7 @@ const HELD_UP: Duration = Duration::from_secs(5);
 struct Cause {
     rule: &'static str,
     level: Level,
-    /// Ends the finding's message.
+    /// Appended to the finding's message.
     evidence: String,
 }
 
@@ -107,7 +107,7 @@ fn culprit(drivers: &Drivers, trace: &CallTrace<'_>, outcome: &Outcome) -> Optio
     let is_trusted = |node: &Node| drivers.trusted.contains(node);
     let Some(trail) = trace.trail else { return Some(trace.in_the_way.unwrap_or(call.node)) };
     if let Some(answer) = trace.error_answer() {
-        // A trusted node refuses only what it was wrong to send.
+        // A trusted node refuses only a bad request, so the request's sender is to blame.
         let sender = history[answer.request.message].sender();
         return Some(if is_trusted(&answer.origin) { sender } else { answer.origin });
     }
@@ -120,7 +120,8 @@ fn culprit(drivers: &Drivers, trace: &CallTrace<'_>, outcome: &Outcome) -> Optio
         }
         // Nothing on the wire had told the caller to fail.
         Fate::Held if gave_up && is_own => Some(call.node),
-        // Unless delays excuse it, an answer that the timeout overtook was sent too late.
+        // The answer was still in transit at the timeout, so it was sent too late, unless delays
+        // excuse that.
         Fate::InTransit if *outcome == Outcome::TimedOut => Some(
             history.response(&history[trail.request]).map_or(trail.holder, SeenMessage::sender),
         ),
@@ -138,7 +139,7 @@ fn culprit(drivers: &Drivers, trace: &CallTrace<'_>, outcome: &Outcome) -> Optio
             });
             Some(dropped.next().map_or(trail.holder, |post| post.hop.server))
         }
-        // A trusted node is silent only while its peer does not read, be it only its log.
+        // A trusted node stalls only when its peer does not read its output, which includes stderr.
         Fate::Held if is_trusted(&trail.holder) => {
             Some(history[history[trail.request].message].sender())
         }
@@ -151,7 +152,8 @@ fn culprit(drivers: &Drivers, trace: &CallTrace<'_>, outcome: &Outcome) -> Optio
 fn doubt(trace: &CallTrace<'_>, excuse: Excuse, calls: &[Record]) -> Option<Cause> {
     let call = trace.call;
     let is_last_try = call.purpose == Purpose::Recheck { is_last_try: true };
-    // State may use a tool up, so it takes a cancel just before to raise a doubt.
+    // A tool may rightly start to fail as the state changes, so warn only if its failures began
+    // right after a cancel.
     let mut earlier = calls.iter().filter(|it| it.is_like(call) && it.start < call.start).rev();
     let last_unfailed = earlier.find(|it| !matches!(it.outcome(), Some(Outcome::Failed(_))));
     let broke_at_cancel = last_unfailed.is_some_and(|it| it.outcome() == Some(&Outcome::Cancelled));
@@ -224,7 +226,8 @@ fn met_size_limit(trace: &CallTrace<'_>) -> bool {
         && !wording::is_about_encoding(&sim_net::process::output(client))
 }
 
-/// The call failed after the trouble was over.
+/// The cause `recovers-after-healing`, if the call failed after an earlier fault or cancel was
+/// over.
 fn lasting_damage(circumstances: &Circumstances<'_>, drivers: &Drivers) -> Option<Cause> {
     let (call, calls) = (circumstances.trace.call, &drivers.calls);
     let is_later_answer = circumstances.trace.error_answer().is_some_and(|answer| {
@@ -237,7 +240,8 @@ fn lasting_damage(circumstances: &Circumstances<'_>, drivers: &Drivers) -> Optio
             && probe.purpose == Purpose::Workload
             && probe.outcome() != Some(&Outcome::Succeeded)
     });
-    // A call that timed out by itself is the cause, and no trouble to recover from.
+    // A timeout with no fault is itself the bug, not trouble to recover from, unless a cancel or a
+    // close came before it.
     let has_timed_out =
         |it: &Record| it.outcome() == Some(&Outcome::TimedOut) && it.start < call.start;
     if calls.iter().any(has_timed_out) && !circumstances.trace.history.had_serious_fault() {
@@ -255,11 +259,13 @@ fn lasting_damage(circumstances: &Circumstances<'_>, drivers: &Drivers) -> Optio
     Some(Cause::new(RECOVERS, Level::Error, evidence))
 }
 
-/// The tool worked alone in the survey, and works alone again later in this run.
+/// The cause `overlap-safe`, if the call overlapped another, and its tool worked alone both in the
+/// survey and later in this run.
 fn overlap(trace: &CallTrace<'_>, calls: &[Record]) -> Option<Cause> {
     let (call, answer) = (trace.call, trace.error_answer()?);
     let Some(Outcome::Failed(text)) = call.outcome() else { return None };
-    // A tool that asks the client can fail of a race with the session's streams instead.
+    // A tool that sends requests to the client may have failed in a race with the session's streams
+    // instead.
     call.expected.profile.as_ref().filter(|profile| !profile.asks_client)?;
     let other = calls.iter().find(|other| other.overlaps(call))?;
     let works_alone = |later: &Record| {
@@ -281,7 +287,8 @@ fn overlap(trace: &CallTrace<'_>, calls: &[Record]) -> Option<Cause> {
     Some(Cause::new(OVERLAP, level, evidence))
 }
 
-/// What another client did, or what was done to it, reached this call through their server.
+/// The cause `clients-isolated`, if another client's cancel, new session or slow link explains the
+/// failure.
 fn other_client(circumstances: &Circumstances<'_>) -> Option<Cause> {
     let trace = circumstances.trace;
     let (history, request) = (trace.history, trace.request?);

@@ -14,7 +14,8 @@ use crate::wire::{ExitCause, Fate, History, Side, Stamp, Trail, Transport};
 /// How long past its deadline a call may take to clean up.
 const CLEAN_UP: Duration = Duration::from_secs(10);
 
-/// The one call of a client that notes none: it should exit with `expected`.
+/// The record for a client that notes no calls: its whole life is one call, which succeeds if it
+/// exits with `expected`.
 pub(in crate::check) fn life(history: &History, node: Node, expected: ExitStatus) -> Record {
     let mut record = Record::new(node, Operation::Program, "exit", Stamp::default());
     record.end = history.exit_after(node, record.start).map(|exit| {
@@ -60,8 +61,8 @@ pub(super) fn settles(judge: &mut Judge<'_>) {
     }
 }
 
-/// Whether the holder left a waiting caller with nothing to go on. A caller that was told, or whose
-/// request was lost, has only itself to blame for waiting.
+/// Whether the party that last held the request is to blame for a hang. If the caller was told of a
+/// failure, or its request was lost, the caller is to blame for waiting on.
 fn owes_the_caller(judge: &Judge<'_>, trail: Trail) -> bool {
     let history = judge.history;
     let session = &history[history[trail.request].session];

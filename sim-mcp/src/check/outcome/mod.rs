@@ -42,7 +42,8 @@ const fn rule(
     }
 }
 
-/// Such a rule needs further runs of the program, which only the harness can make.
+/// The empty check of a rule that needs further runs of the program, which only the harness can
+/// make.
 fn judged_by_harness(_: &mut super::judge::Judge<'_>) {}
 
 pub(super) const RULES: &[Rule] = &[

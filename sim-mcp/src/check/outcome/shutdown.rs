@@ -45,7 +45,8 @@ pub(super) fn exits_on_eof(judge: &mut Judge<'_>) {
                 });
             }
             ExitCause::Failed => {
-                // With work in hand, or a child of its own, it may report that it was cut short.
+                // With open requests, or a server of its own behind it, a failing status may only
+                // report that it was interrupted.
                 let is_plain = is_idle && !history.is_proxy(server);
                 let level = if is_plain { Level::Error } else { Level::Warning };
                 let status =

@@ -1,4 +1,4 @@
-//! Which request on the wire a call became, and where that request got to.
+//! Finds the request that a noted call sent, and how far that request got.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -19,7 +19,7 @@ pub(super) struct CallTrace<'a> {
     pub until: Stamp,
     pub request: Option<&'a Request>,
     pub trail: Option<Trail>,
-    /// For a call that sent no request, the peer that did not let it.
+    /// For a call that sent no request, or whose handshake was refused, the peer that blocked it.
     pub in_the_way: Option<Node>,
 }
 
@@ -69,8 +69,8 @@ impl<'a> CallTrace<'a> {
         }
     }
 
-    /// The message in which `result` was first sent. Whoever passed on the answer to this very
-    /// call, as it came, did not make it.
+    /// The response in which `result` first appeared, found by following unchanged copies back
+    /// through the proxies. Its sender made the result.
     pub(super) fn first_to_send(&self, result: &Value) -> Option<&'a SeenMessage> {
         let history = self.history;
         let response = history.response(self.request?);
@@ -208,7 +208,8 @@ impl<'a> Finder<'a> {
         is_refused.then_some(origin.hop.server)
     }
 
-    /// Just before the caller cancelled. What follows a cancel says nothing of why it waited.
+    /// When the caller cancelled `request`. The trail stops there, since later traffic does not
+    /// explain why the caller had been waiting.
     fn given_up(&self, request: &Request) -> Option<Stamp> {
         let mut cancels =
             self.history.all(&request.cancels).filter(|cancel| cancel.from == request.from);
@@ -252,7 +253,8 @@ impl<'a> Finder<'a> {
         }
     }
 
-    /// A peer that has not read what it was sent earlier, or has not served a connect's GET.
+    /// The peer that kept a call from sending its request: it did not serve a connect's GET, did
+    /// not read an earlier message, or has exited.
     fn in_the_way(&self, call: &Record, until: Stamp) -> Option<Node> {
         let history = self.history;
         let unread = history

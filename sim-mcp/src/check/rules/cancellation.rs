@@ -170,7 +170,7 @@ fn issued_ids(history: &History) -> BTreeSet<(usize, Side, Id)> {
     requests.filter_map(|it| Some((it.sender().index(), it.from, id_of(it)?))).collect()
 }
 
-/// The clients that were asked for a call whose request never showed whole.
+/// The clients with a noted call whose request never appeared in full on the wire.
 fn nodes_with_unsent_calls(judge: &Judge<'_>) -> BTreeSet<Node> {
     let sent: BTreeSet<_> = judge.messages().filter_map(|it| it.nonce.as_ref()).collect();
     let calls = judge.drivers.calls.iter();
@@ -178,7 +178,7 @@ fn nodes_with_unsent_calls(judge: &Judge<'_>) -> BTreeSet<Node> {
     unsent.map(|call| call.node).collect()
 }
 
-/// Whether the request of a cancel that matches none may yet have been issued.
+/// Whether a cancel that matches no request may still name a real one that the wire did not show.
 fn may_be_unseen(
     history: &History,
     cancel: &SeenMessage,
@@ -204,7 +204,8 @@ fn may_be_unseen(
     if session.ambiguous || was_issued(id) || has_unsent_call {
         true
     } else if is_posted(cancel) {
-        // A POST may be given up before its first byte, so only a mangled id proves anything.
+        // A POST may be aborted before its first byte. So the only provable mistake is an id that
+        // was issued with the other JSON type.
         !retyped.is_some_and(was_issued)
     } else {
         // The request may have been meant for a stream that had lost its connection.
@@ -287,7 +288,8 @@ fn no_response(judge: &mut Judge<'_>) {
     }
 }
 
-/// Whether it is a cancel or a response that found its request already over.
+/// Whether `message` came late: a cancel of an answered or unknown request, or a response to a
+/// cancelled one.
 fn is_stray(history: &History, message: &SeenMessage) -> bool {
     let Some(read) = message.passage.read else { return false };
     let request = subject(history, message);
@@ -449,7 +451,8 @@ fn last_word<'a>(history: &'a History, request: &'a Request) -> Option<&'a SeenM
     own.last()
 }
 
-/// Whether, well before `late`, the server answered a request that was sent after `cancel`.
+/// Whether, before it decided on `late`, the server answered a request that was sent after
+/// `cancel`. On a pipe, that proves that it had got to the cancel.
 fn answered_since(history: &History, request: &Request, cancel: Stamp, late: &SeenMessage) -> bool {
     let requests = &history[request.session].requests;
     let earlier =

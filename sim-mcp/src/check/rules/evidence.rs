@@ -1,4 +1,4 @@
-//! What several rules need to establish before they blame anyone.
+//! Helpers that several rules share, to name traffic in findings and to prove what a party knew.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -82,6 +82,7 @@ pub(super) fn resumes(exchange: &Exchange) -> bool {
     exchange.method == Method::GET && exchange.request.headers.contains_key("last-event-id")
 }
 
+/// The HTTP exchange that carried `message`, or `None` on stdio.
 pub(super) fn carrier<'a>(history: &'a History, message: &SeenMessage) -> Option<&'a Exchange> {
     message.exchange.map(|id| &history[id])
 }
@@ -184,12 +185,13 @@ pub(super) fn is_stateless_error(message: &SeenMessage) -> bool {
     error_code(message).is_some_and(|code| codes.contains(&code))
 }
 
-/// Whether a dial of `node` came to nothing after `since`, so that a message may have died unseen.
+/// Whether a dial by `node` failed after `since`, so that a message may have been lost before it
+/// reached the wire.
 pub(super) fn could_not_dial(history: &History, node: Node, since: Stamp) -> bool {
     history.failed_dials.iter().any(|(dialler, span)| *dialler == node && span.end >= since)
 }
 
-/// Whether the client knew `fact` when it resolved on `exchange`.
+/// Whether the client knew `fact` when it decided to send the request of `exchange`.
 pub(super) fn client_knew(history: &History, fact: &Passage, exchange: &Exchange) -> bool {
     let client = exchange.hop.client;
     !history.is_proxy(client)
@@ -197,8 +199,8 @@ pub(super) fn client_knew(history: &History, fact: &Passage, exchange: &Exchange
         && !could_not_dial(history, client, fact.sent)
 }
 
-/// Whether the sender of `act` knew `fact` when it resolved on it. A proxy is never held to know:
-/// it need not understand what it carries.
+/// Whether the sender of `act` knew `fact` when it decided to send `act`. This is never true of a
+/// proxy, which need not understand what it carries.
 pub(super) fn sender_knew(history: &History, fact: &Passage, act: &SeenMessage) -> bool {
     match carrier(history, act) {
         Some(exchange) if is_posted(act) => client_knew(history, fact, exchange),
@@ -267,8 +269,8 @@ pub(super) fn call_endings<'a>(
         .collect()
 }
 
-/// The requests whose callers returned with `outcome` and then kept that from the server, which
-/// had the request and was still there to be told.
+/// The requests whose calls ended with `outcome`, and for which the client sent no cancel within
+/// [`GRACE`], although the server had read them and the session was still open.
 pub(super) fn given_up_in_silence<'a>(judge: &Judge<'a>, outcome: &Outcome) -> Vec<&'a Request> {
     let history = judge.history;
     let ends = call_endings(judge);

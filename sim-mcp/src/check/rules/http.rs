@@ -115,7 +115,7 @@ pub(super) const RULES: &[Rule] = &[
 
 fn endpoint_first(judge: &mut Judge<'_>) {
     let history = judge.history;
-    // The stream opens before any revision is known, so the judge might not offer it.
+    // The stream opens before any revision is known, so `judge.streams()` might leave it out.
     for stream in history.streams.iter().filter(|stream| stream.kind == StreamKind::Sse) {
         let exchange = &history[stream.exchanges[0]];
         let mut events = history.all(&exchange.events);

@@ -117,7 +117,7 @@ fn initialize_first(judge: &mut Judge<'_>) {
     let history = judge.history;
     let handshakes = history.sessions.iter().filter(|session| session.initialize.is_some());
     let greeters: BTreeSet<_> = handshakes.map(|session| session.hop.client.index()).collect();
-    // A session with no handshake has no revision, so the judge would not offer it.
+    // A session with no handshake has no revision, so `judge.sessions()` would leave it out.
     for session in history.sessions.iter().filter(|session| session.revision != Some(V2026_07_28)) {
         let initialize = session.initialize.map(|id| &history[history[id].message]);
         if let Some(initialize) = initialize {
@@ -168,7 +168,8 @@ fn initialized_sent(judge: &mut Judge<'_>) {
         let (Some(id), Some(welcome)) = (session.initialize, welcome(history, session)) else {
             continue;
         };
-        // A proxy that passes on its client's handshake can only pass on what comes next.
+        // A proxy that relays its client's `initialize` depends on that client for the notification
+        // too.
         let initialize = &history[history[id].message];
         let original = initialize.source.map(|source| &history[source]);
         if original.is_some_and(|original| original.onward.first() == Some(&initialize.id)) {

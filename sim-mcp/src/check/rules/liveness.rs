@@ -52,7 +52,7 @@ pub(super) const RULES: &[Rule] = &[
     },
 ];
 
-/// The last sign of life of a request that its receiver has read.
+/// When the receiver read `request`, or last sent progress for it.
 fn last_activity(history: &History, request: &Request) -> Option<Stamp> {
     let progress = history.all(&request.progress).next_back().map(|it| it.passage.sent);
     Some(history.arrival(&history[request.message]).read?).max(progress)
@@ -103,7 +103,8 @@ fn ping_answered(judge: &mut Judge<'_>) {
     let history = judge.history;
     for request in judge.requests().filter(|it| &*it.method == "ping") {
         require_answer(judge, request);
-        // A client's answer may wait for a connection, and a proxy's for the next hop.
+        // Only a server must answer promptly. A client may have to wait for a connection, and a
+        // proxy for the next hop.
         if request.from == Side::Client && !history.is_proxy(request.hop.server) {
             require_prompt_pong(judge, request);
         }
@@ -165,7 +166,8 @@ fn require_prompt_pong(judge: &mut Judge<'_>, request: &Request) {
     });
 }
 
-/// Whether the way on which a request went out is still there for its response.
+/// Whether the response can still arrive: the request went over a pipe, or its exchange is still
+/// open or got a 202.
 fn has_way_back(history: &History, request: &Request) -> bool {
     history.exchange_of(request).is_none_or(|it| it.end.is_none() || it.status == Some(202))
 }

@@ -1,4 +1,5 @@
-//! Messages and ids: the envelope, and the pairing of requests with responses.
+//! The JSON-RPC envelope: well-formed messages, batches, and the ids that tie a response to a
+//! request.
 
 use std::collections::BTreeMap;
 

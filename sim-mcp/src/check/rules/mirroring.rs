@@ -63,7 +63,7 @@ fn mirrors(head: &Head, header: &str, value: &Value) -> bool {
     }
 }
 
-/// The first of the headers that every request has which is missing or unlike the body.
+/// The first of the version, method and name headers that is missing or differs from the body.
 fn wrong_header(head: &Head, request: &SeenMessage) -> Option<&'static str> {
     let name = match request.method() {
         Some("tools/call" | "prompts/get") => &request.params()["name"],
@@ -78,7 +78,8 @@ fn wrong_header(head: &Head, request: &SeenMessage) -> Option<&'static str> {
     present.find(|(header, value)| !mirrors(head, header, value)).map(|(header, _)| header)
 }
 
-/// The first header for an argument that `schema` marks which is missing or unlike the argument.
+/// The first `Mcp-Param-*` header that is missing or differs from its argument, among the arguments
+/// that `schema` marks with `x-mcp-header`.
 fn wrong_parameter(head: &Head, schema: &Value, arguments: &Value) -> Option<String> {
     schema["properties"].as_object()?.iter().find_map(|(key, property)| {
         match property["x-mcp-header"].as_str() {

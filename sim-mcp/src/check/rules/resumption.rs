@@ -219,7 +219,7 @@ fn retry_respected(judge: &mut Judge<'_>) {
         });
         let Some((end, retry)) = end.zip(retry) else { continue };
         let (closed, back) = (end.passage.sent.at, get.request.passage.sent.at);
-        // One that left before the close was not a reaction to it.
+        // A GET that was decided on before the client read the close is no reaction to that close.
         if end.passage.read.is_some_and(|read| read < get.request.passage.decided) {
             let waited = back.since_start() - closed.since_start();
             // Some clients keep one `retry` for all the streams of a session.
@@ -338,7 +338,8 @@ fn replay_after_cursor(judge: &mut Judge<'_>) {
     }
 }
 
-/// Whether `client` began to close before it need have repaired what broke at `since`.
+/// Whether `client` began to close within [`GRACE`] of `since`, and so had no need to send a broken
+/// request again.
 fn closed_soon(judge: &Judge<'_>, client: Node, since: Stamp) -> bool {
     judge.drivers.calls.iter().any(|call| {
         (call.node, call.operation) == (client, Operation::Close)

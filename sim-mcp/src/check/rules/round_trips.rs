@@ -133,11 +133,11 @@ impl Ask<'_> {
 enum Verdict<'a> {
     Sound,
     Flawed(String),
-    /// It answers what this other request was asked.
+    /// The retry carries the state or inputs that were asked of this other request.
     Crossed(&'a SeenMessage),
 }
 
-/// Each retry with what the results that its client had read make of it.
+/// Each retry, judged against the `input_required` results of its client's earlier requests.
 fn retries<'a>(judge: &Judge<'a>) -> Vec<(&'a SeenMessage, Verdict<'a>)> {
     let history = judge.history;
     let mut asks = BTreeMap::<_, Vec<Ask<'a>>>::new();
@@ -163,7 +163,7 @@ fn weigh<'a>(retry: &SeenMessage, asks: &[Ask<'a>]) -> Verdict<'a> {
     if asks.len() > LOOK_BACK || own.clone().any(|ask| ask.flaw(retry).is_none()) {
         return Verdict::Sound;
     }
-    // The ask that it answers says best what is wrong with it.
+    // The result that the retry answers gives the most precise account of its flaw.
     let answered = own.clone().find(|ask| ask.is_answered_by(retry));
     match recent.clone().find(|ask| ask.is_answered_by(retry)) {
         Some(other) if answered.is_none() => Verdict::Crossed(other.request),

@@ -243,7 +243,7 @@ pub(super) fn closed_early<'a>(
                 && history.response(request).is_none_or(|it| it.passage.sent > closed)
         };
         let server = stream.hop.server;
-        // A proxy chooses only if the next hop's stream was still open.
+        // A proxy's close is its own choice only if the stream on the next hop was still open.
         let onward = exchange.onward.map(|id| &history[id]);
         let chose = !history.is_proxy(server)
             || onward.is_some_and(|it| it.end.is_none_or(|end| end.passage.sent > closed));

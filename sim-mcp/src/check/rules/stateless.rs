@@ -1,4 +1,4 @@
-//! The stateless era: what each request and result carries, and the way back to the handshake.
+//! The stateless era: what each request and result carries, and the fallback to `initialize`.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
@@ -301,7 +301,7 @@ fn no_session_artifacts(judge: &mut Judge<'_>) {
     }
     let greeted = history.sessions.iter().filter(|session| welcome(history, session).is_some());
     let two_eras: BTreeSet<_> = greeted.map(|session| session.hop.server.index()).collect();
-    // These are requests of the handshake era, so the judge would not offer them.
+    // These are requests of the handshake era, so `judge.exchanges()` would leave them out.
     let leftovers =
         history.exchanges.iter().filter(|it| matches!(it.method, Method::GET | Method::DELETE));
     for exchange in leftovers.filter(|it| !two_eras.contains(&it.hop.server.index())) {

@@ -287,7 +287,8 @@ fn listing<'a>(
     Some((message, response, items.iter().map(|item| item["name"].as_str()).collect()))
 }
 
-/// Whether a notice was promised, and had a way to the client from `since` until well after `until`.
+/// Whether the server promised `list_changed` notifications, and had a stream or pipe to send them
+/// on from `since` until well after `until`.
 fn was_listening(
     history: &History,
     session: &Session,
@@ -379,8 +380,8 @@ fn update_needs_subscription(judge: &mut Judge<'_>) {
     }
 }
 
-/// Whether the server sent `later` when the setting that it confirmed in `response` was in force
-/// beyond doubt, and not just behind it in a queue.
+/// Whether the server certainly produced `later` after it had applied the setting that `response`
+/// confirms. A message that was already queued by then does not count.
 pub(super) fn settled(history: &History, response: &SeenMessage, later: &SeenMessage) -> bool {
     let written = Passage { read: Some(response.passage.sent), ..response.passage };
     // What answers a later POST cannot have been waiting since before that POST.

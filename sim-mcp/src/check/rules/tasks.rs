@@ -274,7 +274,8 @@ pub(super) fn cancel_not_task(judge: &mut Judge<'_>) {
         let Some(cancel) = first_cancel(history, request) else { continue };
         // Until it has the task's id, a requester has no other way to cancel.
         let created = history.response(request).filter(|it| it.json["result"]["task"].is_object());
-        // A cancel that was turned away, as for want of a token, is sent again as it was decided.
+        // A cancel that was refused, as with 401, is resent unchanged, so it may predate the task's
+        // id.
         let since_call = history[request.message].passage.sent..cancel.passage.sent;
         let is_repeated = history.exchanges.iter().any(|it| {
             it.hop == cancel.hop
@@ -283,7 +284,8 @@ pub(super) fn cancel_not_task(judge: &mut Judge<'_>) {
         });
         let knew = !is_repeated
             && created.is_some_and(|it| sender_knew(history, &history.arrival(it), cancel));
-        // An answer may lie in a client's buffer. A request about the task shows that it did not.
+        // The response may still be in the client's buffer. An earlier request about the task
+        // proves that the client had processed it.
         let id = created.map(|created| &created.json["result"]["task"]["taskId"]);
         let has_shown = history.messages.iter().any(|it| {
             it.hop == cancel.hop

@@ -76,7 +76,8 @@ impl History {
         slow.chain(losses).collect()
     }
 
-    /// The server may end a session that has been silent with no work in hand.
+    /// An obstacle for a session that the server ended after it had been idle for [`IDLE`]. A
+    /// server may let sessions expire, so that excuses later failures as a fault does.
     fn expiry(&self, session: &Session) -> Option<Obstacle> {
         let end =
             session.end.filter(|end| end.by == Side::Server && session.connection.is_none())?;
@@ -101,8 +102,8 @@ impl History {
         expired.then(|| between(session.hop, busy_until + IDLE..end.time(), true))
     }
 
-    /// A proxy may end anything once something beside it has broken, and a session ends with the
-    /// state of its server.
+    /// Marks as injected the endings that follow from a destructive fault: what a proxy closed
+    /// after the fault, and the sessions and streams of a server that lost its state.
     fn mark_consequences(&mut self, destructive: &[Obstacle]) {
         let broke = |since: Stamp, end: &Ending, on: &dyn Fn(&Obstacle) -> bool| {
             let span = since.time()..=end.passage.sent.time();
@@ -112,7 +113,7 @@ impl History {
                     && obstacle.span.end >= *span.start()
             })
         };
-        // What a service closes by dying, it did not choose to close.
+        // A close that comes from a service's own crash is not excused as a reaction to a fault.
         let deaths =
             self.exits.iter().filter(|it| it.cause == ExitCause::Failed && it.parent.is_none());
         let deaths: Vec<_> = deaths.map(|exit| (exit.node, exit.stamp.at)).collect();
@@ -153,7 +154,7 @@ impl History {
         }
     }
 
-    /// When the first byte of `session` was decided on.
+    /// When the client decided on the first request of `session`, or when its pipes opened.
     pub(crate) fn opened(&self, session: &Session) -> Option<Stamp> {
         let head =
             self.all(&session.exchanges).next().map(|exchange| exchange.request.passage.decided);

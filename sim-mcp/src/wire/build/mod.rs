@@ -253,12 +253,14 @@ impl History {
 }
 
 impl Exchange {
-    /// Whether it was a try at `method` that never reached MCP, as for want of a token.
+    /// Whether this was an attempt at `method` that never reached MCP, such as one that got a 401
+    /// or a redirect.
     pub(crate) fn was_turned_away(&self, method: &str) -> bool {
         self.transport.is_none() && self.rpc_method.as_deref() == Some(method)
     }
 
-    /// Error pages and the bodies of acknowledgements may hold anything.
+    /// Whether the body that `from` sent must be JSON-RPC. Error pages and the bodies of
+    /// acknowledgements may hold anything.
     fn must_be_rpc(&self, from: Side) -> bool {
         let answers = |head: &Head| self.status == Some(200) && head.has_type("application/json");
         let posts_request =

@@ -43,7 +43,8 @@ impl History {
         self.spread_revisions();
     }
 
-    /// Without session ids, the handshakes of one hop cannot be told apart and share their ids.
+    /// The lookup key of a request id or a progress token. Without session ids, the sessions of one
+    /// hop cannot be told apart, so they share one scope.
     fn key(&self, message: &SeenMessage, requester: Side, id: &Value) -> Key {
         let session = &self[message.session];
         let is_apart = session.key.is_some() || session.transport == Transport::Stdio;
@@ -85,7 +86,7 @@ impl History {
         });
     }
 
-    /// The request that `message` is part of the HTTP answer to, among those that `fit`.
+    /// The request that `fits`, among those in the POST whose response carries `message`.
     fn posted(
         &self,
         message: &SeenMessage,
@@ -152,7 +153,8 @@ impl History {
         for id in (0..self.sessions.len()).map(SessionId) {
             self[id].revision = self.revision_of(&self[id]);
         }
-        // On stdio a stateless probe may precede a handshake, so a request speaks for itself.
+        // On stdio a stateless probe may precede a handshake, so a request's own revision comes
+        // before its session's.
         for index in 0..self.requests.len() {
             let request = &self.requests[index];
             let stated = self[request.message].stated_revision();

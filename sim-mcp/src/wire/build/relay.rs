@@ -15,13 +15,14 @@ use crate::wire::model::{Kind, SeenMessage, Stamp};
 /// How many look-alikes are searched, which keeps the matching linear.
 const LOOK_AHEAD: usize = 64;
 
-/// What the proxies have been sent, by each of its keys.
+/// The messages that proxies have been sent, indexed by each of their matching keys.
 #[derive(Default)]
 struct Inbox {
     waiting: BTreeMap<u64, VecDeque<MessageId>>,
     /// The latest message with each key that has been passed on.
     passed: BTreeMap<u64, MessageId>,
-    /// Those that a look-alike was preferred to by a guess. Being left over proves nothing.
+    /// The candidates that were passed over when several fitted. A later match with one of them is
+    /// not certain, even if it is the only one left.
     doubtful: BTreeSet<MessageId>,
 }
 
@@ -119,7 +120,8 @@ impl History {
         })
     }
 
-    /// A response, progress or cancel comes from the same thing of the request's twin.
+    /// Finds the source of a response, progress or cancel among the messages of the same request on
+    /// the proxy's other hop. The flag says whether the match is certain.
     fn source_by_request(&self, message: &SeenMessage) -> Option<(MessageId, bool)> {
         let request =
             &self[self[message.request.filter(|_| message.kind != Kind::Request)?].message];

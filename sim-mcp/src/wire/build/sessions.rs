@@ -306,7 +306,8 @@ impl History {
         endings.min_by_key(|end| end.passage.sent)
     }
 
-    /// Frameworks answer 404 to a method that has no route, which says nothing of the session.
+    /// Whether a 404 to a GET left the session alive, as a later success shows. Frameworks answer
+    /// 404 to an HTTP method that has no route.
     fn spares_session(&self, exchange: &Exchange) -> bool {
         let Some(session) = exchange.session.filter(|_| exchange.method == Method::GET) else {
             return false;

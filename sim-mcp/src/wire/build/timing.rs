@@ -6,8 +6,9 @@ use crate::wire::history::History;
 use crate::wire::log::{Entry, Item, Link, Log};
 use crate::wire::model::{Ending, Passage, Side, Stamp};
 
-/// A sender acts on what it knew when it decided, which can be long before the write: it may
-/// have waited for a dial, for room in a buffer, or for the answer to its previous POST.
+/// Computes the passage of each log entry. A sender acts on what it knew when it decided to send,
+/// which can be long before the write: it may have waited for a dial, for room in a buffer, or for
+/// the answer to its previous POST.
 pub(super) struct Timing<'a> {
     history: &'a History,
     log: &'a Log,
@@ -78,6 +79,8 @@ impl<'a> Timing<'a> {
         }
     }
 
+    /// Moves `decided` back past the dial, or the earlier request, that this HTTP request may have
+    /// waited for.
     fn before_waiting(&mut self, link: &Link, entry: &Entry, mut decided: Stamp) -> Stamp {
         let history = self.history;
         let prompts = |cause: Stamp, effect: Stamp| {
@@ -89,7 +92,7 @@ impl<'a> Timing<'a> {
         // A pool may dial for a request and then send it on whichever connection is free first.
         let dials = self.dials.entry(link.hop.key()).or_default();
         let is_over = |dial: &mut &Link| {
-            // The news of a dial takes as long to come back as the dial took to get there.
+            // The client learns the outcome of a dial one more one-way trip after it is settled.
             let known = |end: Stamp| Stamp { at: end.at + (end.at - dial.dialed.at), ..end };
             dial.settled.is_some_and(|end| !prompts(known(end), entry.began))
         };

@@ -13,7 +13,7 @@ use crate::wire::framing::Framer;
 use crate::wire::log::{Close, Flow, Link};
 use crate::wire::model::{Exit, ExitCause, Hop, Obstacle, Side};
 
-/// How soon after a lookup a dial is taken to be its sequel.
+/// A dial this soon after a DNS lookup counts as having begun with that lookup.
 const LOOKUP_SLACK: Duration = Duration::from_millis(5);
 
 #[derive(Default)]

@@ -48,7 +48,7 @@ pub(crate) struct Recorder {
     lookups: BTreeMap<usize, (Stamp, Instant)>,
     /// The obstacles that last until they are repaired, with their channel.
     unrepaired: Vec<(usize, Option<u64>)>,
-    /// When each node was last refused a connection.
+    /// The times of each node's latest refused connections.
     refusals: BTreeMap<Node, VecDeque<Instant>>,
     watchers: Vec<Box<dyn Watcher>>,
     /// The nodes whose connections are not decoded.
@@ -63,7 +63,7 @@ struct Decoder {
     asked: VecDeque<usize>,
     /// The response that is being written is an event stream.
     streaming: bool,
-    /// How many entries of no known use have been kept.
+    /// How many entries of garbage, or of traffic not known to be MCP, have been seen.
     oddities: usize,
 }
 

@@ -22,7 +22,7 @@ const ENTRY_SIZE: usize = 1 << 10;
 /// How much garbage, or traffic not known to be MCP, is kept of one link.
 const ODDITY_LIMIT: usize = 32;
 
-/// A piece of the write in hand, up to `end`.
+/// A piece of the current write, up to the offset `end`.
 struct Span {
     end: usize,
     label: Label,
@@ -291,7 +291,7 @@ impl Recorder {
         !odd || self.decoders[link].oddities <= ODDITY_LIMIT
     }
 
-    /// Says whether the log has room for this much more.
+    /// Adds `size` to the size of the log, and returns whether the log is still within its limit.
     fn spend(&mut self, link: usize, from: Side, size: usize) -> bool {
         self.size = self.size.saturating_add(size);
         if self.size > SIZE_LIMIT {
@@ -329,7 +329,7 @@ impl Recorder {
         }
     }
 
-    /// A batch goes by its first message.
+    /// Labels a payload of JSON-RPC. A batch gets the label of its first message.
     fn label_messages(
         &mut self,
         link: usize,
