@@ -94,32 +94,32 @@ pub struct ScriptedApiFault {
 
 /// The fault settings that all the APIs of a run share.
 #[derive(Default)]
-struct Orders {
+struct SharedFaults {
     /// `None` until the faults begin.
     allowed: Option<Faults>,
     /// The fault of a workload's step, and the requests that it has struck.
     of_step: Option<(ApiFault, Vec<String>)>,
 }
 
-fn orders() -> Rc<RefCell<Orders>> {
+fn shared_faults() -> Rc<RefCell<SharedFaults>> {
     ext::local()
 }
 
 /// Lets seeds inject the API faults that correspond to these network faults.
 pub(crate) fn allow(faults: &Faults) {
-    orders().borrow_mut().allowed = Some(faults.clone());
+    shared_faults().borrow_mut().allowed = Some(faults.clone());
 }
 
 /// Has `fault` strike the first try of each request, until the guard is dropped.
 pub(crate) fn strike_while(fault: ApiFault) -> impl Sized {
-    struct Guard(Rc<RefCell<Orders>>);
+    struct Guard(Rc<RefCell<SharedFaults>>);
     impl Drop for Guard {
         fn drop(&mut self) {
             self.0.borrow_mut().of_step = None;
         }
     }
-    orders().borrow_mut().of_step = Some((fault, Vec::new()));
-    Guard(orders())
+    shared_faults().borrow_mut().of_step = Some((fault, Vec::new()));
+    Guard(shared_faults())
 }
 
 /// Decides the faults of one API.
@@ -191,9 +191,9 @@ impl ScriptedApiFault {
 }
 
 fn of_step(target: &str, applies: impl Fn(&ApiFault) -> bool) -> Option<ApiFault> {
-    let orders = orders();
-    let mut orders = orders.borrow_mut();
-    let (fault, struck) = orders.of_step.as_mut()?;
+    let shared_faults = shared_faults();
+    let mut shared_faults = shared_faults.borrow_mut();
+    let (fault, struck) = shared_faults.of_step.as_mut()?;
     let is_due = applies(fault) && !struck.iter().any(|known| known == target);
     struck.extend(is_due.then(|| target.to_owned()));
     is_due.then_some(*fault)
@@ -202,7 +202,7 @@ fn of_step(target: &str, applies: impl Fn(&ApiFault) -> bool) -> Option<ApiFault
 /// A program may rightly refuse to start without its API, so seeds strike only during a call.
 fn seeded(target: &str, is_lookup: bool) -> Option<ApiFault> {
     let allowed =
-        orders().borrow().allowed.clone().filter(|_| crate::check::is_any_request_open())?;
+        shared_faults().borrow().allowed.clone().filter(|_| crate::check::is_any_request_open())?;
     let name = || target.to_owned();
     let lasts =
         |like, kind: &'static Kind, range| allowed.has(like).then(|| kind.duration(range, name))?;
@@ -226,7 +226,7 @@ fn seeded(target: &str, is_lookup: bool) -> Option<ApiFault> {
 }
 
 fn seeded_for_tokens() -> Option<ApiFault> {
-    let allowed = orders().borrow().allowed.clone()?;
+    let allowed = shared_faults().borrow().allowed.clone()?;
     let name = || "the token endpoint".to_owned();
     let lasts =
         |like, kind: &'static Kind, range| allowed.has(like).then(|| kind.duration(range, name))?;

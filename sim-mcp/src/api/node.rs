@@ -100,15 +100,15 @@ fn set_apart(node: Node) {
 }
 
 /// Marks the end of an exchange, also when the caller leaves and the answer is dropped.
-struct Open(usize, Rc<RefCell<log::Log>>);
+struct OpenExchange(usize, Rc<RefCell<log::Log>>);
 
-impl Open {
+impl OpenExchange {
     fn amend(&self, change: impl FnOnce(&mut Exchange)) {
         change(&mut self.1.borrow_mut().exchanges[self.0]);
     }
 }
 
-impl Drop for Open {
+impl Drop for OpenExchange {
     fn drop(&mut self) {
         if ext::is_reachable() {
             self.amend(|exchange| exchange.end = Some(now()));
@@ -117,7 +117,7 @@ impl Drop for Open {
 }
 
 impl ApiNode {
-    fn open(&self, caller: Node, request: ApiRequest, fault: Option<ApiFault>) -> Open {
+    fn open(&self, caller: Node, request: ApiRequest, fault: Option<ApiFault>) -> OpenExchange {
         if matches!(self.answers, Answers::Nothing) {
             log::note_outside(self.origin.host());
         }
@@ -135,7 +135,7 @@ impl ApiNode {
             gap: None,
         });
         let index = log.borrow().exchanges.len() - 1;
-        Open(index, log)
+        OpenExchange(index, log)
     }
 
     fn fails_lookup(&self) -> bool {
@@ -230,7 +230,7 @@ impl ApiNode {
         response(reply, is_truncated)
     }
 
-    async fn act(&self, request: ApiRequest, open: &Open) -> Option<ApiReply> {
+    async fn act(&self, request: ApiRequest, open: &OpenExchange) -> Option<ApiReply> {
         let name =
             format!("{} {}{}", request.method, self.origin, super::har::shown_target(&request));
         let hint = match &self.answers {

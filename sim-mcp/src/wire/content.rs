@@ -28,8 +28,8 @@ pub(super) struct Parsed {
     pub kind: Kind,
     pub method: Option<Arc<str>>,
     pub nonce: Option<Arc<str>>,
-    /// See [`SeenMessage::oddity`](super::SeenMessage).
-    pub oddity: Option<&'static str>,
+    /// See [`SeenMessage::quirk`](super::SeenMessage).
+    pub quirk: Option<&'static str>,
 }
 
 impl Content {
@@ -71,9 +71,9 @@ impl Content {
 
 impl Parsed {
     fn new(mut json: Value, nonce: Option<Arc<str>>, was_mended: bool) -> Parsed {
-        let mut oddity = was_mended.then_some("half a surrogate pair in a string");
+        let mut quirk = was_mended.then_some("half a surrogate pair in a string");
         if let Some(id) = Id::from_value(&json["id"]).filter(|_| json["id"].is_f64()) {
-            (json["id"], oddity) =
+            (json["id"], quirk) =
                 (id.into(), Some("an integer id that is written with a fraction"));
         }
         let method = json["method"].as_str().map(|method| shorten(method, 100).into());
@@ -84,7 +84,7 @@ impl Parsed {
             None if !has("method") && (has("result") || has("error")) => Kind::Response,
             None => Kind::Invalid,
         };
-        Parsed { json: Rc::new(json), kind, method, nonce, oddity }
+        Parsed { json: Rc::new(json), kind, method, nonce, quirk }
     }
 
     /// Whether this can only be MCP, and not another protocol on JSON-RPC such as LSP.

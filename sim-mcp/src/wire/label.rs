@@ -10,7 +10,7 @@ use sim_core::Node;
 use sim_net::tap::Channel;
 
 use super::content::shorten;
-use super::log::Ask;
+use super::log::HttpRequest;
 use super::model::{Kind, Side};
 
 /// What an HTTP exchange is called: its JSON-RPC method, or else its HTTP method and path.
@@ -28,8 +28,8 @@ impl Topic {
         }
     }
 
-    pub(super) fn of(ask: &Ask) -> Topic {
-        Topic::new(ask.rpc_method.as_ref(), &ask.method, ask.path())
+    pub(super) fn of(request: &HttpRequest) -> Topic {
+        Topic::new(request.rpc_method.as_ref(), &request.method, request.path())
     }
 
     /// What the event stream that answers it is called.
@@ -112,7 +112,7 @@ pub(crate) struct Sight<'a> {
     /// The piece holds the head of a request, whatever else it holds.
     pub opens: bool,
     /// The HTTP request that it is part of, or answers.
-    pub http: Option<&'a Ask>,
+    pub http: Option<&'a HttpRequest>,
     pub is_event: bool,
     pub length: usize,
     /// The offset just past it on its channel.

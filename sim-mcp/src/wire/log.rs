@@ -14,7 +14,7 @@ use super::model::{Exit, Hop, Obstacle, Side, Stamp};
 #[derive(Debug, Default)]
 pub(super) struct Log {
     pub links: Vec<Link>,
-    pub asks: Vec<Ask>,
+    pub requests: Vec<HttpRequest>,
     pub entries: Vec<Entry>,
     pub exits: Vec<Exit>,
     pub obstacles: Vec<Obstacle>,
@@ -86,7 +86,7 @@ impl Progress {
 
 /// An HTTP request.
 #[derive(Debug)]
-pub(crate) struct Ask {
+pub(crate) struct HttpRequest {
     /// Its index in the log, which is also the id of its exchange in the history.
     pub index: usize,
     pub method: Method,
@@ -100,7 +100,7 @@ pub(crate) struct Ask {
 /// refuses a valid request or will be cut short.
 pub(crate) const INJECTED_HEADER: &str = "sim-mcp-fault";
 
-impl Ask {
+impl HttpRequest {
     /// The target without its query, and without the scheme and host that a forward proxy gets.
     pub(super) fn path(&self) -> &str {
         path_of(&self.target)
@@ -123,7 +123,7 @@ pub(super) fn without_origin(url: &str) -> &str {
 pub(super) struct Entry {
     pub link: usize,
     pub from: Side,
-    pub ask: Option<usize>,
+    pub request: Option<usize>,
     /// The offset just past it in its flow.
     pub end: u64,
     pub began: Stamp,

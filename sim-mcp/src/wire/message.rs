@@ -40,7 +40,7 @@ pub struct SeenMessage {
     /// The first nonce in it.
     pub(crate) nonce: Option<Arc<str>>,
     /// Describes a quirk of the text that parsing normalised away, such as the id `4.0`.
-    pub(crate) oddity: Option<&'static str>,
+    pub(crate) quirk: Option<&'static str>,
     /// It was an element of an array.
     pub(crate) batched: bool,
     pub(crate) passage: Passage,

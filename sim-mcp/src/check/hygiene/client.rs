@@ -53,7 +53,7 @@ pub(super) const RULES: &[Rule] = &[
 ];
 
 /// Whether `session` is a Streamable HTTP session of exactly one client, which is not a proxy.
-fn is_own(history: &History, session: &Session) -> bool {
+fn is_of_one_client(history: &History, session: &Session) -> bool {
     session.transport == Transport::Streamable
         && !session.ambiguous
         && !history.is_proxy(session.hop.client)
@@ -61,7 +61,7 @@ fn is_own(history: &History, session: &Session) -> bool {
 
 fn single_reinitialize(judge: &mut Judge<'_>) {
     let history = judge.history;
-    let sessions = judge.sessions().filter(|session| is_own(history, session));
+    let sessions = judge.sessions().filter(|session| is_of_one_client(history, session));
     let lost = sessions.filter_map(|session| {
         Some((session.hop, session.end.filter(|end| end.by == Side::Server)?.passage.read?))
     });
@@ -115,7 +115,7 @@ fn no_blind_retry(judge: &mut Judge<'_>) {
             .and_then(|answer| history.arrival(answer).read);
         let blind = history.may_have_run(earlier)
             && answered.is_none_or(|read| read > call.passage.sent)
-            && !is_safe(history, call);
+            && !is_safe_to_repeat(history, call);
         judge.require(!blind, call.blame(), || {
             format!("repeated a call of {} that may have run", call.params()["name"])
         });
@@ -123,7 +123,7 @@ fn no_blind_retry(judge: &mut Judge<'_>) {
 }
 
 /// Whether the server lists the tool of `call` as read-only or idempotent.
-fn is_safe(history: &History, call: &SeenMessage) -> bool {
+fn is_safe_to_repeat(history: &History, call: &SeenMessage) -> bool {
     let lists = history
         .messages
         .iter()
@@ -141,7 +141,7 @@ fn state_dropped(judge: &mut Judge<'_>) {
     let history = judge.history;
     let mut cursors = BTreeSet::new();
     let mut asked = BTreeSet::new();
-    for session in judge.sessions().filter(|session| is_own(history, session)) {
+    for session in judge.sessions().filter(|session| is_of_one_client(history, session)) {
         let hop = session.hop.key();
         for exchange in history.all(&session.exchanges) {
             let Some(cursor) = exchange.request.header("last-event-id") else { continue };
@@ -173,7 +173,7 @@ fn state_dropped(judge: &mut Judge<'_>) {
 
 fn reconnect_bounded(judge: &mut Judge<'_>) {
     let history = judge.history;
-    for session in judge.sessions().filter(|session| is_own(history, session)) {
+    for session in judge.sessions().filter(|session| is_of_one_client(history, session)) {
         let gets: Vec<_> = history
             .all(&session.exchanges)
             .filter(|exchange| exchange.method == Method::GET)

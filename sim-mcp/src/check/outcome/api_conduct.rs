@@ -84,7 +84,7 @@ fn tool(call: &Record) -> &str {
 }
 
 /// The calls that may have made `exchange`.
-fn makers<'a>(drivers: &'a Drivers, exchange: &Exchange) -> Vec<&'a Record> {
+fn possible_callers<'a>(drivers: &'a Drivers, exchange: &Exchange) -> Vec<&'a Record> {
     let open = drivers.calls.iter().filter(|call| {
         call.operation == Operation::Request
             && !exchange.is_of_authority()
@@ -98,13 +98,13 @@ fn makers<'a>(drivers: &'a Drivers, exchange: &Exchange) -> Vec<&'a Record> {
 
 /// The next try of `exchange`, if the one call that made it sent the same again.
 fn retry<'a>(drivers: &'a Drivers, exchange: &Exchange) -> Option<(&'a Record, &'a Exchange)> {
-    let [call] = makers(drivers, exchange)[..] else { return None };
+    let [call] = possible_callers(drivers, exchange)[..] else { return None };
     let again = drivers.api.iter().find(|it| {
         it.start > exchange.span().end
             && (it.caller, &it.origin) == (exchange.caller, &exchange.origin)
             && it.request.repeats(&exchange.request)
     })?;
-    matches!(makers(drivers, again)[..], [same] if same.start == call.start)
+    matches!(possible_callers(drivers, again)[..], [same] if same.start == call.start)
         .then_some((call, again))
 }
 
@@ -117,7 +117,7 @@ fn timeout(judge: &mut Judge<'_>) {
             (history.running_time(exchange.caller, start..until), tool(call).to_owned())
         };
         let (time, tool) =
-            makers(drivers, exchange).into_iter().map(waited).max().unwrap_or_default();
+            possible_callers(drivers, exchange).into_iter().map(waited).max().unwrap_or_default();
         let (level, timeout) = match time >= LONGEST_TIMEOUT {
             true => (Level::Error, "no timeout"),
             false => (Level::Warning, "no timeout under five minutes"),
@@ -197,7 +197,7 @@ fn back_off(judge: &mut Judge<'_>) {
 fn cancel(judge: &mut Judge<'_>) {
     let (drivers, history) = (judge.drivers, judge.history);
     for exchange in drivers.api.iter().filter(|exchange| exchange.request.is_safe()) {
-        let [call] = makers(drivers, exchange)[..] else { continue };
+        let [call] = possible_callers(drivers, exchange)[..] else { continue };
         let Some((cancelled, Outcome::Cancelled)) = call.end else { continue };
         let end = exchange.span().end;
         // Another call may share the request, and a fault may have kept the cancel from the server.

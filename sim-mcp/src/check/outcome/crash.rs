@@ -13,12 +13,12 @@ pub(super) fn no_crash(judge: &mut Judge<'_>) {
         let Some(status) = exit.status.filter(|_| !is_judged_as_call) else { continue };
         let served = history.sessions.iter().filter(|session| session.hop.server == exit.node);
         let crashed = match exit.cause {
-            ExitCause::Failed => matters(judge, exit),
+            ExitCause::Failed => is_reportable(judge, exit),
             ExitCause::Finished => served.clone().any(|session| is_busy(history, session, exit)),
             ExitCause::Signalled | ExitCause::Injected => false,
         };
         let holds = !crashed
-            || served.clone().any(|session| was_dismissed(history, session, exit))
+            || served.clone().any(|session| had_pipes_closed(history, session, exit))
             || follows_a_fault(history, exit);
         judge.require(holds, Blame::node(exit.node, exit.stamp), || match exit.cause {
             ExitCause::Finished => format!("left with {status} while requests were waiting"),
@@ -29,7 +29,7 @@ pub(super) fn no_crash(judge: &mut Judge<'_>) {
 
 /// Whether a failed exit is a finding. It is for a client or a server, even one that died before
 /// its first message, but not for a helper process that a program spawned.
-fn matters(judge: &Judge<'_>, exit: &Exit) -> bool {
+fn is_reportable(judge: &Judge<'_>, exit: &Exit) -> bool {
     let speaks = judge
         .history
         .sessions
@@ -66,7 +66,7 @@ fn is_busy(history: &History, session: &Session, exit: &Exit) -> bool {
 }
 
 /// Whether the server's pipes had been closed before its exit, by its parent or by a fault.
-fn was_dismissed(history: &History, session: &Session, exit: &Exit) -> bool {
+fn had_pipes_closed(history: &History, session: &Session, exit: &Exit) -> bool {
     let closes = session.connection.into_iter().flat_map(|pipes| history[pipes].closed).flatten();
     closes.into_iter().any(|end| {
         (end.by == Side::Client || end.injected)

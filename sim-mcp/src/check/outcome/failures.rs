@@ -70,7 +70,7 @@ pub(super) fn judge_failures(judge: &mut Judge<'_>) {
                 if rule == COMPLETES {
                     ext::excuse(excuse.name());
                 }
-                doubt(&trace, excuse, &drivers.calls)
+                warning_despite_excuse(&trace, excuse, &drivers.calls)
             }
             None => Some(cause(&circumstances, drivers)),
         };
@@ -149,7 +149,11 @@ fn culprit(drivers: &Drivers, trace: &CallTrace<'_>, outcome: &Outcome) -> Optio
 }
 
 /// The warning for a failure that has an excuse, and that its program's author should still hear of.
-fn doubt(trace: &CallTrace<'_>, excuse: Excuse, calls: &[Record]) -> Option<Cause> {
+fn warning_despite_excuse(
+    trace: &CallTrace<'_>,
+    excuse: Excuse,
+    calls: &[Record],
+) -> Option<Cause> {
     let call = trace.call;
     let is_last_try = call.purpose == Purpose::Recheck { is_last_try: true };
     // A tool may rightly start to fail as the state changes, so warn only if its failures began

@@ -420,7 +420,10 @@ fn silent_after_cancel(judge: &mut Judge<'_>) {
             }
             None => {
                 let cancel = effective_cancel(history, request);
-                (cancel.map(|it| it.passage), cancel.and_then(|_| last_word(history, request)))
+                (
+                    cancel.map(|it| it.passage),
+                    cancel.and_then(|_| last_message_for(history, request)),
+                )
             }
         };
         let Some(signal) = signal else { continue };
@@ -437,7 +440,7 @@ fn silent_after_cancel(judge: &mut Judge<'_>) {
 }
 
 /// The last message for a request on stdio, as long as no later request took its id.
-fn last_word<'a>(history: &'a History, request: &'a Request) -> Option<&'a SeenMessage> {
+fn last_message_for<'a>(history: &'a History, request: &'a Request) -> Option<&'a SeenMessage> {
     let id = &history[request.message].json["id"];
     let messages = &history[request.session].messages;
     let later = &messages[messages.partition_point(|other| *other <= request.message)..];

@@ -135,7 +135,10 @@ pub(super) fn streamable<'a>(judge: &Judge<'a>) -> impl Iterator<Item = &'a Exch
 }
 
 /// The successful answer to a session's `initialize`.
-pub(super) fn welcome<'a>(history: &'a History, session: &Session) -> Option<&'a SeenMessage> {
+pub(super) fn initialize_response<'a>(
+    history: &'a History,
+    session: &Session,
+) -> Option<&'a SeenMessage> {
     history.response(&history[session.initialize?]).filter(|it| it.json["result"].is_object())
 }
 

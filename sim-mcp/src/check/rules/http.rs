@@ -6,8 +6,8 @@ use http::{Method, Uri};
 use sim_core::Level;
 
 use super::evidence::{
-    DISCOVER, GRACE, INITIALIZED, LOOK_BACK, SESSION_HEADER, VERSION_HEADER, name_exchange, quote,
-    resumes, stateless_servers, streamable, subject, succeeded, welcome,
+    DISCOVER, GRACE, INITIALIZED, LOOK_BACK, SESSION_HEADER, VERSION_HEADER, initialize_response,
+    name_exchange, quote, resumes, stateless_servers, streamable, subject, succeeded,
 };
 use crate::check::judge::Judge;
 use crate::check::rule::{
@@ -136,7 +136,8 @@ fn post_to_endpoint(judge: &mut Judge<'_>) {
     }
     // A client that also speaks Streamable HTTP to this server may POST anywhere.
     for session in history.sessions.iter().filter(|it| it.transport == Transport::Streamable) {
-        if welcome(history, session).is_some() || session.revision == Some(V2026_07_28) {
+        if initialize_response(history, session).is_some() || session.revision == Some(V2026_07_28)
+        {
             endpoints.remove(&session.hop.key());
         }
     }
@@ -322,7 +323,8 @@ fn origin_checked(judge: &mut Judge<'_>) {
             // Before the handshake ends we do not know that the server is bound to 403.
             let is_bound = exchange.revision >= Some(V2025_11_25)
                 && exchange.session.is_some_and(|id| {
-                    modern.contains(&id) || welcome(judge.history, &judge.history[id]).is_some()
+                    modern.contains(&id)
+                        || initialize_response(judge.history, &judge.history[id]).is_some()
                 });
             // These statuses say that the request never got as far as the check.
             let is_unchecked = matches!(exchange.status, Some(404 | 408 | 429 | 502..));

@@ -6,8 +6,8 @@ use serde_json::Value;
 use sim_core::Level;
 
 use super::evidence::{
-    DISCOVER, INITIALIZED, SESSION_HEADER, carrier, could_not_dial, is_stateful, lacking_in_client,
-    meta_of, name, quote, welcome,
+    DISCOVER, INITIALIZED, SESSION_HEADER, carrier, could_not_dial, initialize_response,
+    is_stateful, lacking_in_client, meta_of, name, quote,
 };
 use crate::Revision;
 use crate::check::judge::Judge;
@@ -165,7 +165,9 @@ fn initialized<'a>(history: &'a History, session: &'a Session) -> Option<&'a See
 fn initialized_sent(judge: &mut Judge<'_>) {
     let history = judge.history;
     for session in judge.sessions().filter(|session| !session.ambiguous) {
-        let (Some(id), Some(welcome)) = (session.initialize, welcome(history, session)) else {
+        let (Some(id), Some(initialize_response)) =
+            (session.initialize, initialize_response(history, session))
+        else {
             continue;
         };
         // A proxy that relays its client's `initialize` depends on that client for the notification
@@ -176,17 +178,19 @@ fn initialized_sent(judge: &mut Judge<'_>) {
             continue;
         }
         let mut requests = ordinary_requests(history, session, Side::Client);
-        let Some(used) = requests.find(|request| request.id > welcome.id) else { continue };
+        let Some(used) = requests.find(|request| request.id > initialize_response.id) else {
+            continue;
+        };
         // A client that does not wait for that POST may lose the session before it has gone out.
         let was_lost_at_once = session.end.is_some_and(|end| {
             let (client, lost) =
-                (session.hop.client, Some(end.passage.sent.max(welcome.passage.sent)));
+                (session.hop.client, Some(end.passage.sent.max(initialize_response.passage.sent)));
             end.by == Side::Server
-                && !history.lingered(client, welcome.passage.sent, lost, super::GRACE)
+                && !history.lingered(client, initialize_response.passage.sent, lost, super::GRACE)
         });
         let holds = initialized(history, session).is_some()
             || was_lost_at_once
-            || could_not_dial(history, session.hop.client, welcome.passage.sent);
+            || could_not_dial(history, session.hop.client, initialize_response.passage.sent);
         judge.require(holds, initialize.blame(), || {
             format!("{} was sent in a session that never got {INITIALIZED}", name(used))
         });
@@ -218,19 +222,19 @@ fn version_negotiated(judge: &mut Judge<'_>) {
     };
     let handshakes = history.sessions.iter().filter_map(|session| {
         let offer = history[history[session.initialize?].message].params();
-        let welcome = welcome(history, session)?;
-        let agreed = welcome.json["result"]["protocolVersion"].as_str();
-        Some((session, welcome, offer["protocolVersion"].as_str(), agreed))
+        let initialize_response = initialize_response(history, session)?;
+        let agreed = initialize_response.json["result"]["protocolVersion"].as_str();
+        Some((session, initialize_response, offer["protocolVersion"].as_str(), agreed))
     });
     let spoken: BTreeSet<_> =
         handshakes.clone().map(|(session, _, _, agreed)| key(session, agreed)).collect();
-    for (session, welcome, offered, agreed) in handshakes {
+    for (session, initialize_response, offered, agreed) in handshakes {
         // The replicas behind a proxy may differ.
         let speaks_it =
             spoken.contains(&key(session, offered)) && !history.is_proxy(session.hop.server);
         judge.require(
             agreed.is_some() && (agreed == offered || !speaks_it),
-            welcome.blame(),
+            initialize_response.blame(),
             || {
                 let (offered, answer) = (quote(offered), quote(agreed));
                 match agreed {
@@ -247,14 +251,17 @@ fn version_negotiated(judge: &mut Judge<'_>) {
 fn capability_respected(judge: &mut Judge<'_>) {
     let history = judge.history;
     for session in judge.sessions().filter(|session| !session.ambiguous) {
-        let (Some(id), Some(welcome)) = (session.initialize, welcome(history, session)) else {
+        let (Some(id), Some(initialize_response)) =
+            (session.initialize, initialize_response(history, session))
+        else {
             continue;
         };
         let client = &history[history[id].message].params()["capabilities"];
-        let server = &welcome.json["result"]["capabilities"];
+        let server = &initialize_response.json["result"]["capabilities"];
         let level =
             if session.revision >= Some(V2025_06_18) { Level::Error } else { Level::Warning };
-        let agreed = history.all(&session.messages).filter(|message| message.id > welcome.id);
+        let agreed =
+            history.all(&session.messages).filter(|message| message.id > initialize_response.id);
         for message in agreed.filter(|it| !it.is_response() && it.revision != Some(V2026_07_28)) {
             let method = message.method().unwrap_or_default();
             let lacking = match (message.from, message.kind) {
@@ -278,7 +285,7 @@ fn capability_declared(judge: &mut Judge<'_>) {
     // The replicas behind a proxy may differ.
     for session in judge.sessions().filter(|it| !it.ambiguous && !history.is_proxy(it.hop.server)) {
         let messages = history.all(&session.messages).filter(|it| it.from == Side::Server);
-        let introduction = welcome(history, session).or_else(|| {
+        let introduction = initialize_response(history, session).or_else(|| {
             messages
                 .clone()
                 .find(|it| it.method() == Some(DISCOVER) && it.json["result"].is_object())

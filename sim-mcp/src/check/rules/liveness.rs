@@ -92,7 +92,7 @@ fn require_answer(judge: &mut Judge<'_>, request: &Request) {
 
 fn request_answered(judge: &mut Judge<'_>) {
     for request in judge.requests().filter(|request| !is_long_lived(request)) {
-        // Pings have their own rule, and an older server may ignore the probe for the stateless era.
+        // Pings have their own rule, and an older server may ignore `server/discover`.
         if !matches!(&*request.method, "ping" | DISCOVER) {
             require_answer(judge, request);
         }

@@ -128,9 +128,9 @@ fn well_formed(judge: &mut Judge<'_>) {
         judge.require(flaw.is_none(), message.blame(), || {
             format!("{} is malformed: {}", name(message), flaw.unwrap_or_default())
         });
-        judge.require_at(Level::Warning, message.oddity.is_none(), message.blame(), || {
-            let oddity = message.oddity.unwrap_or_default();
-            format!("{} has {oddity}, which strict parsers refuse", name(message))
+        judge.require_at(Level::Warning, message.quirk.is_none(), message.blame(), || {
+            let quirk = message.quirk.unwrap_or_default();
+            format!("{} has {quirk}, which strict parsers refuse", name(message))
         });
     }
     for garbage in &history.garbage {
@@ -306,7 +306,7 @@ fn notification_unanswered(judge: &mut Judge<'_>) {
                 latest[own] = Some(message);
             }
             is_garbled[own] |=
-                message.batched || message.oddity.is_some() || flaw(message).is_some();
+                message.batched || message.quirk.is_some() || flaw(message).is_some();
         }
     }
 }

@@ -10,7 +10,9 @@ use sim_core::Level;
 
 use super::evidence::{VERSION_HEADER, carrier, error_code, has_one_client, meta_of, name, quote};
 use super::results::listed_schemas;
-use super::stateless::{advertised, answered, borrowers, missing_meta, stateless_requests};
+use super::stateless::{
+    advertised, answered, missing_meta, requests_omitting_meta, stateless_requests,
+};
 use crate::check::judge::Judge;
 use crate::check::rule::{Check, Party, Rule, STATELESS_ERA, Source, Transports};
 use crate::message::{RpcError, meta};
@@ -142,7 +144,8 @@ fn mismatch(head: &Head, header: &str, request: &SeenMessage) -> String {
 
 fn rejects_per_table(judge: &mut Judge<'_>) {
     let history = judge.history;
-    let borrowed: BTreeSet<_> = borrowers(judge).map(|(request, _)| request.id).collect();
+    let omitting_meta: BTreeSet<_> =
+        requests_omitting_meta(judge).map(|(request, _)| request.id).collect();
     let schemas = listed_schemas(judge, "inputSchema");
     let mut supported = BTreeMap::new();
     for (request, response) in answered(judge) {
@@ -176,7 +179,7 @@ fn rejects_per_table(judge: &mut Judge<'_>) {
         let flaw = match error_code(response) {
             Some(code) => refusal_flaw(history, response, code, due),
             // A sound request that was served has not put the rule to the test.
-            None if due.is_none() || borrowed.contains(&request.id) => continue,
+            None if due.is_none() || omitting_meta.contains(&request.id) => continue,
             None => due.map(|code| format!("was served, not refused with {code}")),
         };
         judge.require(flaw.is_none(), response.blame(), || {

@@ -194,7 +194,10 @@ fn resumptions<'a>(
 
 /// The events that the client must have dealt with when the connection ended, latest first. A
 /// broken connection may take with it what was read just before.
-fn digested<'a>(history: &'a History, exchange: &'a Exchange) -> impl Iterator<Item = &'a Event> {
+fn processed_events<'a>(
+    history: &'a History,
+    exchange: &'a Exchange,
+) -> impl Iterator<Item = &'a Event> {
     history.all(&exchange.events).rev().filter(move |event| {
         exchange.end.is_some_and(|end| match end.passage.read {
             Some(_) if end.complete => event.passage.read.is_some(),
@@ -215,7 +218,7 @@ fn retry_respected(judge: &mut Judge<'_>) {
             Some((connection, sent))
         });
         let retry = latest.and_then(|(connection, sent)| {
-            digested(history, connection).find(|event| event.id == sent.id)?.retry
+            processed_events(history, connection).find(|event| event.id == sent.id)?.retry
         });
         let Some((end, retry)) = end.zip(retry) else { continue };
         let (closed, back) = (end.passage.sent.at, get.request.passage.sent.at);
@@ -239,7 +242,7 @@ fn resume_with_last_id(judge: &mut Judge<'_>) {
     let history = judge.history;
     for (before, get) in resumptions(judge) {
         let ended = before.end.is_some_and(|end| end.passage.sent < get.request.passage.decided);
-        let last = digested(history, before).find(|event| event.event_id.is_some());
+        let last = processed_events(history, before).find(|event| event.event_id.is_some());
         let Some((cursor, last)) = get.cursor.zip(last).filter(|_| ended) else { continue };
         let is_stale = cursor < last.replay_of.unwrap_or(last.id)
             && history

@@ -84,12 +84,12 @@ fn result_flaw(request: &SeenMessage, result: &Value) -> Option<String> {
 
 /// A result that asked for input, with the request that it answered.
 #[derive(Clone, Copy)]
-struct Ask<'a> {
+struct InputRequired<'a> {
     request: &'a SeenMessage,
     result: &'a Value,
 }
 
-impl Ask<'_> {
+impl InputRequired<'_> {
     /// Whether `retry` repeats the request that got this result.
     fn is_repeated_by(self, retry: &SeenMessage) -> bool {
         let (first, again) = (self.request.params(), retry.params());
@@ -140,32 +140,32 @@ enum Verdict<'a> {
 /// Each retry, judged against the `input_required` results of its client's earlier requests.
 fn retries<'a>(judge: &Judge<'a>) -> Vec<(&'a SeenMessage, Verdict<'a>)> {
     let history = judge.history;
-    let mut asks = BTreeMap::<_, Vec<Ask<'a>>>::new();
+    let mut rounds = BTreeMap::<_, Vec<InputRequired<'a>>>::new();
     let mut found = Vec::new();
     for request in stateless_requests(judge).filter(|it| !history.is_proxy(it.hop.client)) {
         let message = &history[request.message];
-        let asks = asks.entry(request.hop.client.index()).or_default();
+        let rounds = rounds.entry(request.hop.client.index()).or_default();
         let params = message.params();
         let is_retry = !params["inputResponses"].is_null() || !params["requestState"].is_null();
         if is_retry && !request.method.starts_with("tasks/") {
-            found.push((message, weigh(message, asks)));
+            found.push((message, judge_retry(message, rounds)));
         }
         if let Some(response) = history.response(request).filter(|it| asks_for_input(it)) {
-            asks.push(Ask { request: message, result: &response.json["result"] });
+            rounds.push(InputRequired { request: message, result: &response.json["result"] });
         }
     }
     found
 }
 
-fn weigh<'a>(retry: &SeenMessage, asks: &[Ask<'a>]) -> Verdict<'a> {
-    let recent = asks.iter().copied().rev().take(LOOK_BACK);
-    let own = recent.clone().filter(|ask| ask.is_repeated_by(retry));
-    if asks.len() > LOOK_BACK || own.clone().any(|ask| ask.flaw(retry).is_none()) {
+fn judge_retry<'a>(retry: &SeenMessage, rounds: &[InputRequired<'a>]) -> Verdict<'a> {
+    let recent = rounds.iter().copied().rev().take(LOOK_BACK);
+    let own = recent.clone().filter(|round| round.is_repeated_by(retry));
+    if rounds.len() > LOOK_BACK || own.clone().any(|round| round.flaw(retry).is_none()) {
         return Verdict::Sound;
     }
     // The result that the retry answers gives the most precise account of its flaw.
-    let answered = own.clone().find(|ask| ask.is_answered_by(retry));
-    match recent.clone().find(|ask| ask.is_answered_by(retry)) {
+    let answered = own.clone().find(|round| round.is_answered_by(retry));
+    match recent.clone().find(|round| round.is_answered_by(retry)) {
         Some(other) if answered.is_none() => Verdict::Crossed(other.request),
         // State that we never saw issued may have been kept from before the run.
         _ => answered

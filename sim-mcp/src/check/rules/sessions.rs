@@ -7,7 +7,8 @@ use sim_core::Level;
 
 use super::evidence::{
     INITIALIZED, LOOK_BACK, SESSION_HEADER, VERSION_HEADER, client_knew, could_not_dial,
-    error_code, is_ending, name_exchange, outlasted, quote, streamable, succeeded, welcome,
+    error_code, initialize_response, is_ending, name_exchange, outlasted, quote, streamable,
+    succeeded,
 };
 use crate::Revision;
 use crate::check::call::{Operation, Outcome};
@@ -140,7 +141,7 @@ fn after_handshake<'a>(
     let sessions = judge.sessions().filter(move |session| {
         session.transport == Transport::Streamable
             && !session.ambiguous
-            && welcome(history, session).is_some()
+            && initialize_response(history, session).is_some()
     });
     sessions.flat_map(move |session| {
         let exchanges = history.all(&session.exchanges);
@@ -309,7 +310,8 @@ fn delete_when_done(judge: &mut Judge<'_>) {
     let latest: BTreeMap<_, _> = sessions().map(|it| (it.hop.client.index(), it.id)).collect();
     for session in sessions().filter(|session| session.key.is_some() && !session.ambiguous) {
         let client = session.hop.client;
-        let Some(opened) = welcome(history, session).and_then(|it| it.passage.read) else {
+        let Some(opened) = initialize_response(history, session).and_then(|it| it.passage.read)
+        else {
             continue;
         };
         let exit = history.exit_after(client, opened).filter(|it| it.cause == ExitCause::Finished);
@@ -334,8 +336,8 @@ fn version_header(judge: &mut Judge<'_>) {
     for (session, exchange) in after_handshake(judge) {
         let is_bare_get = exchange.method == Method::GET
             && !exchange.request.headers.contains_key(SESSION_HEADER);
-        let agreed =
-            welcome(history, session).and_then(|it| it.json["result"]["protocolVersion"].as_str());
+        let agreed = initialize_response(history, session)
+            .and_then(|it| it.json["result"]["protocolVersion"].as_str());
         let sent = exchange.request.header(VERSION_HEADER);
         let level = if sent.is_none() { Level::Error } else { Level::Warning };
         let holds =

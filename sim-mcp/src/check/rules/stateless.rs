@@ -8,8 +8,9 @@ use serde_json::Value;
 use sim_core::Level;
 
 use super::evidence::{
-    DISCOVER, SESSION_HEADER, VERSION_HEADER, carrier, error_code, is_stateless_error, meta_of,
-    name, name_exchange, outlasted, quote, stateless_servers, succeeded, welcome,
+    DISCOVER, SESSION_HEADER, VERSION_HEADER, carrier, error_code, initialize_response,
+    is_stateless_error, meta_of, name, name_exchange, outlasted, quote, stateless_servers,
+    succeeded,
 };
 use crate::check::judge::Judge;
 use crate::check::rule::{Check, Party, Rule, STATELESS_ERA, Source, Transports, V2026_07_28};
@@ -245,7 +246,7 @@ fn discover_served(judge: &mut Judge<'_>) {
 }
 
 /// The requests that lack `_meta` which an earlier one on their connection had.
-pub(super) fn borrowers<'a>(
+pub(super) fn requests_omitting_meta<'a>(
     judge: &Judge<'a>,
 ) -> impl Iterator<Item = (&'a SeenMessage, &'a SeenMessage)> + use<'a> {
     let history = judge.history;
@@ -262,7 +263,7 @@ pub(super) fn borrowers<'a>(
 }
 
 fn no_connection_state(judge: &mut Judge<'_>) {
-    for (request, response) in borrowers(judge) {
+    for (request, response) in requests_omitting_meta(judge) {
         judge.require(error_code(response).is_some(), response.blame(), || {
             format!("{} was served on the _meta of an earlier request", name(request))
         });
@@ -299,7 +300,8 @@ fn no_session_artifacts(judge: &mut Judge<'_>) {
             only_stateless.insert((post.hop.server.index(), &post.target));
         }
     }
-    let greeted = history.sessions.iter().filter(|session| welcome(history, session).is_some());
+    let greeted =
+        history.sessions.iter().filter(|session| initialize_response(history, session).is_some());
     let two_eras: BTreeSet<_> = greeted.map(|session| session.hop.server.index()).collect();
     // These are requests of the handshake era, so `judge.exchanges()` would leave them out.
     let leftovers =

@@ -6,8 +6,8 @@ use serde_json::Value;
 use sim_core::Level;
 
 use super::evidence::{
-    CANCELLED, LISTEN, PROGRESS, carrier, follows, id_of, is_stateful, meta_of, name, outlasted,
-    quote, stateless_servers, subject, succeeded, welcome,
+    CANCELLED, LISTEN, PROGRESS, carrier, follows, id_of, initialize_response, is_stateful,
+    meta_of, name, outlasted, quote, stateless_servers, subject, succeeded,
 };
 use crate::check::judge::Judge;
 use crate::check::rule::{
@@ -297,7 +297,7 @@ fn was_listening(
     until: Stamp,
 ) -> bool {
     let lasted = |end| outlasted(history, session.hop.server, until, end);
-    let Some(welcome) = welcome(history, session) else {
+    let Some(initialize_response) = initialize_response(history, session) else {
         let acks = history
             .all(&session.messages)
             .filter(|it| it.is(ACKNOWLEDGED) && it.passage.sent < since);
@@ -318,7 +318,7 @@ fn was_listening(
         || standalone
             .flat_map(|stream| history.all(&stream.exchanges))
             .any(|get| get.opened_before(since) && succeeded(get) && lasted(get.end));
-    welcome.json["result"]["capabilities"][list.key]["listChanged"] == true
+    initialize_response.json["result"]["capabilities"][list.key]["listChanged"] == true
         && is_stateful(session)
         && has_way
         && lasted(session.end)

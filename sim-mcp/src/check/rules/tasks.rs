@@ -82,7 +82,7 @@ pub(super) const RULES: &[Rule] = &[
 ];
 
 /// A request that began a task or was about one, with its answer.
-struct Sighting<'a> {
+struct TaskAnswer<'a> {
     request: &'a Request,
     answer: &'a SeenMessage,
     id: &'a Value,
@@ -91,9 +91,9 @@ struct Sighting<'a> {
     is_creation: bool,
 }
 
-impl Sighting<'_> {
+impl TaskAnswer<'_> {
     /// Whether the client had this answer when it sent the request of `later`, about the same task.
-    fn precedes(&self, later: &Sighting<'_>, history: &History) -> bool {
+    fn precedes(&self, later: &TaskAnswer<'_>, history: &History) -> bool {
         let asked = history[later.request.message].passage.sent;
         (self.id, self.request.hop) == (later.id, later.request.hop)
             && (self.is_stateless() || self.request.session == later.request.session)
@@ -112,9 +112,9 @@ impl Sighting<'_> {
     }
 }
 
-fn sightings<'a>(judge: &Judge<'a>) -> Vec<Sighting<'a>> {
+fn task_answers<'a>(judge: &Judge<'a>) -> Vec<TaskAnswer<'a>> {
     let history = judge.history;
-    let sighting = |request: &'a Request| {
+    let task_answer = |request: &'a Request| {
         let answer = history.response(request)?;
         let (result, asked) =
             (&answer.json["result"], &history[request.message].params()["taskId"]);
@@ -124,9 +124,9 @@ fn sightings<'a>(judge: &Judge<'a>) -> Vec<Sighting<'a>> {
             "tasks/result" => (asked, &Value::Null, false),
             _ => return None,
         };
-        Some(Sighting { request, answer, id, task, is_creation })
+        Some(TaskAnswer { request, answer, id, task, is_creation })
     };
-    judge.requests().filter_map(sighting).collect()
+    judge.requests().filter_map(task_answer).collect()
 }
 
 fn negotiated(judge: &mut Judge<'_>) {
@@ -163,7 +163,7 @@ fn negotiated(judge: &mut Judge<'_>) {
 }
 
 fn well_formed(judge: &mut Judge<'_>) {
-    let all = sightings(judge);
+    let all = task_answers(judge);
     let described = all.iter().enumerate().filter(|(_, it)| it.task.is_object());
     for (index, seen) in
         described.filter(|(_, it)| it.is_creation || &*it.request.method == "tasks/get")
@@ -195,7 +195,7 @@ fn well_formed(judge: &mut Judge<'_>) {
 }
 
 fn stays_final(judge: &mut Judge<'_>) {
-    let (history, all) = (judge.history, sightings(judge));
+    let (history, all) = (judge.history, task_answers(judge));
     for seen in all.iter().filter(|it| !it.is_creation && it.task["status"].is_string()) {
         let ended = all.iter().filter(|it| it.is_final() && it.precedes(seen, history));
         for earlier in ended.filter(|_| !history.lost_state_before(seen.answer.passage.sent)) {
@@ -213,7 +213,7 @@ fn stays_final(judge: &mut Judge<'_>) {
 }
 
 fn found(judge: &mut Judge<'_>) {
-    let (history, all) = (judge.history, sightings(judge));
+    let (history, all) = (judge.history, task_answers(judge));
     for poll in all.iter().filter(|it| &*it.request.method == "tasks/get") {
         let Some(creation) = all.iter().find(|it| it.is_creation && it.precedes(poll, history))
         else {
@@ -237,7 +237,7 @@ fn found(judge: &mut Judge<'_>) {
 }
 
 fn cancel_answered(judge: &mut Judge<'_>) {
-    let (history, all) = (judge.history, sightings(judge));
+    let (history, all) = (judge.history, task_answers(judge));
     for cancel in
         all.iter().filter(|it| &*it.request.method == "tasks/cancel" && it.task.is_object())
     {
@@ -256,7 +256,7 @@ fn cancel_answered(judge: &mut Judge<'_>) {
 }
 
 fn result_related(judge: &mut Judge<'_>) {
-    for seen in sightings(judge).iter().filter(|it| &*it.request.method == "tasks/result") {
+    for seen in task_answers(judge).iter().filter(|it| &*it.request.method == "tasks/result") {
         if let Some(result) = seen.answer.json.get("result") {
             judge.require(
                 result["_meta"][RELATED]["taskId"] == *seen.id,

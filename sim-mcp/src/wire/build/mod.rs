@@ -78,24 +78,24 @@ impl History {
     }
 
     fn add_framing(&mut self, log: &Log, entry: &Entry, passage: Passage) {
-        let Some(index) = entry.ask else { return };
-        let ask = &log.asks[index];
+        let Some(index) = entry.request else { return };
+        let request = &log.requests[index];
         match &entry.item {
             Item::Request => self.exchanges.push(Exchange {
                 id: ExchangeId(index),
                 connection: ConnectionId(entry.link),
                 hop: log.links[entry.link].hop,
-                method: ask.method.clone(),
-                target: ask.target.clone(),
-                request: Head { headers: ask.headers.clone(), passage, body_length: 0 },
+                method: request.method.clone(),
+                target: request.target.clone(),
+                request: Head { headers: request.headers.clone(), passage, body_length: 0 },
                 status: None,
                 response: None,
                 posted: Vec::new(),
                 replies: Vec::new(),
                 events: Vec::new(),
                 end: None,
-                rpc_method: ask.rpc_method.clone(),
-                transport: (ask.mcp && !ask.headers.contains_key(INJECTED_HEADER))
+                rpc_method: request.rpc_method.clone(),
+                transport: (request.mcp && !request.headers.contains_key(INJECTED_HEADER))
                     .then_some(Transport::Streamable),
                 session: None,
                 revision: None,
@@ -163,7 +163,7 @@ impl History {
 
     fn add_content(&mut self, log: &Log, entry: &Entry, passage: Passage) {
         let link = &log.links[entry.link];
-        let exchange = entry.ask.map(ExchangeId);
+        let exchange = entry.request.map(ExchangeId);
         let Some(transport) =
             exchange.map_or(link.mcp.then_some(Transport::Stdio), |id| self[id].transport)
         else {
@@ -201,7 +201,7 @@ impl History {
                 json: value.json.clone(),
                 method: value.method.clone(),
                 nonce: value.nonce.clone(),
-                oddity: value.oddity,
+                quirk: value.quirk,
                 batched,
                 passage,
                 transport,
@@ -222,7 +222,7 @@ impl History {
 
     fn add_event(&mut self, entry: &Entry, passage: Passage) -> Option<EventId> {
         let Item::Event(fields) = &entry.item else { return None };
-        let (id, exchange) = (EventId(self.events.len()), ExchangeId(entry.ask?));
+        let (id, exchange) = (EventId(self.events.len()), ExchangeId(entry.request?));
         self[exchange].events.push(id);
         self.events.push(Event {
             id,

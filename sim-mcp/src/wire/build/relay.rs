@@ -78,7 +78,10 @@ impl History {
                     self[message.session].key.as_ref().filter(|_| !message.is("initialize"));
                 [
                     key(Likeness::Identical, fingerprint((session, &message.json))),
-                    key(Likeness::Similar, fingerprint((&message.method, essence(message)))),
+                    key(
+                        Likeness::Similar,
+                        fingerprint((&message.method, stable_params_hash(message))),
+                    ),
                 ]
             }
         }
@@ -205,7 +208,7 @@ impl History {
 }
 
 /// A hash of the params that a gateway has no reason to change.
-fn essence(message: &SeenMessage) -> u64 {
+fn stable_params_hash(message: &SeenMessage) -> u64 {
     let Value::Object(params) = message.params() else { return 0 };
     if message.is("initialize") {
         return 0;

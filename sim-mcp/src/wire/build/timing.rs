@@ -17,7 +17,7 @@ pub(super) struct Timing<'a> {
     /// For each hop, the links whose dials may still be going on, oldest first.
     dials: BTreeMap<(usize, usize), VecDeque<&'a Link>>,
     /// When each request was decided on.
-    asks: Vec<Stamp>,
+    requests: Vec<Stamp>,
     /// By hop and the time at which its response was read, when a request was decided on.
     answered: BTreeMap<((usize, usize), Stamp), Stamp>,
 }
@@ -29,7 +29,7 @@ impl<'a> Timing<'a> {
             log,
             previous: vec![[None; 2]; log.links.len()],
             dials: BTreeMap::new(),
-            asks: Vec::new(),
+            requests: Vec::new(),
             answered: BTreeMap::new(),
         };
         for link in &log.links {
@@ -44,15 +44,16 @@ impl<'a> Timing<'a> {
         let held = self.held_back(entry);
         let mut decided = held.unwrap_or(entry.began);
         let read = flow.read.reached(entry.end);
-        match (&entry.item, entry.ask) {
+        match (&entry.item, entry.request) {
             (Item::Request, _) => {
                 decided = self.before_waiting(link, entry, decided);
-                self.asks.push(decided);
+                self.requests.push(decided);
             }
-            (Item::Response { .. }, Some(ask)) => {
-                self.answered.extend(read.map(|read| ((link.hop.key(), read), self.asks[ask])));
+            (Item::Response { .. }, Some(request)) => {
+                self.answered
+                    .extend(read.map(|read| ((link.hop.key(), read), self.requests[request])));
             }
-            (_, Some(ask)) if entry.from == Side::Client => decided = self.asks[ask],
+            (_, Some(request)) if entry.from == Side::Client => decided = self.requests[request],
             _ => {}
         }
         let passage = Passage {

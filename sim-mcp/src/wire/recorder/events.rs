@@ -130,10 +130,10 @@ impl Recorder {
         };
         self.decoders.push(Decoder {
             directions: [Side::Client, Side::Server].map(direction),
-            asking: None,
-            asked: Default::default(),
+            writing: None,
+            unanswered: Default::default(),
             streaming: false,
-            oddities: 0,
+            unrecognised: 0,
         });
         self.log.links.len() - 1
     }

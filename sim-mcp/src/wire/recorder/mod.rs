@@ -58,13 +58,13 @@ pub(crate) struct Recorder {
 struct Decoder {
     directions: [Direction; 2],
     /// The request that is being written.
-    asking: Option<usize>,
+    writing: Option<usize>,
     /// The requests whose responses are not yet complete.
-    asked: VecDeque<usize>,
+    unanswered: VecDeque<usize>,
     /// The response that is being written is an event stream.
     streaming: bool,
     /// How many entries of garbage, or of traffic not known to be MCP, have been seen.
-    oddities: usize,
+    unrecognised: usize,
 }
 
 struct Direction {

@@ -12,7 +12,7 @@ use crate::codec::{MESSAGE_LIMIT, sse};
 use crate::wire::content::{Content, announced_method, excerpt, fingerprint, shorten};
 use crate::wire::framing::{Frame, is_event_stream};
 use crate::wire::label::{Label, Sight, Topic};
-use crate::wire::log::{Ask, Entry, EventFields, INJECTED_HEADER, Item};
+use crate::wire::log::{Entry, EventFields, HttpRequest, INJECTED_HEADER, Item};
 use crate::wire::model::{Kind, Side};
 
 /// The most that the log of one run may take.
@@ -20,13 +20,13 @@ const SIZE_LIMIT: usize = 1 << 30;
 /// What an entry takes in the log and in the history, beside its content.
 const ENTRY_SIZE: usize = 1 << 10;
 /// How much garbage, or traffic not known to be MCP, is kept of one link.
-const ODDITY_LIMIT: usize = 32;
+const UNRECOGNISED_LIMIT: usize = 32;
 
 /// A piece of the current write, up to the offset `end`.
 struct Span {
     end: usize,
     label: Label,
-    ask: Option<usize>,
+    request: Option<usize>,
     opens: bool,
     first: bool,
     last: bool,
@@ -56,9 +56,9 @@ impl Recorder {
         let mut pieces = Vec::with_capacity(spans.len().max(1));
         let streaming = from == Side::Server && self.decoders[link].streaming;
         let mut done = 0;
-        for Span { end, label, ask, opens, first, last } in spans {
-            let ask = ask.map(|ask| &self.log.asks[ask]);
-            if ask.is_some_and(|ask| ask.headers.contains_key(INJECTED_HEADER)) {
+        for Span { end, label, request, opens, first, last } in spans {
+            let request = request.map(|request| &self.log.requests[request]);
+            if request.is_some_and(|request| request.headers.contains_key(INJECTED_HEADER)) {
                 continue;
             }
             let is_event =
@@ -70,7 +70,7 @@ impl Recorder {
                 receiver,
                 label: &label,
                 opens,
-                http: ask,
+                http: request,
                 is_event,
                 length,
                 end,
@@ -107,23 +107,32 @@ impl Recorder {
             };
             let first = !std::mem::take(&mut direction.announced);
             let end = bytes.len() - input.len();
-            let Some((ask, item)) = self.interpret(link, from, frame) else { continue };
-            if let Some(label) = self.label(link, from, ask, &item) {
+            let Some((request, item)) = self.interpret(link, from, frame) else { continue };
+            if let Some(label) = self.label(link, from, request, &item) {
                 let opens = matches!(item, Item::Request);
-                push_span(&mut spans, Span { end, label, ask, opens, first, last: true });
+                push_span(&mut spans, Span { end, label, request, opens, first, last: true });
             }
-            if self.is_worth_keeping(link, ask, &item) && self.spend(link, from, ENTRY_SIZE) {
+            if self.is_worth_keeping(link, request, &item) && self.spend(link, from, ENTRY_SIZE) {
                 let flow = &mut self.log.links[link].flows[from as usize];
                 flow.logged = start + end as u64;
                 let (end, blocked) = (flow.logged, flow.blocked.take());
-                self.log.entries.push(Entry { link, from, ask, end, began, sent, blocked, item });
+                self.log.entries.push(Entry {
+                    link,
+                    from,
+                    request,
+                    end,
+                    began,
+                    sent,
+                    blocked,
+                    item,
+                });
             }
         }
     }
 
     /// Labels the beginning of a message that this write leaves unfinished.
     fn announce(&mut self, link: usize, from: Side, bytes: &[u8], spans: &mut Vec<Span>) {
-        let ask = self.current_ask(link, from);
+        let request = self.current_request(link, from);
         let direction = &mut self.decoders[link].directions[from as usize];
         let rest = &bytes[spans.last().map_or(0, |span| span.end)..];
         let is_new = direction.began.is_some_and(|began| began.step == self.steps);
@@ -138,14 +147,14 @@ impl Recorder {
         };
         push_span(
             spans,
-            Span { end: bytes.len(), label, ask, opens: false, first: true, last: false },
+            Span { end: bytes.len(), label, request, opens: false, first: true, last: false },
         );
     }
 
-    fn current_ask(&self, link: usize, from: Side) -> Option<usize> {
+    fn current_request(&self, link: usize, from: Side) -> Option<usize> {
         match from {
-            Side::Client => self.decoders[link].asking,
-            Side::Server => self.decoders[link].asked.front().copied(),
+            Side::Client => self.decoders[link].writing,
+            Side::Server => self.decoders[link].unanswered.front().copied(),
         }
     }
 
@@ -155,31 +164,34 @@ impl Recorder {
         from: Side,
         frame: Frame,
     ) -> Option<(Option<usize>, Item)> {
-        let ask = self.current_ask(link, from);
+        let request = self.current_request(link, from);
         let item = match frame {
             Frame::Request { method, target, headers } => {
-                return Some((Some(self.ask(link, method, target, headers)), Item::Request));
+                return Some((
+                    Some(self.add_request(link, method, target, headers)),
+                    Item::Request,
+                ));
             }
             // HTTP that answers no request, as a 408 on an idle connection, or TLS.
-            _ if ask.is_none() && self.log.links[link].port.is_some() => return None,
+            _ if request.is_none() && self.log.links[link].port.is_some() => return None,
             Frame::Response { status, headers } => {
                 self.size += weight(&headers);
                 self.decoders[link].streaming = is_event_stream(&headers);
                 Item::Response { status, headers: Rc::new(headers) }
             }
             Frame::Payload(bytes) if bytes.trim_ascii().is_empty() => return None,
-            Frame::Payload(bytes) => Item::Content(self.parse(link, from, ask, &bytes)?),
-            Frame::Event(event) => self.interpret_event(link, ask, event)?,
+            Frame::Payload(bytes) => Item::Content(self.parse(link, from, request, &bytes)?),
+            Frame::Event(event) => self.interpret_event(link, request, event)?,
             Frame::End(length) => {
                 match from {
-                    Side::Client => self.decoders[link].asking = None,
-                    Side::Server => drop(self.decoders[link].asked.pop_front()),
+                    Side::Client => self.decoders[link].writing = None,
+                    Side::Server => drop(self.decoders[link].unanswered.pop_front()),
                 }
                 Item::End(length)
             }
             // It may never end, and neither would the run.
             Frame::TooLong => {
-                if self.is_mcp(link, ask) {
+                if self.is_mcp(link, request) {
                     self.flood(link, from, "one message", MESSAGE_LIMIT);
                 }
                 return None;
@@ -188,21 +200,34 @@ impl Recorder {
                 Item::Content(Content::Garbage { text: String::new(), reason })
             }
         };
-        Some((ask, item))
+        Some((request, item))
     }
 
-    fn ask(&mut self, link: usize, method: Method, target: String, headers: HeaderMap) -> usize {
+    fn add_request(
+        &mut self,
+        link: usize,
+        method: Method,
+        target: String,
+        headers: HeaderMap,
+    ) -> usize {
         self.size += target.len() + weight(&headers);
-        let index = self.log.asks.len();
-        let mut ask =
-            Ask { index, method, target, headers: Rc::new(headers), rpc_method: None, mcp: false };
-        ask.mcp = matches!(ask.method, Method::GET | Method::POST | Method::DELETE)
-            && (ask.headers.contains_key("mcp-session-id") || self.is_endpoint(link, ask.path()));
+        let index = self.log.requests.len();
+        let mut request = HttpRequest {
+            index,
+            method,
+            target,
+            headers: Rc::new(headers),
+            rpc_method: None,
+            mcp: false,
+        };
+        request.mcp = matches!(request.method, Method::GET | Method::POST | Method::DELETE)
+            && (request.headers.contains_key("mcp-session-id")
+                || self.is_endpoint(link, request.path()));
         let decoder = &mut self.decoders[link];
-        decoder.directions[Side::Server as usize].framer.expect(&ask.method);
-        decoder.asking = Some(index);
-        decoder.asked.push_back(index);
-        self.log.asks.push(ask);
+        decoder.directions[Side::Server as usize].framer.expect(&request.method);
+        decoder.writing = Some(index);
+        decoder.unanswered.push_back(index);
+        self.log.requests.push(request);
         index
     }
 
@@ -216,7 +241,7 @@ impl Recorder {
     fn interpret_event(
         &mut self,
         link: usize,
-        ask: Option<usize>,
+        request: Option<usize>,
         event: sse::Event,
     ) -> Option<Item> {
         if event == sse::Event::default() {
@@ -224,9 +249,10 @@ impl Recorder {
         }
         let kind = event.name.as_deref().filter(|name| !name.is_empty()).unwrap_or("message");
         if kind == "endpoint" {
-            self.log.asks[ask?].mcp |= self.log.asks[ask?].method == Method::GET;
+            self.log.requests[request?].mcp |= self.log.requests[request?].method == Method::GET;
         }
-        let content = event.payload().and_then(|data| self.parse(link, Side::Server, ask, data));
+        let content =
+            event.payload().and_then(|data| self.parse(link, Side::Server, request, data));
         let data = event.data.as_deref().unwrap_or_default();
         self.size += event.id.as_ref().map_or(0, String::len);
         Some(Item::Event(Box::new(EventFields {
@@ -244,10 +270,10 @@ impl Recorder {
         &mut self,
         link: usize,
         from: Side,
-        ask: Option<usize>,
+        request: Option<usize>,
         bytes: &[u8],
     ) -> Option<Content> {
-        let known = self.is_mcp(link, ask);
+        let known = self.is_mcp(link, request);
         if !known && memchr::memmem::find(bytes, b"\"method\"").is_none() {
             return Some(Content::Garbage { text: excerpt(bytes), reason: "not JSON-RPC".into() });
         }
@@ -260,35 +286,35 @@ impl Recorder {
             // Each call is a new reason for a server to dial.
             self.refusals.remove(&self.log.links[link].hop.server);
         }
-        let Some(index) = ask else {
+        let Some(index) = request else {
             self.log.links[link].mcp = is_mcp;
             return Some(content);
         };
-        let ask = &mut self.log.asks[index];
+        let request = &mut self.log.requests[index];
         if from == Side::Client {
-            ask.rpc_method = content.values().iter().find_map(|value| value.method.clone());
+            request.rpc_method = content.values().iter().find_map(|value| value.method.clone());
         }
         if is_mcp && !known && (from == Side::Client || self.decoders[link].streaming) {
-            ask.mcp = true;
+            request.mcp = true;
             let link = &self.log.links[link];
-            self.endpoints.push((link.hop.server, link.port?, ask.path().to_owned()));
+            self.endpoints.push((link.hop.server, link.port?, request.path().to_owned()));
         }
         Some(content)
     }
 
-    fn is_mcp(&self, link: usize, ask: Option<usize>) -> bool {
-        ask.map_or(self.log.links[link].mcp, |ask| self.log.asks[ask].mcp)
+    fn is_mcp(&self, link: usize, request: Option<usize>) -> bool {
+        request.map_or(self.log.links[link].mcp, |request| self.log.requests[request].mcp)
     }
 
-    fn is_worth_keeping(&mut self, link: usize, ask: Option<usize>, item: &Item) -> bool {
-        let mcp = self.is_mcp(link, ask);
-        let odd = match item {
+    fn is_worth_keeping(&mut self, link: usize, request: Option<usize>, item: &Item) -> bool {
+        let mcp = self.is_mcp(link, request);
+        let is_unrecognised = match item {
             Item::Request | Item::Response { .. } | Item::End(_) => false,
-            Item::Content(_) if ask.is_some() => return mcp,
+            Item::Content(_) if request.is_some() => return mcp,
             _ => !mcp || matches!(item.content(), Some(Content::Garbage { .. })),
         };
-        self.decoders[link].oddities += usize::from(odd);
-        !odd || self.decoders[link].oddities <= ODDITY_LIMIT
+        self.decoders[link].unrecognised += usize::from(is_unrecognised);
+        !is_unrecognised || self.decoders[link].unrecognised <= UNRECOGNISED_LIMIT
     }
 
     /// Adds `size` to the size of the log, and returns whether the log is still within its limit.
@@ -313,12 +339,18 @@ impl Recorder {
         });
     }
 
-    fn label(&mut self, link: usize, from: Side, ask: Option<usize>, item: &Item) -> Option<Label> {
-        if let Some(label) = self.label_messages(link, from, ask, item) {
+    fn label(
+        &mut self,
+        link: usize,
+        from: Side,
+        request: Option<usize>,
+        item: &Item,
+    ) -> Option<Label> {
+        if let Some(label) = self.label_messages(link, from, request, item) {
             return Some(label);
         }
-        let Some(ask) = ask else { return Some(Label::Line) };
-        let topic = Topic::of(&self.log.asks[ask]);
+        let Some(request) = request else { return Some(Label::Line) };
+        let topic = Topic::of(&self.log.requests[request]);
         match item {
             Item::Request => Some(Label::RequestHead(topic)),
             Item::Response { .. } => Some(Label::ResponseHead(topic)),
@@ -334,12 +366,12 @@ impl Recorder {
         &mut self,
         link: usize,
         from: Side,
-        ask: Option<usize>,
+        request: Option<usize>,
         item: &Item,
     ) -> Option<Label> {
         let values = item.content()?.values();
-        let ask = ask.map(|ask| &self.log.asks[ask]);
-        let session = ask.and_then(|ask| ask.headers.get("mcp-session-id"));
+        let request = request.map(|request| &self.log.requests[request]);
+        let session = request.and_then(|request| request.headers.get("mcp-session-id"));
         let scope = (self.log.links[link].hop.key(), session);
         let mut first = None;
         for value in values {
@@ -350,8 +382,9 @@ impl Recorder {
                     value.method.clone()
                 }
                 (Kind::Response, _) => {
-                    let posted =
-                        ask.filter(|_| from == Side::Server).and_then(|ask| ask.rpc_method.clone());
+                    let posted = request
+                        .filter(|_| from == Side::Server)
+                        .and_then(|request| request.rpc_method.clone());
                     posted.or_else(|| self.methods.get(&key(from.other())).cloned())
                 }
                 _ => value.method.clone(),
@@ -364,8 +397,9 @@ impl Recorder {
 
 /// A request's head and body are one piece when they are written together.
 fn push_span(spans: &mut Vec<Span>, mut span: Span) {
-    let is_its_head =
-        |last: &mut Span| matches!(last.label, Label::RequestHead(_)) && last.ask == span.ask;
+    let is_its_head = |last: &mut Span| {
+        matches!(last.label, Label::RequestHead(_)) && last.request == span.request
+    };
     if let Some(head) = spans.pop_if(is_its_head) {
         span.opens = true;
         if matches!(span.label, Label::Body(..) | Label::Opening) {
