@@ -53,7 +53,8 @@ pub use task::TaskWait;
 #[derive(Clone)]
 pub struct Client(Rc<Owner>);
 
-/// Background tasks hold the state too, so its own count cannot tell when the user has let go.
+/// Closes the client when the last [`Client`] clone is dropped. Background tasks hold the `State`
+/// too, so the reference count of the `State` cannot show that.
 struct Owner(Rc<State>);
 
 impl Drop for Owner {
@@ -98,13 +99,13 @@ impl Client {
         is_http.then(|| self.state().current.borrow().session.transport)
     }
 
-    /// What the server said of itself: the result of `initialize` or `server/discover`. Null if
-    /// the revision is pinned and [`Habits::first_request`] left discovery out.
+    /// The result of `initialize` or `server/discover`. Null if the revision is pinned and
+    /// [`Habits::first_request`] skipped discovery.
     pub fn server(&self) -> Value {
         Value::clone(&self.state().current.borrow().server)
     }
 
-    /// Any request, sent as given whatever the server has declared. Null `params` are left out.
+    /// Makes any request, without checking the server's capabilities. Null `params` are left out.
     pub fn request(&self, method: impl Into<String>, params: Value) -> Call {
         Call::new(self.clone(), method.into(), params)
     }
@@ -139,7 +140,7 @@ impl Client {
         Deadline::after(state.settings.timeout).bound(sending).await?
     }
 
-    /// Takes in no messages for `duration`, so that buffers fill and the server's writes block.
+    /// Stops reading for `duration`, so that buffers fill and the server's writes block.
     pub fn pause_reading(&self, duration: Duration) {
         self.state().settings.link.pause.start(duration);
     }

@@ -9,7 +9,8 @@ const NAME_WORDS: [&str; 16] = [
 ];
 const PATH_WORDS: [&str; 9] =
     ["path", "file", "filename", "filepath", "dir", "directory", "folder", "source", "destination"];
-/// A field with one of these names where something goes, and not the thing itself.
+/// A field whose name starts with one of these is a destination, not the thing that a call is
+/// about.
 const TARGET_WORDS: [&str; 5] = ["new", "to", "target", "destination", "recipient"];
 const AMOUNT_WORDS: [&str; 8] =
     ["amount", "quantity", "qty", "count", "unit", "credit", "point", "cent"];
@@ -75,7 +76,8 @@ pub(crate) fn of(value: &Value) -> Vec<Field<'_>> {
     all
 }
 
-/// The fields of `arguments` that say what the call is about. If no name does, a lone field does.
+/// The fields of `arguments` that identify what the call is about. If no field's name suggests
+/// that, and there is only one field besides amounts, that field is the key.
 pub(crate) fn keys(arguments: &Value) -> Vec<Field<'_>> {
     let mut all = of(arguments);
     if all.iter().any(Field::is_key) {
@@ -120,7 +122,7 @@ pub(crate) fn content(result: &Value) -> Value {
     }
 }
 
-/// Like [`content`], with the ids that its sentences mention, as in "created note #3", as fields.
+/// Like [`content`], plus an `ids` field with the ids found in prose such as "created note #3".
 pub(crate) fn content_with_ids(result: &Value) -> Value {
     let content = content(result);
     let texts = of(&content).into_iter().filter_map(|field| field.value.as_str());

@@ -85,14 +85,14 @@ pub struct Harness {
     sidecars: Vec<Command>,
     apis: Vec<Api>,
     auth: Option<Auth>,
-    /// That of the workload.
+    /// How tokens behave, copied from the workload.
     pub(crate) tokens: TokenHabit,
     /// Whether our own services are at `localhost`, where programs accept plain HTTP.
     pub(crate) is_local: bool,
     revision: Option<Revision>,
     transport: Option<Transport>,
     faults: Faults,
-    /// The one role whose nodes seeds may crash, if not all.
+    /// If set, seeds may crash only the nodes of this role.
     pub(crate) only_crashing: Option<Role>,
     scripted: Vec<ScriptedFault>,
     checker: Checker,
@@ -106,7 +106,8 @@ pub struct Harness {
     /// How long connecting took in the survey.
     pub(crate) startup: Duration,
     on_start: Vec<Box<dyn Fn()>>,
-    /// Makes the serial runs. Without it they follow restarts within the run.
+    /// Replays calls one at a time in a separate simulation, for `serial-order`. If `None`, the
+    /// services are restarted and the calls are replayed within this run.
     pub(crate) fresh_run: Option<race::FreshRun>,
 }
 
@@ -121,7 +122,7 @@ pub struct StepOutcome {
 }
 
 impl Harness {
-    /// This server, with our client, every seeded fault and every rule.
+    /// A harness for `server`, with the built-in client, every seeded fault and every rule.
     pub fn new(server: impl Into<Service>) -> Harness {
         Harness {
             server: server.into(),
@@ -203,12 +204,13 @@ impl Harness {
         self
     }
 
-    /// Judges the run with this checker. Its patience also bounds every wait of the harness.
+    /// Judges the run with this checker. The checker's patience also limits every wait of the
+    /// harness.
     pub fn checker(self, checker: Checker) -> Harness {
         Harness { checker, ..self }
     }
 
-    /// The options of our client, but for its timeout, which is [`timeout`](Self::timeout).
+    /// Sets the options of the built-in client, except its timeout: see [`timeout`](Self::timeout).
     pub fn client(self, client: client::Builder) -> Harness {
         Harness { client, ..self }
     }
@@ -240,7 +242,8 @@ impl Harness {
         Harness { probe: Some(action), ..self }
     }
 
-    /// How long our client allows for connecting, and for a call beyond its work: 60 s unless set.
+    /// The built-in client's timeout for connecting, and for each call on top of the time that the
+    /// call is known to take: 60 s unless set.
     pub fn timeout(self, timeout: Duration) -> Harness {
         Harness { timeout, ..self }
     }
@@ -283,7 +286,7 @@ impl Harness {
         let is_race = is_race(steps.iter());
         let stops_server = steps.iter().any(|step| step.action.stops_server());
         if is_race && is_surveyed {
-            // The serial runs will not have made the survey's writes.
+            // Discard the survey's writes, since the serial replays start without them.
             let _calm = sim_core::choice::pause();
             stage.start_afresh().await;
         }
@@ -291,7 +294,7 @@ impl Harness {
         let scripts = Script::for_clients(&stage, workload, &steps);
         stage.open();
         if stops_server {
-            // A seed's crash could not be told from the workload's own.
+            // Stop seeded faults: a seeded crash would look like the workload's own kill.
             sim_core::choice::heal();
         }
         let whole = async {
@@ -338,13 +341,14 @@ impl Harness {
         outcomes
     }
 
-    /// Makes the calls of `order`, in place of a workload.
+    /// Makes the calls of `order` one at a time, in place of a workload, and returns their results.
     pub(crate) async fn perform(self, order: &Order) -> Option<Answers> {
         Stage::deploy(self).await.perform(order).await
     }
 
-    /// Runs a client that drives itself, in place of a workload. Its life counts as one call, which
-    /// should end in `expected`. Returns how it ended, or `None` if it hung.
+    /// Runs a client program that makes its own calls, in place of a workload. The checker treats
+    /// the whole process as one call, which should exit with `expected`. Returns the exit status,
+    /// or `None` if the program hung.
     pub async fn run_program<C: Into<Command>>(
         self,
         program: impl FnOnce(&Upstream) -> C,
@@ -385,7 +389,8 @@ impl Harness {
 }
 
 impl Stage {
-    /// The steps that those of `workload` stand for, and for each the index of its origin.
+    /// Expands each `Exercise` and `Race` step of `workload` into plain steps. Returns, for each
+    /// plain step, the index of the step that it came from, and then the plain steps.
     fn expand(&self, workload: &Workload) -> (Vec<usize>, Vec<Step>) {
         let setting = Setting { is_shared: self.front.url().is_some(), ..Setting::default() };
         let plan = Plan::new(&self.harness.examples, setting);

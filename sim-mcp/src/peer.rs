@@ -1,8 +1,8 @@
 //! One end of a JSON-RPC conversation, whatever its role and transport.
 //!
-//! A [`Peer`] pairs responses with requests, times them out, cancels in both directions and
-//! routes progress. It does no I/O. A transport hands it what arrives, and names a [`Route`] for
-//! each thing that may have to be sent: over HTTP, every request has a way back of its own.
+//! A [`Peer`] pairs responses with requests, times them out, cancels in both directions and routes
+//! progress. It does no I/O. A transport passes it each incoming message, and supplies a [`Route`]
+//! for each outgoing one, because over HTTP every request has its own response stream.
 
 mod incoming;
 mod outgoing;
@@ -37,12 +37,12 @@ pub(crate) enum Error {
     Transport(crate::client::Error),
 }
 
-/// A way to the other end.
+/// Where outgoing messages go: a pipe, an event stream or a link.
 pub(crate) trait Route {
     /// Queues a message. It never waits, so a slow reader cannot keep the sender from reading.
     fn send(&self, message: Message) -> Result<(), Error>;
 
-    /// The request that came this way was cancelled, and no response to it will follow.
+    /// Tells the route that a request received on it was cancelled, and will get no response.
     fn abandon(&self, _request: &Id) {}
 }
 
@@ -73,9 +73,9 @@ struct State {
 }
 
 impl Peer {
-    /// Takes responses, progress and cancellations, and returns everything else.
+    /// Handles responses, progress and cancellations, and returns any other message.
     ///
-    /// Those that name no open request are dropped, since they may have crossed its end.
+    /// One that names no open request is dropped, since the request may just have ended.
     pub(crate) fn receive(&self, message: Message) -> Option<Incoming> {
         match message {
             Message::Request(request) => return Some(Incoming::Request(request)),
@@ -100,7 +100,8 @@ impl Peer {
         serving.iter().for_each(|id| self.cancel(id));
     }
 
-    /// Like [`Self::close`], but handlers go on: the other end still listens and no longer speaks.
+    /// Like [`Self::close`], but handlers keep running. For when the other end has stopped sending
+    /// but can still receive.
     pub(crate) fn stop_requesting(&self, error: Error) {
         let error = self.0.borrow_mut().closed.get_or_insert(error).clone();
         let sent: Vec<Id> = self.0.borrow().sent.keys().cloned().collect();

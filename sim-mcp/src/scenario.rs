@@ -58,7 +58,8 @@ pub use side::{ApiAnswers, ApiSettings};
 #[doc(hidden)]
 pub use {time::optional_duration, validate::suggestion};
 
-/// Everything that a test is. The default is our own client and server under drawn workloads.
+/// The full description of a test. The default runs the built-in client and server under random
+/// workloads.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Scenario {
@@ -107,7 +108,7 @@ pub struct Scenario {
     pub allow: Vec<String>,
     /// The rules whose warnings are errors. `"warnings"` stands for all.
     pub deny: Vec<String>,
-    /// The known bugs, which must show and are then no failure.
+    /// The known bugs. Each must be found, and does not then fail the sweep.
     pub expect: Vec<Expectation>,
 }
 
@@ -121,9 +122,9 @@ pub enum Calls {
     Listed(Workload),
     /// The client makes its own calls, so it must be a program.
     Own,
-    /// A calm run finds out what there is to test, and the workloads are made from that. For a server
-    /// or a proxy it finds the calls that work. For a client that is a program it finds what that
-    /// sends, and the workloads vary what our server does.
+    /// A run without faults finds out what there is to test, and the workloads are made from that.
+    /// For a server or a proxy it finds the calls that work. For a client program it finds what the
+    /// client sends, and the workloads vary the behaviour of the built-in server.
     Surveyed(Tools),
 }
 
@@ -226,12 +227,13 @@ impl Scenario {
         self.programs().any(|(_, program)| program.is_live())
     }
 
-    /// The role whose program is nearest to the client, or else the server.
+    /// The role under test: that of the user's program nearest to the client, or else the server.
     fn subject(&self) -> Role {
         self.chain().next().map_or(Role::Server, |(role, _)| role)
     }
 
-    /// Whether the proxy at `index`, or past the proxies the server, is reached over stdio.
+    /// Whether the proxy at `index` is reached over stdio. An index past the last proxy means the
+    /// server.
     fn is_stdio(&self, index: usize) -> bool {
         match (self.proxies.get(index), &self.server) {
             (Some(Component::Ours(options)), _) => options.stdio,

@@ -149,9 +149,10 @@ impl Server {
         self
     }
 
-    /// Answers calls of tools that it does not list, with three steps of progress when asked.
-    /// That suits a client that was written for some other server. A call that lacks a required
-    /// argument of a listed tool is answered in the same way, as meant for another of that name.
+    /// Answers calls of tools that it does not list, with three steps of progress when asked. That
+    /// suits a client that was written for some other server. A call of a listed tool that lacks a
+    /// required argument gets the same answer, since it is probably meant for that other server's
+    /// tool of the same name.
     pub fn any_tool(mut self) -> Self {
         let handler = catalog::handler(crate::fixtures::any_tool);
         Rc::make_mut(&mut self.catalog).other_tools = Some(handler);
@@ -181,7 +182,7 @@ impl Server {
         Self { no_stream, ..self }
     }
 
-    /// Sets the way that [`Context::ask`], and so every stock tool, sends its requests.
+    /// Sets which stream carries the requests of [`Context::ask`], and so of every stock tool.
     pub fn routing(self, routing: Routing) -> Self {
         Self { routing, ..self }
     }

@@ -1,4 +1,4 @@
-//! What both ends and the checker know about tasks: calls that outlive their first answer.
+//! What the client, the server and the checker share about MCP tasks.
 
 use serde_json::Value;
 

@@ -74,7 +74,8 @@ pub struct Workload {
     /// Whether a further client then sends what a server must refuse, such as a foreign `Origin`.
     #[serde(skip_serializing_if = "is_default")]
     pub provoke: bool,
-    /// Whether a further client then cancels a call and goes on reading its stream, to see that end.
+    /// Whether an extra client then cancels a call and keeps reading, to check that its stream
+    /// ends.
     #[serde(skip_serializing_if = "is_default", rename = "cancel-and-read")]
     pub cancel_and_read: bool,
     /// The steps of all clients.
@@ -134,8 +135,8 @@ pub struct Step {
     /// Whether the client goes on to its next step without waiting for this call.
     #[serde(default, skip_serializing_if = "is_default")]
     pub overlap: bool,
-    /// The call's timeout, in place of the client's. Running out of one that leaves less than a
-    /// second beyond the call's work is no failure.
+    /// The call's timeout, in place of the client's. If it exceeds the call's expected duration by
+    /// less than a second, timing out is not a failure.
     #[serde(default, with = "duration::optional", skip_serializing_if = "is_default")]
     pub timeout: Option<Duration>,
     /// How long after its start the call is cancelled.
@@ -150,7 +151,7 @@ pub struct Step {
     /// The kind of arguments, for a tool whose arguments a survey makes from its schema.
     #[serde(default, skip_serializing_if = "is_default")]
     pub style: Option<Style>,
-    /// What strikes the first try of each request to an API, while the call is under way.
+    /// The fault that hits the first try of each API request made during the call.
     #[serde(default, skip_serializing_if = "is_default", rename = "api-fault")]
     pub api_fault: Option<ApiFault>,
 }
@@ -251,7 +252,7 @@ pub enum Action {
     },
     /// Subscribes to changes, of which our server then announces some.
     Subscribe,
-    /// Takes in no messages for this long, while the next steps go on.
+    /// Stops reading for this long, while the next steps go on.
     PauseReading(#[serde(with = "duration")] Duration),
     /// Waits this long.
     Idle(#[serde(with = "duration")] Duration),
@@ -269,11 +270,12 @@ pub enum Action {
     /// Two overlapping writes among the harness's examples, and then the reads. The number picks
     /// which, wrapping round. Without a tool that writes it is [`Exercise::Overlaps`].
     Race(usize),
-    /// Waits until every client's earlier calls have returned. So do the next four.
+    /// Waits until every client's earlier calls have returned. `Settle`, `Restart`, `Kill` and
+    /// `KillAfterFileChanges` begin with the same wait.
     Barrier,
     /// Ends the faults, and waits for the server to finish what it was doing.
     Settle,
-    /// Closes the clients, and stops and starts the services in good order.
+    /// Closes the clients, stops the services gracefully, and starts them again.
     Restart,
     /// Kills the services, and starts them again.
     Kill,

@@ -40,15 +40,17 @@ impl Error {
         Error { message: format!("{place}: {}", self.message), ..self }
     }
 
+    /// Redacts `secrets` from the message.
     pub(crate) fn without(self, secrets: &scenario::Secrets) -> Error {
         Error { message: secrets.redact(&self.message), ..self }
     }
 
-    /// Prints the message. Its later lines are indented, so that none can pass for one of ours.
+    /// Prints the message. Later lines are indented, so that quoted program output cannot be
+    /// mistaken for a message of sim-mcp.
     pub(crate) fn report(&self) -> ExitCode {
         let red = AnsiColor::Red.on_default().bold();
         let lines: Vec<_> = self.message.lines().map(printable).collect();
-        // There is nowhere left to say that this failed.
+        // If standard error is closed, the failure cannot be reported.
         let _ = writeln!(anstream::stderr(), "{red}error:{red:#} {}", lines.join("\n  "));
         ExitCode::from(self.status)
     }

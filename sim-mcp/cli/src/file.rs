@@ -6,9 +6,9 @@ use std::path::Path;
 
 use crate::error::Error;
 
-/// The most mebibytes of a file that a person writes.
+/// The size limit, in MiB, of a file that a person writes.
 pub(crate) const SMALL: u64 = 1;
-/// The most mebibytes of a file that a sweep wrote.
+/// The size limit, in MiB, of a file that a sweep wrote.
 pub(crate) const LARGE: u64 = 64;
 
 /// The text of a UTF-8 file of at most `mebibytes`, without its byte-order mark.

@@ -69,7 +69,7 @@ impl Interruption {
 }
 
 impl Drop for Interruption {
-    /// With no sweep to end, a signal ends the process again.
+    /// Once the sweep is over, a signal ends the process at once.
     fn drop(&mut self) {
         self.is_overdue.store(true, Ordering::SeqCst);
     }

@@ -79,7 +79,7 @@ impl Output {
             _ if summary.interrupted => status::INTERRUPTED.into(),
             Verdict::Passed => trouble,
             Verdict::Unsupported => status::UNSUPPORTED.into(),
-            // As when no tool can be called at all: the command line needs more.
+            // Nothing failed, but something went untested that needs another flag, such as `--api`.
             _ if summary.failures.is_empty()
                 && summary.seeds > 0
                 && !summary.untested.is_empty() =>

@@ -44,7 +44,7 @@ impl Reporter {
         thread::spawn(move || {
             while stopped.recv_timeout(TICK) == Err(RecvTimeoutError::Timeout) {
                 let lines = lock(&shared).lines_due(started.elapsed(), ticked.is_hidden());
-                // There is nowhere left to say that this failed.
+                // If standard error is closed, the failure cannot be reported.
                 let print = |line| drop(ticked.suspend(|| writeln!(io::stderr(), "sim: {line}")));
                 lines.iter().for_each(print);
                 ticked.tick();
@@ -53,7 +53,7 @@ impl Reporter {
         Reporter { bar, state, _stop_ticking: stop_ticking }
     }
 
-    /// `sweep`, reporting here.
+    /// Returns `sweep` with callbacks that send its progress and failures to this reporter.
     pub(crate) fn watch(&self, sweep: Sweep) -> Sweep {
         let (bar, state, found) = (self.bar.clone(), self.state.clone(), self.state.clone());
         let sweep = sweep.on_progress(move |progress| {
@@ -137,7 +137,7 @@ mod tests {
     fn a_long_sweep_announces_findings_and_without_a_terminal_its_progress() {
         let reporter = Reporter::start();
         let sweep = reporter.watch(Sweep::new().seeds(0..2));
-        // The test is the ticker, and tells the time itself.
+        // Silence the ticker thread: the test calls `lines_due` itself, with made-up times.
         let (shared, seconds) = (reporter.state.clone(), Duration::from_secs);
         reporter.finish();
         assert_eq!(sweep.run(|| async { Finding::error("lost", "a\nb").report() }).failed, 2);

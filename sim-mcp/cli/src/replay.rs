@@ -69,7 +69,7 @@ pub(crate) fn quote(word: impl AsRef<OsStr>) -> String {
     }
 }
 
-/// Has `printf` make the bytes, since not every `sh` knows `$'...'`.
+/// Quotes unprintable bytes as a `$(printf ...)` substitution, since not every `sh` knows `$'...'`.
 fn spell(bytes: &[u8]) -> String {
     let escape = |(index, &byte): (usize, &u8)| match byte {
         b'\n' => r"\n".to_owned(),
@@ -78,7 +78,7 @@ fn spell(bytes: &[u8]) -> String {
         _ => format!("\\{byte:03o}"),
     };
     let format: String = bytes.iter().enumerate().map(escape).collect();
-    // A substitution loses its last newlines. The third character of `IFS` is one.
+    // Command substitution strips trailing newlines, so add them back. `${IFS#??}` is a newline.
     let newlines = bytes.iter().rev().take_while(|byte| **byte == b'\n').count();
     format!("\"$(printf '{format}'){}\"", "${IFS#??}".repeat(newlines))
 }

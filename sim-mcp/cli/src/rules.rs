@@ -105,7 +105,7 @@ pub(crate) fn deniable(id: &str) -> Result<String, String> {
     if id == ALL_WARNINGS { Ok(id.to_owned()) } else { adjustable(id) }
 }
 
-/// Accepts the expectation of a bug that could show.
+/// Parses an expected bug, and checks that its rule exists and can be expected.
 pub(crate) fn expectation(text: &str) -> Result<Expectation, String> {
     let expectation = text.parse::<Expectation>().map_err(|error| error.to_string())?;
     match find(expectation.rule())? {
@@ -175,7 +175,7 @@ pub(crate) fn reference() -> String {
     head.to_owned() + &String::from_iter(entries().map(row))
 }
 
-/// `text` wrapped beside `head`.
+/// `head` followed by `text`, which is wrapped to `width` with a hanging indent.
 fn row(head: &str, text: &str, width: usize) -> String {
     let (mut row, mut used) = (head.to_owned(), 0);
     for word in text.split(' ') {

@@ -28,7 +28,8 @@ use source::Source;
 
 const FORMAT: i64 = 1;
 
-/// The top level of a file. The ignored keys are read elsewhere, each by what it holds.
+/// The top level of a scenario file. The `IgnoredAny` keys are read separately, because their types
+/// depend on their contents.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 struct Settings {
@@ -146,7 +147,8 @@ impl<'a> ScenarioFile<'a> {
     }
 }
 
-/// Reads the table at `place`. With a command, the keys in `foreign` belong to other roles.
+/// Reads the table at `place`: a program if it has `command`, or else the options of a built-in
+/// part. `foreign` lists the keys of a program that this role must not have.
 fn part<Options: Default + DeserializeOwned>(
     source: &Source,
     place: &str,

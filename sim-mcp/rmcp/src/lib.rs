@@ -34,8 +34,8 @@ use sim_tokio::Tokio;
 use tokio::sync::{RwLock, watch};
 use tokio::time::{Instant, sleep_until, timeout, timeout_at};
 
-/// The limit on connecting, and on a request beyond the time that its work takes, unless the
-/// workload sets one. rmcp itself has none.
+/// The timeout for connecting, and for each request on top of its expected duration, unless the
+/// workload sets one. rmcp itself has no timeout.
 const TIMEOUT: Duration = Duration::from_secs(60);
 /// The wait before asking again, when the server has no result yet and no question either.
 const POLL_INTERVAL: Duration = Duration::from_millis(50);
@@ -58,7 +58,7 @@ pub fn program<S: Service<RoleClient>>(
 /// A connected rmcp client, as a [`Driver`]. Its handler answers the server's questions.
 pub struct Client<S: Service<RoleClient>> {
     peer: Peer<RoleClient>,
-    /// It is read while the handler answers a question, and taken to close the client.
+    /// Read-locked while the handler answers a question, and taken to close the client.
     service: RwLock<Option<RunningService<RoleClient, S>>>,
     is_closing: watch::Sender<bool>,
 }
@@ -148,7 +148,8 @@ impl<S: Service<RoleClient>> Client<S> {
 }
 
 impl<S: Service<RoleClient>> Driver for Client<S> {
-    /// rmcp's `call_tool` would make the rounds itself, but can be neither timed nor cancelled.
+    /// Runs the rounds of a multi round-trip request here, because rmcp's `call_tool` can be
+    /// neither timed out nor cancelled.
     async fn request(&self, request: DriverRequest) -> Result<Value, Error> {
         let DriverRequest { method, params, timeout, takes, mut cancelled, .. } = request;
         let deadline = Instant::now() + timeout.unwrap_or(takes + TIMEOUT);

@@ -1,4 +1,4 @@
-//! What the client says when the server asks.
+//! The client's answers to the server's sampling, elicitation, roots and ping requests.
 
 use serde_json::{Value, json};
 
@@ -8,7 +8,7 @@ use crate::arguments::{Arguments, Style, Tag};
 use crate::message::RpcError;
 
 impl Builder {
-    /// The capabilities to declare, less those that `revision` does not have.
+    /// The capabilities to declare, without those that `revision` does not define.
     pub(super) fn capabilities_in(&self, revision: Revision) -> Value {
         let mut capabilities = self.capabilities.clone();
         if let Some(members) = capabilities.as_object_mut()
@@ -19,7 +19,7 @@ impl Builder {
         capabilities
     }
 
-    /// Answers a request of the server, or one of the inputs that a result asks for.
+    /// Answers a request from the server, or one of the `inputRequests` of a result.
     pub(crate) async fn answer(&self, method: &str, params: Value) -> Result<Value, RpcError> {
         if let Some(handler) = self.handlers.get(method) {
             return handler(params).await;

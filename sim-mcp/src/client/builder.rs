@@ -130,7 +130,7 @@ impl Builder {
         self
     }
 
-    /// How long the client's habits keep it from reading, which any call may have to wait out.
+    /// How long the client's habits pause its reading. Any call may be delayed by that long.
     pub(crate) fn reader_pause(&self) -> Duration {
         self.habits.reader_pause()
     }
@@ -151,7 +151,7 @@ impl Builder {
         self
     }
 
-    /// Hears every notification other than progress and cancellation, as it arrives.
+    /// Calls `listener` with every notification other than progress and cancellation.
     pub fn on_notification(mut self, listener: impl Fn(Notification) + 'static) -> Self {
         self.on_notification = Some(Rc::new(listener));
         self
@@ -173,7 +173,7 @@ impl Builder {
         if self.habits.accepts_gzip {
             settings = settings.header("accept-encoding", "gzip");
         }
-        // Boxed, or the handshake would swell the future of every caller.
+        // Boxed, so that the large handshake future is not inlined into every caller's future.
         Client::open(Rc::new(settings), endpoint.into()).boxed_local()
     }
 }

@@ -67,7 +67,7 @@ impl Call {
         self
     }
 
-    /// Asks for progress, and hears the parameters of each notification.
+    /// Asks for progress, and calls `listener` with the parameters of each notification.
     pub fn on_progress(mut self, listener: impl FnMut(Value) + 'static) -> Self {
         self.on_progress = Some(Rc::new(RefCell::new(listener)));
         self
@@ -108,7 +108,7 @@ impl IntoFuture for Call {
     }
 }
 
-/// The requests that one deadline covers.
+/// Sends the requests of one call, including rounds, pages and retries, under one deadline.
 pub(super) struct Attempt<'a> {
     pub(super) state: &'a Rc<State>,
     pub(super) deadline: Deadline,
@@ -132,7 +132,8 @@ impl<'a> Attempt<'a> {
             return self.request(method, &params).await;
         }
         match self.rounds(method, params.clone()).await {
-            // The tool mirrors arguments that we did not know of. It has not run.
+            // The tool wants arguments copied into `Mcp-Param-*` headers, and has not run. Listing
+            // the tools teaches the link which arguments those are.
             Err(Error::Rpc(error))
                 if error.code == RpcError::HEADER_MISMATCH && method == "tools/call" =>
             {
@@ -152,7 +153,7 @@ impl<'a> Attempt<'a> {
                 None | Some("complete") => return Ok(result),
                 Some("input_required") => {}
                 Some("task") if self.is_task => return Ok(result),
-                // An extension may define more kinds, and whoever declared it knows them.
+                // An extension may define more result types, which the caller must then handle.
                 Some(_) if self.state.settings.capabilities.get("extensions").is_some() => {
                     return Ok(result);
                 }
@@ -181,7 +182,8 @@ impl<'a> Attempt<'a> {
         Ok(Some(Map::from_iter(try_join_all(answers).await?).into()))
     }
 
-    /// One request, repeated only where the protocol asks for that.
+    /// Sends one request. It is sent again if the session has expired, or if the HTTP connection of
+    /// a stateless request breaks.
     pub(super) async fn request(&self, method: &str, params: &Value) -> Result<Value, Error> {
         let mut outcome = self.send(method, params).await;
         if outcome == Err(Error::SessionExpired) {

@@ -60,7 +60,7 @@ pub enum Error {
     /// The server lacks the revision or the capability that was asked for.
     #[error("the server does not support {0}")]
     Unsupported(String),
-    /// No token could be had.
+    /// No access token could be obtained.
     #[error("authorization failed: {0}")]
     Authorization(String),
     /// A URL, a header or a combination of options is unusable.

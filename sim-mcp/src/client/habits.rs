@@ -52,7 +52,7 @@ pub struct Habits {
     pub task_wait: super::TaskWait,
 }
 
-/// Where in the handshake a client pings. The handshake goes on whatever becomes of the ping.
+/// When during the handshake a client pings. The handshake continues even if the ping fails.
 ///
 /// Streamable HTTP has no session to ping until `initialize` is answered, so there each of these
 /// acts as `BeforeInitialized`.
@@ -98,7 +98,7 @@ pub enum Ids {
     /// Integers that count on from those of the handshake.
     #[default]
     Counting,
-    /// 0, which some programs take for no id, and then as `Counting`.
+    /// 0, which some programs mistake for a missing id, and then as `Counting`.
     FromZero,
     /// -1, -2 and so on.
     Negative,
@@ -170,7 +170,7 @@ impl Habits {
 }
 
 impl Ids {
-    /// The id at `index`, or `None` from where the client counts as usual.
+    /// The id of the request at `index`, or `None` once the client goes back to counting.
     pub(super) fn nth(self, index: i64) -> Option<Id> {
         Some(match (self, index) {
             (Self::Counting, _) | (Self::FromZero, 1..) => return None,

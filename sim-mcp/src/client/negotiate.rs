@@ -18,7 +18,7 @@ use crate::{Revision, Transport, peer};
 
 const NEWEST_HANDSHAKE: Revision = Revision::V2025_11_25;
 const NEWEST: Revision = Revision::V2026_07_28;
-/// Over stdio a server of the handshake era may ignore the probe.
+/// How long to wait for `server/discover` over stdio, where an older server may never answer it.
 const PROBE_TIMEOUT: Duration = Duration::from_secs(10);
 /// The longest that the handshake waits for the answer to a ping.
 const PING_WAIT: Duration = crate::check::GRACE.saturating_add(Duration::from_secs(1));
@@ -95,7 +95,7 @@ impl Negotiation<'_> {
         self.deadline.bound(Session::open(self.settings, self.endpoint, transport)).await?
     }
 
-    /// Tries the stateless era, and falls back if the server shows no sign of knowing it.
+    /// Tries `server/discover`, and falls back to `initialize` if the server is not stateless.
     async fn probe(&self, session: Rc<Session>) -> Result<Agreement, Error> {
         let patience =
             self.settings.timeout.map_or(PROBE_TIMEOUT, |all| PROBE_TIMEOUT.min(all / 2));
@@ -110,7 +110,7 @@ impl Negotiation<'_> {
                 let offered = offers(refusal).filter(|revision| !revision.is_stateless()).max();
                 self.shake_hands(&session, offered.ok_or(error)?).await
             }
-            // These are about who asks and when, and another protocol would fare no better.
+            // Authorization, timeout and rate-limit errors would hit `initialize` too.
             Error::Status { status: 401 | 403 | 407 | 408 | 429, .. } => Err(error),
             // An older server may fail on a method that it does not know. From 502 on, it is a
             // gateway that could not reach the server.
@@ -162,7 +162,7 @@ impl Negotiation<'_> {
         let (session, server) = match self.initialize(session, offer).await {
             Err(refusal @ Error::Status { status: 400 | 404 | 405, .. }) if may_fall_back => {
                 let session = match self.open(Transport::HttpSse).await {
-                    // No such server either, so the first answer is the one that tells why.
+                    // It is not an HTTP+SSE server either, so report the first error.
                     Err(Error::Status { .. } | Error::Protocol(_)) => return Err(refusal),
                     session => session?,
                 };
@@ -227,7 +227,7 @@ fn is_stateless_error(error: &RpcError) -> bool {
     (RpcError::UNSUPPORTED_VERSION..=RpcError::HEADER_MISMATCH).contains(&error.code)
 }
 
-/// The known revisions that a refusal of ours names instead.
+/// The known revisions that an "unsupported version" error lists as supported.
 fn offers(error: &RpcError) -> impl Iterator<Item = Revision> {
     let data = error.data.iter().filter(|_| error.code == RpcError::UNSUPPORTED_VERSION);
     data.flat_map(|data| revisions(&data["supported"]))

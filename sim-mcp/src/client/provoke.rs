@@ -1,4 +1,4 @@
-//! Gives a server the occasion to break each rule that ordinary calls never put to the test.
+//! Sends invalid and unusual requests, to test the server rules that ordinary calls never reach.
 //!
 //! Nothing is judged here: the checker reads the answers from the wire. All of it happens in one
 //! session or process of its own, so other clients are not disturbed.
@@ -29,7 +29,7 @@ use crate::{Revision, Transport};
 
 /// A name under `.invalid` belongs to nobody, so no server can have allowed it on purpose.
 const FOREIGN_ORIGIN: &str = "http://sim-mcp.invalid";
-/// Longer than a rule's bound by this much, a wait shows the breach.
+/// How much longer than a rule's time limit to wait, so that the checker sees a violation.
 const MARGIN: Duration = Duration::from_secs(1);
 /// Long enough for a server to have acted on what it has confirmed.
 const SETTLING: Duration = Duration::from_millis(20);
@@ -57,8 +57,9 @@ pub(crate) async fn provoke(
     Ok(())
 }
 
-/// Cancels `call` and waits for the server to end its stream, which our client would not. It is
-/// apart from [`provoke`], so that no refusal that is missing hides a stream that stays open.
+/// Cancels `call` and keeps reading until the server ends its stream, which our client normally
+/// does not do. This is separate from [`provoke`] so that a finding there cannot hide a stream that
+/// stays open.
 pub(crate) async fn read_after_cancel(
     builder: Builder,
     endpoint: Endpoint,
@@ -75,7 +76,7 @@ pub(crate) async fn read_after_cancel(
     client.close().await
 }
 
-/// Goes away in the middle of a request's body, as a client does that is killed.
+/// Disconnects in the middle of a request's body, like a client that is killed.
 pub(crate) async fn abandon_upload(url: &http::Uri) -> std::io::Result<()> {
     let address = format!("{}:{}", url.host().unwrap_or_default(), url.port_u16().unwrap_or(80));
     let mut stream = sim_net::TcpStream::connect(address.clone()).await?;
@@ -125,7 +126,7 @@ impl Provoker {
         self.client.list_tools().await.unwrap_or_default()
     }
 
-    /// Calls the tool while only the gravest logs are wanted. Returns how long a success took.
+    /// Calls the tool with the log level set to `emergency`. Returns how long a success took.
     async fn call_with_log_level(&self, call: &Value) -> Option<Duration> {
         if self.client.set_log_level("emergency").await.is_ok() {
             sleep(SETTLING).await;
@@ -155,7 +156,8 @@ impl Provoker {
         }
     }
 
-    /// To the server, the cancel looks like one that crossed the response.
+    /// Cancels a ping that has been answered. To the server, this looks like a cancel that was sent
+    /// before the response arrived.
     async fn ping_and_cancel_late(&self) {
         let pending = self.session.start("ping", Value::Null, peer::Options::default());
         let cancel = Message::notification(CANCELLED, json!({"requestId": pending.id()}));

@@ -68,7 +68,7 @@ impl Session {
 
     fn route(&self) -> Rc<dyn Route> {
         let link = self.link();
-        // Only a refusal that is known at once matters here. A later one comes as an event.
+        // Only an immediate failure is returned here. A later one arrives as an `Event`.
         Rc::new(move |message| match link.clone().send(message).now_or_never() {
             Some(Err(error)) => Err(peer::Error::from(error)),
             _ => Ok(()),
@@ -112,7 +112,7 @@ impl Session {
         }
     }
 
-    /// Adds what every message of the stateless era carries.
+    /// Adds the `_meta` fields that every message of the stateless era carries.
     pub(super) fn stamp(&self, revision: Revision, params: &mut Value) {
         if revision.is_stateless() {
             meta::set(params, meta::VERSION, revision.as_str());
@@ -121,8 +121,8 @@ impl Session {
         }
     }
 
-    /// Switches to the ids of the client's habits. An odd id matters most on a call, which can be
-    /// cancelled, so the handshake must not use it up.
+    /// Switches to the request ids that the client's habits choose. This follows the handshake, so
+    /// that the unusual ids go to calls, which can be cancelled.
     pub(super) fn adopt_habitual_ids(&self) {
         let ids = self.settings.habits.ids;
         if self.settings.ids.is_empty() {
@@ -141,7 +141,8 @@ impl Session {
         self.peer.request(self.route(), method, params, options)
     }
 
-    /// Waits for an outcome. A request whose stream is down when time runs out fails for that.
+    /// Waits for a request's result. If time runs out while its stream is broken, the error is the
+    /// cause of the break and not a timeout.
     pub(super) async fn finish(
         &self,
         mut pending: Pending,

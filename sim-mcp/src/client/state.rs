@@ -1,4 +1,4 @@
-//! What the handles of one client share, across the sessions that it goes through.
+//! The state that all clones of a client share. It outlives any one session.
 
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
@@ -23,7 +23,7 @@ pub(super) struct State {
     /// The replacement of a lost session, which all callers wait for together.
     renewal: RefCell<Option<Shared<Receipt>>>,
     pub(super) log_level: RefCell<Option<String>>,
-    /// In the stateless era each has a task that listens.
+    /// In the stateless era, each subscription has a task that runs `subscriptions/listen`.
     pub(super) subscriptions: RefCell<BTreeMap<Topic, Option<AbortOnDrop<()>>>>,
     has_called_a_tool: Cell<bool>,
     closed: Flag,
@@ -59,7 +59,7 @@ impl State {
         self.closed.unless(work).await.unwrap_or(Err(Error::Closed))
     }
 
-    /// Does what the client's habits ask for once a tool call is on its way.
+    /// Pings or pauses reading just after a tool call is sent, if the client's habits ask for that.
     pub(super) fn follow_tool_call(&self, agreement: &Agreement) {
         let habits = &self.settings.habits;
         if habits.pings_during_calls && !agreement.revision.is_stateless() {
@@ -83,7 +83,8 @@ impl State {
         Ok(self.current.borrow().clone())
     }
 
-    /// A task of its own, so that a caller that gives up does not waste the others' handshake.
+    /// Replaces the lost session. This runs in its own task, so that one caller's timeout does not
+    /// abort the handshake that other callers are waiting for.
     fn renew(self: &Rc<Self>) -> Shared<Receipt> {
         let state = self.clone();
         let task = self.node.spawn(async move {
@@ -112,7 +113,7 @@ impl State {
         Ok(agreement)
     }
 
-    /// Tells a new session what the last one knew.
+    /// Restores the log level and the subscriptions in a new session.
     async fn restore(&self, agreement: &Agreement, deadline: Deadline) -> Result<(), Error> {
         let mut requests = Vec::new();
         if let Some(level) = &*self.log_level.borrow() {
@@ -125,7 +126,7 @@ impl State {
         }
         for (method, params) in requests {
             match agreement.session.request(method, params, deadline).await {
-                // A resource that has gone meanwhile must not cost the session.
+                // Keep the session even if, say, a subscribed resource no longer exists.
                 Ok(_) | Err(Error::Rpc(_)) => {}
                 Err(error) => return Err(error),
             }

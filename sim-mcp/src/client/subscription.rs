@@ -1,4 +1,4 @@
-//! Asking to be told of changes and logs, in the way of either era.
+//! Subscriptions and log levels, in both the handshake era and the stateless era.
 
 use std::rc::Rc;
 
@@ -109,7 +109,7 @@ impl State {
                 return;
             }
             let is_final = match outcome {
-                // A bridge reports the loss of its backend so.
+                // A bridge reports the loss of its backend as an internal error, so retry that.
                 Err(Error::Rpc(error)) => error.code != RpcError::INTERNAL_ERROR,
                 outcome => outcome.is_ok(),
             };

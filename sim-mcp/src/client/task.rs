@@ -39,10 +39,10 @@ impl TaskWait {
     }
 }
 
-/// A task that is being followed. Dropping it before its end cancels it.
+/// An MCP task whose result the client awaits. Dropping this before the task ends cancels the task.
 struct Followed {
     state: Rc<State>,
-    /// A task may belong to its session, so it is not looked for in another.
+    /// The session that created the task. The server may not know the task in any other session.
     agreement: Agreement,
     id: Value,
     interval: Duration,
@@ -95,7 +95,7 @@ impl Followed {
         }
     }
 
-    /// The task, once it is no longer simply at work.
+    /// Polls `tasks/get` until the status is not `working`, and returns that result.
     async fn poll(&self, attempt: &Attempt<'_>) -> Result<Value, Error> {
         loop {
             let about = self.ask(attempt, "tasks/get", json!({})).await?;

@@ -1,4 +1,4 @@
-//! Ways to bound a wait.
+//! Deadlines, back-off and one-shot flags.
 
 use std::cell::Cell;
 use std::pin::pin;
@@ -14,7 +14,7 @@ use super::Error;
 const FIRST_DELAY: Duration = Duration::from_millis(100);
 const LONGEST_DELAY: Duration = Duration::from_secs(30);
 const MOMENT: Duration = Duration::from_micros(1);
-/// On a real clock no sleep is punctual, so the wait for one is bounded.
+/// The most sleeps in [`catch_up`]. On a real clock every sleep ends late, so it needs a limit.
 const MOMENTS: usize = 4;
 
 /// How long to wait before trying again after `setbacks` earlier retries.
@@ -52,8 +52,9 @@ impl Deadline {
     }
 }
 
-/// Lets the node work off its input. After a stall, a due timer would otherwise beat a response or
-/// a read error that arrived long before. A punctual sleep shows that the node has been idle.
+/// Lets the node process pending input before a timeout fires. After a stall, a due timer would
+/// otherwise beat a response or a read error that arrived long before. A sleep that ends on time
+/// shows that the node has nothing left to process.
 async fn catch_up() {
     for _ in 0..MOMENTS {
         let started = Instant::now();

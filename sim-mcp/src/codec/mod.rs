@@ -1,8 +1,8 @@
 //! The two framings of MCP messages: lines on stdio, and server-sent events on HTTP.
 //!
-//! Both decoders are pulled. `decode(&mut input)` advances `input` just past the item that it
-//! returns, so the caller sees where each item ends. It returns `None` only once it has taken all
-//! of `input`. Every byte is scanned once, however the stream is divided.
+//! In both decoders, `decode(&mut input)` advances `input` just past the item that it returns, so
+//! the caller sees where each item ends. It returns `None` only once it has consumed all of
+//! `input`. Every byte is scanned once, however the stream is divided.
 
 pub(crate) mod gzip;
 pub(crate) mod line;

@@ -137,8 +137,8 @@ impl Decoder {
         !self.line.is_empty() || self.event != Event::default()
     }
 
-    /// At the end of a stream, the `retry` of a block that has no end. It holds from its own line,
-    /// although the rest of the block is lost.
+    /// At the end of a stream, the `retry` field of an unfinished event. SSE applies `retry` as
+    /// soon as its line is read, although the rest of the event is discarded.
     pub(crate) fn take_last_retry(&mut self) -> Option<Event> {
         Some(Event { retry: Some(self.event.retry.take()?), ..Event::default() })
     }

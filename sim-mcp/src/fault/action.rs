@@ -6,8 +6,8 @@ use serde::{Deserialize, Deserializer};
 
 use super::When;
 
-/// What a [`ScriptedFault`](super::ScriptedFault) does. Whatever holds a message up holds up the bytes behind it on
-/// the same connection too, as on a real network.
+/// What a [`ScriptedFault`](super::ScriptedFault) does to a message. Delaying a message also delays
+/// the bytes behind it on the same connection, as on a real network.
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(rename_all = "kebab-case", deny_unknown_fields)]
 #[non_exhaustive]
@@ -28,7 +28,7 @@ pub enum FaultAction {
     Close(Place),
     /// The receiver takes nothing from here on for this long, so that the sender's buffer fills.
     StopReading(#[serde(deserialize_with = "duration")] Duration),
-    /// A node stalls as it arrives.
+    /// A node stalls when the message arrives.
     Stall {
         /// The node's name.
         node: String,
@@ -36,7 +36,7 @@ pub enum FaultAction {
         #[serde(deserialize_with = "duration")]
         duration: Duration,
     },
-    /// A node crashes as it arrives. A child process is killed.
+    /// A node crashes when the message arrives. A child process is killed.
     Crash {
         /// The node's name.
         node: String,
@@ -74,7 +74,8 @@ impl FaultAction {
         node.into_iter().chain(until.into_iter().flat_map(When::nodes))
     }
 
-    /// Whether it acts on the end of a message, which for a long one is in a later write.
+    /// Whether the action applies at the end of the message. A long message takes several writes,
+    /// so its end is not in the write that matched.
     pub(super) fn acts_last(&self) -> bool {
         use FaultAction::{Close, Crash, Cut, EndSession, Merge, Stall};
         matches!(

@@ -1,4 +1,4 @@
-//! Follows the decoded traffic, counts what fits, and turns actions into the network's verdicts.
+//! Matches decoded traffic against a `When`, and tells the network how to treat each picked write.
 
 use std::cell::Cell;
 use std::rc::Rc;
@@ -9,10 +9,10 @@ use sim_net::tap::{self, Channel, Treatment};
 use super::{FaultAction, Gate, When, session};
 use crate::wire::{Recorder, Sight, Watcher};
 
-/// What to do once a piece has arrived.
+/// Runs once the picked bytes have reached their receiver.
 pub(super) type Sequel = Box<dyn FnOnce()>;
 
-/// What happens to a picked piece.
+/// What happens to the picked bytes.
 enum Effect {
     Now(Treatment),
     OnArrival(Sequel),
@@ -26,7 +26,8 @@ struct Aim<F> {
     seen: usize,
     /// The channels and senders on which a picked message is still being written.
     unfinished: Vec<(u64, Node)>,
-    /// By channel, sender and the offset that must arrive.
+    /// The callbacks that wait for delivery, each with its channel, its sender and the stream
+    /// offset that must have arrived.
     awaited: Vec<((u64, Node), u64, Sequel)>,
 }
 
@@ -64,7 +65,7 @@ impl<F: FnMut(&Sight<'_>) -> Effect> Watcher for Aim<F> {
             .awaited
             .extract_if(.., |(flow, end, _)| *flow == (channel.id, sender) && *end <= offset);
         for (_, _, sequel) in arrived {
-            // Not from within the network, which is in the middle of a delivery.
+            // Deferred, because the network is in the middle of a delivery.
             ext::call_at(sim_core::time::Instant::now(), sequel);
         }
     }

@@ -1,4 +1,4 @@
-//! A place for a handler or a deadline to wait.
+//! A one-shot signal that a test or a handler can wait for.
 
 use std::pin::Pin;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -32,7 +32,7 @@ impl Gate {
         Gate::default()
     }
 
-    /// Lets all that wait at it go on, now and later.
+    /// Opens the gate, which wakes all current waiters and lets later ones pass.
     pub fn open(&self) {
         let waiting =
             std::mem::replace(&mut *self.state(), State { open: true, waiting: Vec::new() })

@@ -71,8 +71,9 @@ impl ScriptedFault {
         }
     }
 
-    /// Arms it for the rest of the run. It sees the connections made after the run's first fault,
-    /// checker or transcript. If it never strikes, the run gets the warning `fault-unused`.
+    /// Activates the fault for the rest of the run. It sees only connections made after the run's
+    /// first fault, checker or transcript was set up. If no message matches, the run gets the
+    /// warning `fault-unused`.
     pub fn inject(self) {
         aim::strike(self.when, self.action);
     }

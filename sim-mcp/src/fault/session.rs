@@ -10,7 +10,7 @@ use sim_net::tap::{self, ChannelKind};
 use super::aim::Sequel;
 use crate::wire::{INJECTED_HEADER, Recorder, Sight, Transport};
 
-/// What ends the session of `sight`, once that has arrived.
+/// Returns a callback that ends the session to which the message in `sight` belongs.
 pub(super) fn end(sight: &Sight<'_>) -> Sequel {
     let channel = sight.channel;
     let (ChannelKind::Tcp { port, .. }, Some(ask)) = (channel.kind, sight.http) else {
@@ -43,7 +43,7 @@ pub(super) fn end(sight: &Sight<'_>) -> Sequel {
     })
 }
 
-/// The request comes from the server's own host, which reaches it on any address.
+/// Sends `request` from the server's own host, so that a server bound to loopback gets it too.
 fn send(server: Node, port: u16, request: String) {
     let name = format!("fault-{}", server.name());
     let node = Node::find(&name).unwrap_or_else(|| Node::new(&name));

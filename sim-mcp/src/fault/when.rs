@@ -8,8 +8,8 @@ use serde::Deserialize;
 use super::{Gate, aim};
 use crate::wire::{Kind, Label, Sight};
 
-/// Picks messages or HTTP heads. Unless told [`nth`](Self::nth) or [`every`](Self::every), it picks
-/// the first that fits. A batch goes by its first message.
+/// Picks messages or HTTP heads. Without [`nth`](Self::nth) or [`every`](Self::every), it picks the
+/// first match. A batch is matched by its first message.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 #[must_use]
@@ -50,7 +50,7 @@ impl When {
         When { http: Some(method.into()), ..When::default() }
     }
 
-    /// Picks this part of what answers it instead.
+    /// Picks this part of the exchange, such as the response, in place of the request.
     pub fn part(self, part: Part) -> When {
         When { part, ..self }
     }
@@ -80,7 +80,8 @@ impl When {
         When { every: true, ..self }
     }
 
-    /// A gate that opens when the picked part has reached its receiver. It counts from now.
+    /// A gate that opens when the picked part has reached its receiver. Occurrences are counted
+    /// from this call.
     pub fn arrived(self) -> Gate {
         let gate = Gate::new();
         aim::open_on_arrival(self, gate.clone());

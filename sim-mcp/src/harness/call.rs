@@ -1,4 +1,4 @@
-//! One call of a workload: made, perhaps cancelled, and noted for the checker.
+//! Makes one call of a workload, cancels it if asked, and records the outcome for the checker.
 
 use std::pin::pin;
 use std::time::Duration;
@@ -17,16 +17,18 @@ use crate::check::{NotedCall, Purpose, Reliability, find_nonce, first_text};
 use crate::wire::now;
 use crate::workload::{Action, Step};
 
-/// The client cancels a call.
+/// The seeded choice to cancel a call.
 static CANCEL: choice::Kind = choice::Kind::fault("cancel");
 
 /// When the seed may cancel, in microseconds from a call's start: before it is sent, once it has
 /// crossed a pipe, once it has crossed a socket, and then at each order of magnitude.
 const MOMENTS: [u64; 9] = [0, 30, 600, 2_000, 15_000, 100_000, 1_500_000, 15_000_000, 150_000_000];
-/// A timeout with less than this to spare is meant to run out.
+/// A step whose timeout exceeds the call's expected duration by less than this is meant to time
+/// out.
 const SPARE: Duration = Duration::from_secs(1);
 
-/// Long enough to see whether a request to an API has any of the usual timeouts.
+/// The least time allowed for a call in a run with APIs. It outlasts the usual HTTP client
+/// timeouts, so that a server which has one gets to answer.
 const API_WAIT: Duration = Duration::from_secs(630);
 
 /// A call that is ready to be made.
@@ -34,7 +36,7 @@ pub(super) struct Attempt {
     pub step: Step,
     pub call: TaggedCall,
     pub purpose: Purpose,
-    /// Whether faults from before its connection are no excuse.
+    /// Whether the checker must not excuse a failure by faults from before the call's connection.
     pub is_afresh: bool,
 }
 
@@ -101,6 +103,7 @@ impl Attempt {
         (result, works)
     }
 
+    /// Records the outcome for the checker, and returns whether it shows that the server works.
     fn note(
         &self,
         mut noted: NotedCall,
@@ -132,6 +135,8 @@ impl Attempt {
         }
     }
 
+    /// Finishes when the call is to be cancelled: at the step's time, at a time that the seed picks
+    /// if `by_seed`, or never.
     async fn moment_to_cancel(&self, by_seed: bool, name: &str) {
         if let Some(after) = self.step.cancel {
             return sleep(after).await;
@@ -147,7 +152,8 @@ impl Attempt {
     }
 }
 
-/// Unlike a sleep, this is no timer of the program's, at which faults would be aimed.
+/// Waits until `moment` on a simulator timer. A normal sleep would count as one of the program's
+/// timers, and faults would be aimed at it.
 async fn reach(moment: Instant) {
     struct Timer(ext::TimerId);
     impl Drop for Timer {

@@ -18,7 +18,7 @@ use crate::{Revision, Transport};
 const SERVER_PORT: u16 = 8000;
 /// Our proxies count up from here, away from the ports of programs whose host they may share.
 const PROXY_PORT: u16 = 7400;
-/// In place of [`SERVER_PORT`], which is a favourite of the programs whose host it then shares.
+/// Replaces [`SERVER_PORT`] when our server shares a host with user programs, which often use 8000.
 const LOCAL_SERVER_PORT: u16 = 7300;
 const TIME_TO_STOP: Duration = Duration::from_secs(30);
 /// What workloads subscribe to.
@@ -27,6 +27,7 @@ pub(super) const RESOURCE: &str = "sim-mcp://workload";
 /// A harness whose services are running.
 pub(super) struct Stage {
     pub harness: Harness,
+    /// The outermost service so far, which the next proxy or the clients connect to.
     pub front: Upstream,
     pub watch: Watch,
     pub journal: Journal,
@@ -37,7 +38,7 @@ pub(super) struct Stage {
 struct Listener {
     node: Node,
     address: String,
-    /// Its process, unless it is a part of ours.
+    /// The service's process, or `None` for the built-in server or proxy.
     child: Option<Child>,
 }
 
@@ -70,7 +71,7 @@ impl Stage {
         stage
     }
 
-    /// Puts `copies` of a service in front.
+    /// Starts `copies` of a service in front of the existing ones, and makes it the new `front`.
     async fn add(&mut self, service: Service, role: Role, copies: usize) {
         let name = service.name.unwrap_or_else(|| role.to_string());
         let mut front = Upstream { name, urls: Vec::new(), ..self.front.clone() };
@@ -160,7 +161,8 @@ impl Stage {
 
     async fn wait_for(&self, Listener { node, address, .. }: &Listener) -> Result<(), String> {
         let limit = self.harness.ready_timeout.unwrap_or(READY_TIMEOUT);
-        // On the service's own node, where `localhost` means its host and its exit ends the wait.
+        // Wait on the service's own node, so that `localhost` means its host and the wait ends if
+        // the service exits.
         let listening = node.spawn(sim_net::listening(address.clone())).abort_on_drop();
         match timeout(limit, listening).await {
             Ok(Ok(result)) => result.map_err(|error| format!("cannot be at {address}: {error}")),
@@ -185,7 +187,7 @@ impl Stage {
         self.harness.startup.max(allowed.unwrap_or_default())
     }
 
-    /// Lets the faults begin.
+    /// Enables the seeded faults, injects the scripted ones, and runs the `on_start` hooks.
     pub(super) fn open(&self) {
         let mut faults = self.harness.faults.clone();
         if faults.has(sim_net::Fault::Crash) {
@@ -207,7 +209,7 @@ impl Stage {
         self.watch.heal().await;
         for listener in &self.listeners {
             if self.watch.has_crashed(listener.node) {
-                // The probe will tell of a service that does not come back.
+                // If the service does not come back, the probe reports that.
                 self.wait_for(listener).await.ok();
             }
         }
@@ -224,7 +226,7 @@ impl Stage {
         }
     }
 
-    /// Restarts every program but the clients, so that none has what it was given so far.
+    /// Restarts every program but the clients, to discard the state that earlier calls left.
     pub(super) async fn start_afresh(&self) {
         self.side.restart().await;
         self.restart_services().await;
@@ -244,7 +246,7 @@ impl Stage {
         }
         for listener in &self.listeners {
             listener.node.restart();
-            // The next call will tell of a service that does not come back.
+            // If the service does not come back, the next call reports that.
             self.wait_for(listener).await.ok();
         }
     }
@@ -270,7 +272,8 @@ fn locate(url: &str, node: &str) -> Option<(bool, String, String)> {
     Some((is_local, address, url))
 }
 
-/// A failure of `client-2` is the same failure as one of `client`, and must be able to shrink to it.
+/// Blames each finding on a role (`client`) and not on a node (`client-2`). Shrinking may move a
+/// failure to another node of the role, and it must still count as the same failure.
 fn blame_roles(findings: &mut [Finding], roles: &[String]) {
     for finding in findings {
         let Some(node) = finding.party.as_ref().filter(|node| !roles.contains(node)) else {

@@ -1,4 +1,5 @@
-//! The seam between the harness and any client. It is made of channels, which work on any runtime.
+//! The interface between the harness and any client. It uses only channels, so the client may run
+//! on any async runtime.
 
 use std::fmt;
 use std::pin::Pin;
@@ -22,13 +23,13 @@ pub trait Driver {
     /// Closes the client. Requests that are under way should end, in any way.
     fn close(&self) -> impl Future<Output = Result<(), Error>>;
 
-    /// Asks to hear of changes to lists, and to the resource `uri`. By default it asks nothing.
+    /// Subscribes to list changes and to the resource `uri`. The default does nothing.
     fn subscribe(&self, uri: &str) -> impl Future<Output = Result<(), Error>> {
         let _ = uri;
         async { Ok(()) }
     }
 
-    /// Takes in no messages for `duration`. By default it reads on, and only faults make it slow.
+    /// Stops reading for `duration`. The default does nothing.
     fn pause_reading(&self, duration: Duration) {
         let _ = duration;
     }
@@ -108,7 +109,7 @@ pub struct Remote {
 }
 
 impl Remote {
-    /// The remote, and the way to make it connect.
+    /// Returns the remote, and a sender on which the harness asks it to open a connection.
     pub(super) fn new(upstream: Upstream) -> (Remote, mpsc::UnboundedSender<Reply<Channel>>) {
         let (sender, receiver) = mpsc::unbounded();
         (Remote { upstream, connects: Arc::new(Mutex::new(Some(receiver))) }, sender)

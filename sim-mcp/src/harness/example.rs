@@ -43,7 +43,7 @@ pub struct Example {
     assertion: Option<Arc<Assertion>>,
 }
 
-/// The arguments from a tool's schema that the survey has tried.
+/// Generates a tool's arguments from its schema, in the styles that the survey has tried.
 #[derive(Clone)]
 pub(crate) struct Generator {
     pub schema: Arguments,
@@ -54,7 +54,7 @@ pub(crate) struct Generator {
     pub unusual_styles: Vec<(Style, Duration)>,
 }
 
-/// One call, with its tag in place.
+/// One call of an example, with its unique tag (nonce) filled in.
 pub(crate) struct TaggedCall {
     pub method: String,
     pub params: Value,
@@ -109,8 +109,9 @@ impl Example {
         self.method == "tools/call"
     }
 
-    /// Whether it only reads: the server says so, or else its name does, unlike `get_next_id` or
-    /// `find_and_update`.
+    /// Whether the call only reads: it is not a tool call, or the tool is marked read-only, or its
+    /// name starts with a verb of reading. Names like `get_next_id` and `find_and_update` count as
+    /// writes.
     pub(crate) fn is_read(&self) -> bool {
         let is_marked = self.profile.as_ref().is_some_and(|profile| profile.is_read_only);
         let words = fields::words(&self.name);
@@ -133,7 +134,7 @@ impl Example {
         unusual.map_or(self.takes, |(_, takes)| takes.max(self.takes))
     }
 
-    /// The arguments whose results the survey knows. Calls take them in turn.
+    /// The arguments and results that the survey recorded. Calls cycle through these arguments.
     pub(crate) fn known_answers(&self) -> &[(Value, Value)] {
         self.profile.as_ref().map_or(&[], |profile| &profile.answers)
     }

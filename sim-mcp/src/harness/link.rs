@@ -12,10 +12,11 @@ use crate::fields;
 use crate::message::meta;
 use crate::workload::KeyedCall;
 
-/// What an example needs beside its schema.
+/// Where an example gets the arguments that cannot be generated from its schema.
 #[derive(Clone, Default)]
 pub(crate) struct Link {
-    /// Makes the thing that the call is about. It is called first, with the same key.
+    /// The call that creates the object that this call works on. It is made first, with the same
+    /// key.
     pub creator: Option<Arc<Example>>,
     /// Where the arguments at these JSON pointers come from.
     pub origins: Vec<(String, Origin)>,
@@ -70,8 +71,8 @@ impl Example {
         all
     }
 
-    /// The call about one key. `created` is what its creator returned for that key, and there is no
-    /// call if it needs a value that this lacks.
+    /// Builds the call for the key in `call`. `created` is the creator's result for that key.
+    /// Returns `None` if the call needs a value, such as an id, that `created` lacks.
     pub(crate) fn keyed(
         &self,
         call: &KeyedCall,
@@ -97,7 +98,7 @@ impl Example {
         tag::substitute(&mut params, tag::PLACEHOLDER, &fields::key_text(call.key));
         meta::set(&mut params, "sim-mcp/nonce", tag);
         let mut tagged = self.tagged(tag, 0, None);
-        // What it answers depends on the other calls about its key, which `serial-order` judges.
+        // The result depends on the other calls with this key, so only `serial-order` judges it.
         let profile = Profile {
             reliability: Reliability::DependsOnState,
             shows_history: true,

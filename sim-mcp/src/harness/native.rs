@@ -14,7 +14,7 @@ use crate::client::{self, Client};
 use crate::fixtures::ELICITATION;
 use crate::workload::Workload;
 
-/// How long to think about the question that carries each nonce.
+/// How long to delay the answer to an elicitation, by the nonce in its message.
 type Delays = Rc<RefCell<BTreeMap<String, Duration>>>;
 
 struct Native {
@@ -36,7 +36,7 @@ pub(super) fn builder(stage: &Stage, workload: &Workload) -> client::Builder {
     builder
 }
 
-/// The whole program of our client.
+/// The main future of the built-in client's node.
 pub(super) fn serve(stage: &Stage, workload: &Workload, remote: Remote) -> impl Future + use<> {
     let builder = builder(stage, workload);
     remote.serve(move |upstream| Native::connect(builder.clone(), upstream))

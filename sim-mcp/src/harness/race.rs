@@ -1,4 +1,5 @@
-//! The barriers of a workload, the journal of its keyed calls, and their serial runs.
+//! Support for `serial-order`: runs a workload's barriers, records its keyed calls, and replays
+//! those calls one at a time for comparison.
 
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
@@ -27,20 +28,21 @@ const QUIET: Duration = Duration::from_secs(65);
 
 const LONGEST_REFUSAL: usize = 160;
 
-/// Makes a serial run in a world of its own.
+/// Replays calls in the given order, in a separate simulation.
 pub(crate) type FreshRun = Box<dyn Fn(&Order) -> Option<Answers>>;
 
-/// The keyed calls and the barriers of a run, as they end.
+/// The keyed calls and the barriers of a run, in the order in which they ended.
 #[derive(Default)]
 pub(super) struct Journal {
-    /// Each with its tag.
+    /// Each event, with its nonce if it is a call.
     events: RefCell<Vec<(Event, Option<String>)>>,
-    /// A client missed a step for want of a connection, so its process may have started late.
+    /// Whether a client failed to connect, so that its server process may have started late.
     pub has_gap: Cell<bool>,
 }
 
 impl Journal {
-    /// What `tool` first returned for `key`, by the order of the values.
+    /// The successful result of `tool` for `key`. Of several, the one whose call had the lowest
+    /// `value`.
     pub(super) fn created(&self, tool: &str, key: u32) -> Option<Value> {
         let events = self.events.borrow();
         let made = events.iter().filter_map(|(event, _)| {
@@ -61,7 +63,8 @@ impl Journal {
         let is_usual = example.profile.as_ref().is_some_and(|it| it.has_refusal_words);
         let is_refusal = result.as_ref().is_some_and(|result| {
             let text = fields::content(result).to_string();
-            // Stored data may hold any word, so a success must be a write's, and brief.
+            // Stored data may contain words like "denied". So a result without `isError` counts as
+            // a refusal only if it is short and comes from a write.
             let may_refuse = !is_usual && !example.is_read() && text.len() <= LONGEST_REFUSAL;
             (result["isError"] == true || may_refuse) && wording::is_refusal(&text)
         });
@@ -92,7 +95,7 @@ fn barrier(action: Action, start: Stamp) -> Event {
 }
 
 impl Stage {
-    /// Takes a step for which all `scripts` wait.
+    /// Performs a barrier action, while all `scripts` wait, and records it in the journal.
     pub(super) async fn cross(&self, action: &Action, scripts: &[Rc<Script>]) {
         now();
         let start = now();
@@ -187,7 +190,7 @@ impl Stage {
                     answer = self.call_alone(&clients[number - 1], &journal, call).await?;
                 }
                 Action::Settle => sleep(QUIET).await,
-                // The model of a kill is a restart that loses nothing.
+                // In a serial replay, a kill is a clean restart that loses no data.
                 Action::Restart | Action::Kill => {
                     sleep(QUIET).await;
                     join_all(clients.iter().map(Client::close)).await;

@@ -1,4 +1,4 @@
-//! What the clients do once the faults are over: they show that everything works again.
+//! The calls that check, once the faults are over, that everything works again.
 
 use std::rc::Rc;
 use std::time::Duration;
@@ -16,7 +16,8 @@ use crate::client::Endpoint;
 use crate::client::provoke::{abandon_upload, provoke, read_after_cancel};
 use crate::workload::{Action, Step, Workload};
 
-/// The first probe may find a dead session, and the second a proxy's dead connection.
+/// How often a probe is tried. The first try may hit a dead session, and the second a proxy's dead
+/// connection.
 const PROBES: usize = 4;
 /// The waits before a failed call is tried again. They outlast a handler that is still cleaning up,
 /// a limit of calls a minute, and a circuit breaker or the lease on a lock.
@@ -74,7 +75,7 @@ impl Script {
             .filter(|(_, example)| example.reliability() != Reliability::Broken)
             .filter(|(_, example)| is_wanted(example))
             .flat_map(|(index, example)| {
-                // The answer oracle compares each known result with a later one.
+                // Call once for each known result, so that the checker compares them all.
                 let times = if is_new_session { 1 } else { example.known_answers().len().max(1) };
                 std::iter::repeat_n(Step::from(Action::Example(index)), times)
             });
@@ -86,13 +87,15 @@ impl Script {
         self.close().await;
     }
 
+    /// Makes the call of `step`, and retries after each of [`RETRY_WAITS`] that is within the
+    /// checker's patience. Returns whether a try worked.
     async fn works_in_the_end(&self, step: &Step, is_new_session: bool) -> bool {
         let patience = self.stage.harness.checker.bound();
         let mut waits = RETRY_WAITS.into_iter().filter(|wait| *wait <= patience);
         loop {
             let wait = waits.next();
             let is_last_try = wait.is_none();
-            // The creator has a recheck of its own.
+            // If the call's creator failed, the creator's own recheck reports that.
             let Some(attempt) = self.attempt(step).await else { return true };
             let attempt = Attempt {
                 purpose: Purpose::Recheck { is_last_try },
@@ -115,7 +118,7 @@ impl Stage {
         let authority = crate::auth::authority::current().filter(|_| are_wanted);
         let Some((authority, url)) = authority.zip(self.front.url()) else { return Vec::new() };
         let mut authority = authority.borrow_mut();
-        // Otherwise like a token that has worked, so that only the one flaw can be its undoing.
+        // Copy the claims of an issued token, so that each bad token has exactly one flaw.
         let good = authority.access_tokens.values().next().map(|token| token.claims.clone());
         let good = good.unwrap_or_default();
         let (audience, scope) =
@@ -124,7 +127,8 @@ impl Stage {
         flawed.map(|(audience, age)| authority.mint("provoker", audience, scope, age)).into()
     }
 
-    /// Has a client of its own try the rules that sound calls never put to the test.
+    /// Runs an extra client that sends invalid requests, to test rules that valid calls never
+    /// reach.
     pub(super) async fn provoke(&self, workload: &Workload) {
         const NAME: &str = "provoker";
         let (harness, node) = (&self.harness, Node::new(NAME));

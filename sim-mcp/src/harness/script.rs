@@ -21,18 +21,19 @@ use crate::check::{NotedCall, Purpose, note_resources, tag};
 use crate::wire::Recorder;
 use crate::workload::{Action, KeyedCall, Step, Workload};
 
-/// What an application takes between connecting and calling. In the calm run that is enough for a
-/// standalone stream to open through two proxies, so a race with it takes a departure.
+/// The pause between connecting and the first call. Without faults it lets a standalone stream open
+/// through two proxies, so a call overtakes that stream only if the seed delays something.
 pub(super) const REACTION: Duration = Duration::from_millis(5);
-/// The keys of what is made for one client's calls start at a multiple of this, above those of races.
+/// Each client's keys start at its number times this, so they collide neither with another client's
+/// nor with the small keys of races.
 const KEYS_PER_CLIENT: usize = 10_000;
 
 pub(super) struct Script {
     pub stage: Rc<Stage>,
     /// Whether the seed may cancel calls.
     pub cancels: bool,
-    /// How long any call may have to wait beside its own work: while its client reads nothing, and
-    /// behind the other calls at a server that takes one at a time.
+    /// Extra time to allow each call: for the client's reading pauses, and for queueing behind the
+    /// other calls at a server that handles one at a time.
     pub waiting: Duration,
     /// Counts from 1.
     pub number: usize,
@@ -93,7 +94,7 @@ impl Script {
         let client = native::builder(stage, workload);
         let pause: Duration = pauses.chain([client.reader_pause()]).sum();
         if stage.harness.driver.is_none() && !pause.is_zero() {
-            // What our client is slow to do while the workload pauses it is no news to the user.
+            // Drop warnings about the built-in client: the workload itself made it slow.
             ext::in_phase(ext::Phase::Annotate, move |findings| {
                 findings.retain(|it| {
                     it.level != Level::Warning || it.party.as_deref() != Some(&node.name())
@@ -120,7 +121,7 @@ impl Script {
         phase: impl FnOnce(Rc<Self>) -> F,
     ) {
         let task = self.node.spawn(phase(self.clone())).named("workload");
-        // A scripted fault may crash a client. One that leaves by itself has tested nothing.
+        // A scripted fault may crash a client. Any other early exit is an error.
         if task.await.is_err() && !self.stage.watch.has_crashed(self.node) {
             let name = self.node.name();
             let finding = Finding::error("no-crash", format!("{name} left during its workload"));
@@ -181,13 +182,14 @@ impl Script {
         join_all(running).await;
     }
 
-    /// The call of `step`, after those that make what it is about. `None` if they did not.
+    /// Prepares the call of `step`. First it makes any calls that create the object that the call
+    /// works on, and returns `None` if one of those fails.
     pub(super) async fn attempt(&self, step: &Step) -> Option<Attempt> {
         let example = self.stage.harness.find(&step.action);
         let Some(example) = example.filter(|it| it.creator().is_some() && !is_keyed(step)) else {
             return self.prepare(step).await;
         };
-        // A read leaves its thing as it was, so one serves all reads.
+        // A read does not change its object, so all reads share one. Each write gets its own.
         let own = if example.is_read() { 0 } else { self.calls.get() + 1 };
         let key = (self.number * KEYS_PER_CLIENT + own) as u32;
         let keyed = |it: &Example, value| Action::Keyed(KeyedCall::new(&it.name, key, value));
@@ -276,7 +278,7 @@ impl Script {
         result
     }
 
-    /// A server need not offer subscriptions, so this only has to return.
+    /// Subscribes to changes. A server need not offer subscriptions, so only a hang is a failure.
     async fn subscribe(&self, channel: &Channel) {
         let call = NotedCall::request("resources/subscribe", &Value::Null).takes(self.waiting);
         let subscribing = ask(channel, |reply| Order::Subscribe(RESOURCE, reply));
@@ -301,7 +303,8 @@ fn is_keyed(step: &Step) -> bool {
     matches!(step.action, Action::Keyed(_))
 }
 
-/// Gives an order and waits for its outcome. A program that has dropped it will never return one.
+/// Sends an order to a client program and waits for the reply. If the program drops the order, this
+/// never returns, and the caller's time limit reports a hang.
 pub(super) async fn ask<O, T>(
     channel: &mpsc::UnboundedSender<O>,
     order: impl FnOnce(Reply<T>) -> O,

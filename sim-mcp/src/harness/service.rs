@@ -119,7 +119,7 @@ impl Upstream {
         &self.name
     }
 
-    /// Lets `node` reach it.
+    /// Puts `node` on the service's host, if the service is reached through `localhost`.
     pub(crate) fn admit(&self, node: Node) {
         if let Some(host) = self.host {
             sim_net::share_host(node, host);

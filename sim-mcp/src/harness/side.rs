@@ -1,4 +1,4 @@
-//! The nodes beside the chain: sidecars, APIs and the authorization server.
+//! The nodes outside the client-proxy-server chain: sidecars, APIs and the authorization server.
 
 use std::cell::OnceCell;
 use std::time::Duration;
@@ -11,7 +11,7 @@ use super::{Harness, READY_TIMEOUT, Role};
 use crate::api::{self, tls};
 use crate::auth::{authority, browser};
 
-/// How long a sidecar that does not listen is given to do whatever it does as it starts.
+/// How long to wait for a sidecar to start up, if it never listens on a port.
 const QUIET_START: Duration = Duration::from_secs(5);
 const LOOK_EVERY: Duration = Duration::from_millis(10);
 
@@ -21,7 +21,8 @@ pub(super) struct SideNodes {
     pub host: Option<Node>,
     /// The programs, which keep their state when the chain's services are killed or restarted.
     pub programs: Vec<Node>,
-    /// They make a program trust the APIs, and open our browser.
+    /// The environment variables that make a program trust the APIs' certificate and use the
+    /// simulated browser.
     variables: Vec<(String, String)>,
 }
 

@@ -25,7 +25,7 @@ pub(super) fn example(action: &Action, revision: Option<Revision>, tag: &str) ->
             call("progress", json!({"steps": steps}), tag, 0).takes(STEP * steps)
         }
         Action::Elicitation if can_elicit => call("elicitation", json!({}), tag, 0),
-        // Our client thinks for as long as a call takes.
+        // Our client delays its answer by `takes`, so it answers after the server has given up.
         Action::Abandon(time) if can_elicit => {
             timed("elicitation", time).takes(time + Duration::from_millis(100))
         }

@@ -24,10 +24,10 @@ pub(super) struct Watch {
     waiter: AtomicWaker,
 }
 
-/// What the faults so far amount to.
+/// A summary of the faults injected so far.
 #[derive(Default)]
 struct Struck {
-    /// When the last serious one that has an end is over.
+    /// When the last serious fault is over, plus [`MARGIN`]. Short timing faults are not serious.
     until: Cell<Option<Instant>>,
     crashed: RefCell<Vec<Node>>,
 }
@@ -70,8 +70,8 @@ impl Watch {
         self.faults.crashed.borrow().contains(&node)
     }
 
-    /// Waits for an operation of `node` that has `work` to do. If that outlasts the checker's
-    /// patience, even with the faults over, it is a hang and this never returns.
+    /// Waits for an operation of `node` that is expected to take `work`. If it outlasts the
+    /// checker's patience, even after the faults have ended, this reports a hang and never returns.
     pub(super) async fn bound<T>(
         &self,
         node: Node,
@@ -80,7 +80,7 @@ impl Watch {
         operation: impl Future<Output = T>,
     ) -> T {
         let mut operation = pin!(operation);
-        // The checker counts the work again from the last progress.
+        // Allow `work` twice, because the checker restarts its clock at each progress notification.
         let allowed =
             self.checker.bound().saturating_add(work.saturating_mul(2)).saturating_add(MARGIN);
         if let Ok(value) = timeout(allowed, &mut operation).await {
@@ -98,8 +98,9 @@ impl Watch {
         pending().await
     }
 
-    /// Ends the workload. The checker can usually say more of why, but half a run must not pass
-    /// in silence.
+    /// Ends the workload early. `finding` is reported only if the run has no other error, since the
+    /// checker usually explains the cause better. If its rule is allowed, the run gets the warning
+    /// `cut-short`.
     pub(super) fn give_up(&self, finding: Finding) {
         let is_allowed = self.checker.allows(&finding.rule);
         ext::at_end(move |findings| {

@@ -87,7 +87,8 @@ pub(crate) struct Parameter<'a> {
     path: Vec<&'a str>,
 }
 
-/// The annotated arguments of a tool, or `None` if an annotation is invalid, and so the tool.
+/// The arguments of a tool that have an `x-mcp-header` annotation. `None` if an annotation is
+/// invalid, which makes the whole tool invalid.
 pub(crate) fn parameters(input_schema: &Value) -> Option<Vec<Parameter<'_>>> {
     let mut found = Vec::new();
     collect(input_schema, &mut Vec::new(), &mut found)?;
@@ -115,7 +116,7 @@ fn collect<'a>(
                     path.pop();
                 }
             }
-            // These hold instances, where the annotation's name is mere data.
+            // These hold JSON values and not schemas, so `x-mcp-header` in them is just data.
             "const" | "default" | "enum" | "examples" => {}
             _ if is_annotated(value) => return None,
             _ => {}
@@ -146,7 +147,7 @@ fn unwrap_base64(text: &str) -> Option<&str> {
     text.strip_prefix("=?base64?")?.strip_suffix("?=")
 }
 
-/// A mirrored value as it travels: in Base64 unless it would arrive unchanged without.
+/// Encodes a mirrored value for a header. It uses Base64 if plain text would not arrive unchanged.
 pub(crate) fn encode(text: &str) -> HeaderValue {
     let is_plain = text.bytes().all(|byte| matches!(byte, b' '..=b'~'))
         && text.trim() == text

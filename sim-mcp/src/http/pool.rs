@@ -25,15 +25,15 @@ use sim_net::hyper::Io;
 
 use crate::codec::{MESSAGE_LIMIT, TooLong, gzip};
 
-/// Servers close idle connections after as little as two seconds. A POST that crossed such a
-/// close could not be repeated, so a connection is given up well before.
+/// How long an idle connection is reused. Servers close idle connections after as little as two
+/// seconds, and a POST that races with such a close cannot safely be retried.
 const WARM_FOR: Duration = Duration::from_secs(1);
 const STANDBY_DIAL_TIMEOUT: Duration = Duration::from_secs(10);
 const HEAD_LIMIT: usize = 256 << 10;
 
 pub(crate) struct Pool {
     address: String,
-    /// Connections between two exchanges, with the end of the last. The newest is at the back.
+    /// Idle connections, each with the time at which it became idle. The newest is last.
     warm: RefCell<Vec<(Connection, Instant)>>,
     /// Connections that were opened ahead of need and never used.
     standby: RefCell<VecDeque<Connection>>,
@@ -85,7 +85,8 @@ impl Pool {
         connection
     }
 
-    /// Runs at each use rather than on a timer, so a dead origin costs nothing while idle.
+    /// Dials the missing standby connections. This runs at each use and not on a timer, so a dead
+    /// origin costs nothing while the pool is idle.
     fn replenish(self: &Rc<Self>) {
         for _ in self.standby.borrow().len() + self.standby_dialling.get()..self.standby_wanted {
             self.standby_dialling.update(|count| count + 1);
@@ -106,7 +107,7 @@ async fn dial(address: &str, pool: Weak<Pool>) -> io::Result<Connection> {
     let stream = Io::new(TcpStream::connect(address).await?);
     let handshake = http1::Builder::new().max_buf_size(HEAD_LIMIT).handshake(stream);
     let (sender, driver) = handshake.await.map_err(cause)?;
-    // The exchange under way gets the error too.
+    // The driver's error can be dropped, because the current request gets it too.
     let driver = sim_core::spawn(driver.map(drop)).named("HTTP client connection");
     Ok(Connection { sender, pool, _driver: driver.abort_on_drop() })
 }

@@ -71,8 +71,8 @@ where
         .serve_connection(Io::new(stream), service);
     // An error ends this connection alone, and its client sees that.
     let _ = connection.await;
-    // hyper gives up as soon as it sees a disconnect, even with a whole request just read. A
-    // disconnect does not take a message back, so the handler still gets its turn.
+    // hyper stops as soon as it sees a disconnect, even if it has just read a whole request. The
+    // request was still delivered, so poll its handler once.
     drop(answering.take().and_then(FutureExt::now_or_never));
 }
 

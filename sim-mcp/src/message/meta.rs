@@ -10,7 +10,8 @@ pub(crate) const SERVER_INFO: &str = "io.modelcontextprotocol/serverInfo";
 pub(crate) const LOG_LEVEL: &str = "io.modelcontextprotocol/logLevel";
 pub(crate) const SUBSCRIPTION_ID: &str = "io.modelcontextprotocol/subscriptionId";
 
-/// Sets `_meta[key]` of parameters or of a result, replacing whatever is no object on the way.
+/// Sets `_meta[key]` in parameters or a result. If `target` or its `_meta` is not an object, it is
+/// replaced by one.
 pub(crate) fn set(target: &mut Value, key: &str, value: impl Into<Value>) {
     let meta = object(target).entry("_meta").or_insert(Value::Null);
     object(meta).insert(key.to_owned(), value.into());

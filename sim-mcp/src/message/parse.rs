@@ -67,7 +67,8 @@ impl Message {
             return Err(Malformed::new("a message must be a JSON object"));
         };
         let (id, method) = (object.remove("id"), object.remove("method"));
-        // An error under the id of a broken *response* would land in the wrong id space.
+        // Keep the id only for a request. The id of a broken response is one of ours, and an error
+        // sent under it would seem to answer an unrelated request of the peer.
         let request = method.as_ref().and(id.as_ref()).and_then(Id::from_value);
         let message = match method {
             _ if object.get("jsonrpc").and_then(Value::as_str) != Some("2.0") => {

@@ -9,7 +9,8 @@ use serde_json::Value;
 use super::{PROGRESS, Peer, Route};
 use crate::message::{Id, Message, Request, RpcError, meta};
 
-/// A handler's way to say things about its request. It falls silent when the request ends.
+/// Lets a handler send notifications about its request. It sends nothing once the request has
+/// ended.
 #[derive(Clone)]
 pub(crate) struct Responder {
     route: Rc<dyn Route>,
@@ -71,12 +72,13 @@ impl Peer {
         let work = Abortable::new(Box::pin(handler(request, responder)), registration);
         let peer = self.clone();
         let task = async move {
-            // The handler is dropped before its request ends: its last words still have a route.
+            // The handler is dropped before the route is told that the request is over, so the
+            // cancellations that its destructors send can still use the route.
             let outcome = work.await;
             match outcome {
                 Ok(result) if !abort.is_aborted() => {
                     peer.cancel(&id);
-                    // With the route gone, the requester has its own timeout.
+                    // If the route is closed, the requester will time out.
                     let _ = route.send(Message::response(id, result));
                 }
                 _ => route.abandon(&id),

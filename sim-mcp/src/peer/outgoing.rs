@@ -54,7 +54,7 @@ pub(super) struct Sent {
 }
 
 impl Peer {
-    /// Gives the next requests these ids, less those that have been used.
+    /// Gives the next requests these ids, skipping any that have been used.
     pub(crate) fn choose_ids(&self, ids: impl Iterator<Item = Id> + 'static) {
         self.0.borrow_mut().ids.chosen = Some(Box::new(ids));
     }
@@ -130,7 +130,7 @@ impl Pending {
         let sent = self.peer.0.borrow_mut().sent.remove(&self.id);
         if let (Some(_), Some(route)) = (sent, &self.route) {
             let params = json!({"requestId": self.id, "reason": reason});
-            // A route that is gone has nobody left to tell.
+            // If the route is closed, there is no peer to notify.
             let _ = route.send(Message::notification(CANCELLED, params));
         }
     }
@@ -155,7 +155,7 @@ impl Future for Pending {
 
 impl Drop for Pending {
     fn drop(&mut self) {
-        // One that outlived its run has nowhere to send anything.
+        // After the simulation has ended, nothing can be sent.
         if sim_core::ext::is_running() {
             self.cancel("no longer needed");
         }

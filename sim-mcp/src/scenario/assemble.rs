@@ -20,11 +20,11 @@ pub(super) struct Assembly<'a> {
     pub scenario: &'a Scenario,
     pub checker: Checker,
     pub secrets: Secrets,
-    /// One for each API.
+    /// The HAR or OpenAPI document of each API, if it has one.
     pub documents: Vec<Option<Document>>,
     /// The hosts that a survey found the tools to need, and for which the scenario has no API.
     pub unserved_hosts: OnceLock<Vec<String>>,
-    /// Answers for the APIs that have no answers, in a recording.
+    /// During a recording, forwards requests to the real origin of each API that has no answers.
     pub real_apis: Option<Sender>,
     starts: BTreeMap<Role, Start>,
 }
@@ -73,7 +73,7 @@ impl<'a> Assembly<'a> {
     pub(super) fn harness(&self, workload: &Workload) -> Harness {
         let scenario = self.scenario;
         self.secrets.hide_in_run();
-        // A survey's run belongs to no sweep.
+        // The sweep sets the date too, but the survey runs outside the sweep.
         if let Some(date) = scenario.date {
             sim_net::wall_clock::set_start(date);
         }
@@ -91,7 +91,8 @@ impl<'a> Assembly<'a> {
         harness = harness.auth(scenario.auth);
         harness.tokens = workload.tokens;
         let first = scenario.chain().next();
-        // Other scenarios keep a host for each node, and with it their timing and their saved cases.
+        // Only a surveyed client or proxy gets our services at `localhost`. Doing so in other
+        // scenarios would change their timing and invalidate their saved cases.
         harness.is_local = matches!(scenario.calls, super::Calls::Surveyed(_))
             && first.is_some_and(|(role, it)| role != Role::Server && !it.is_live());
         let own_timeout = match &scenario.client {
@@ -134,7 +135,7 @@ impl<'a> Assembly<'a> {
                 };
                 Api { scripted: settings.faults.clone(), ..api }
             });
-        // A look-up does not say which scheme is wanted.
+        // A DNS look-up does not show the scheme, so serve both.
         let hosts = self.unserved_hosts.get().into_iter().flatten();
         let origins = hosts.flat_map(|host| ["https", "http"].map(|it| format!("{it}://{host}")));
         given.chain(origins.map(|origin| Api::new(origin, Source::Nothing)))
@@ -145,7 +146,7 @@ impl<'a> Assembly<'a> {
         let mut harness = match &scenario.server {
             Component::Ours(options) => {
                 let mut options = options.clone();
-                // Only a server can hold a client that is a program to one revision.
+                // A client program picks its own revision, so pin it by restricting the server.
                 if scenario.client.program().is_some()
                     && matches!(scenario.calls, Calls::Surveyed(_))
                 {
@@ -195,7 +196,7 @@ impl Scenario {
         if let Some(patience) = self.patience {
             checker = checker.patience(patience);
         }
-        // Our server breaks off streams on purpose, to see what the program makes of it.
+        // Our server breaks off streams on purpose to test the program, so do not blame it.
         if matches!((&self.calls, &self.server), (Calls::Surveyed(_), Component::Ours(_)))
             && self.subject() != Role::Server
         {

@@ -22,7 +22,8 @@ pub(super) struct CalmRun<T> {
     pub findings: Vec<Finding>,
 }
 
-/// The error is a finding that rules a sweep out.
+/// Runs `body` once without faults. Fails if a finding shows that a sweep would be pointless: the
+/// program cannot be simulated, does not start, or floods its output.
 pub(super) fn run<T>(
     assembly: &Assembly<'_>,
     body: impl AsyncFn(Harness) -> T,
@@ -71,7 +72,7 @@ pub(super) fn history() -> History {
     Recorder::shared().borrow().history(Duration::ZERO)
 }
 
-/// The end of what the program has written so far in this run, as further lines of a message.
+/// The last lines that the program has written in this run, formatted to be appended to an error.
 pub(super) fn last_output(role: Role) -> String {
     let output = node(role).map(process::output).unwrap_or_default();
     let lines = output.lines().skip(output.lines().count().saturating_sub(SHOWN_LINES));

@@ -25,9 +25,9 @@ pub enum Error {
     #[error("{problem}")]
     #[non_exhaustive]
     Unsupported {
-        /// The program that cannot be started, if it is that.
+        /// The place of the program that cannot be started, if that is the problem.
         place: Option<String>,
-        /// The node that did something unsupported as it ran, if it is that.
+        /// The node that did something unsupported as it ran, if that is the problem.
         node: Option<String>,
         /// What it is.
         problem: String,

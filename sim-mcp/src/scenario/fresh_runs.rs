@@ -1,4 +1,5 @@
-//! Makes the serial runs that `serial-order` asks for, each once and in a world of its own.
+//! Runs the serial replays that `serial-order` asks for, each in a separate simulation, and caches
+//! their results.
 
 use std::collections::BTreeMap;
 use std::sync::mpsc::{self, Receiver, Sender};
@@ -10,14 +11,15 @@ use sim_net::wall_clock;
 use crate::harness::Harness;
 use crate::serial::{Answers, Order};
 
-/// How much later each repeat's date is. Between them, every part of a date differs.
+/// How far the wall clock is moved for each repeat of a replay. Together the shifts change every
+/// field of a date, which exposes the parts of a result that depend on the time.
 const DATE_SHIFTS: [Duration; 2] =
     [Duration::from_millis(3_671_300), Duration::from_secs(34_300_000)];
 
 type Request = (Order, Sender<Option<Answers>>);
 
-/// Reaches the thread that makes the runs. One thread cannot run two worlds, and the snapshots of
-/// started programs belong to the thread that made them.
+/// A handle to the thread that runs the replays. They need their own thread because a thread can
+/// run only one simulation at a time, and program snapshots belong to the thread that made them.
 pub(super) struct FreshRuns(Sender<Request>);
 
 impl FreshRuns {
@@ -62,6 +64,6 @@ fn run(order: &Order, harness: impl Fn() -> Harness) -> Option<Answers> {
         });
         answers.take().filter(|_| outcome.findings.iter().all(|it| it.level != Level::Unsupported))
     };
-    // A token of the user's may not hold at another date.
+    // The user's token may have expired at the shifted date, so retry without the shift.
     attempt(shift).or_else(|| (!shift.is_zero()).then(|| attempt(Duration::ZERO))?)
 }

@@ -1,4 +1,4 @@
-//! The seam between a scenario and the hosts that can run programs.
+//! The interface between a scenario and the hosts that can run programs.
 
 use std::sync::Arc;
 

@@ -24,7 +24,8 @@ use crate::server::{Habits, NoStream, Replies, Routing, Server};
 pub struct ClientOptions {
     #[serde(rename = "command")]
     _command: IgnoredAny,
-    /// How long it allows for connecting, and for a call beyond its work.
+    /// Its timeout for connecting, and for each call on top of the time that the call is known to
+    /// take.
     #[serde(deserialize_with = "optional_duration")]
     pub timeout: Option<Duration>,
     /// How long it allows for closing.
@@ -116,7 +117,7 @@ pub struct ServerOptions {
     pub revisions: Option<Vec<Revision>>,
     /// How it answers a POST.
     pub replies: Option<Replies>,
-    /// The way that its requests take to the client.
+    /// Which stream carries its requests to the client.
     pub routing: Option<Routing>,
     /// What becomes of a message for which no stream is open.
     pub no_stream: Option<NoStream>,

@@ -1,4 +1,4 @@
-//! Sweeps a client that is a program, and that so makes its own calls.
+//! Sweeps a client program, which makes its own calls.
 
 use std::collections::BTreeSet;
 

@@ -29,7 +29,7 @@ impl Scenario {
         let mut scenario = Scenario {
             server: Component::Ours(server),
             calls: Calls::Surveyed(tools),
-            // Our client sees through a stream that ends without an answer, but common ones hang.
+            // Our client notices a stream that ends without a response, but common clients hang.
             deny: vec!["proxy-fails-pending".into()],
             ..Scenario::default()
         };

@@ -8,9 +8,10 @@ use sim_core::Summary;
 
 use super::{Component, Program, Scenario};
 
-/// Anything shorter is no secret, and hiding it would garble other text.
+/// Shorter values are not redacted, because that would garble unrelated text.
 const SHORTEST: usize = 4;
-/// A variable holds a secret if its name has one of these, or a word that ends with one of the rest.
+/// A name suggests a secret if it contains one of `IN_NAMES`, or has a word that ends with one of
+/// `WORD_ENDINGS`.
 const IN_NAMES: [&str; 4] = ["CREDENTIAL", "PASSW", "SECRET", "APIKEY"];
 const WORD_ENDINGS: [&str; 6] = ["AUTH", "AUTHORIZATION", "COOKIE", "KEY", "PASS", "TOKEN"];
 
@@ -96,6 +97,7 @@ impl std::fmt::Debug for Secrets {
     }
 }
 
+/// The values in a program's command, variables and URL that may be secrets.
 fn given_to(program: &Program) -> Vec<&str> {
     let mut values = assigned_in(&program.command);
     values.extend(program.env.values().map(String::as_str));
@@ -156,7 +158,8 @@ fn is_setting(value: &str) -> bool {
     ["true", "false", "none"].contains(&&*value.to_lowercase()) || value.parse::<u16>().is_ok()
 }
 
-/// `value` as it may be shown: in or decoded from a URL, in JSON within JSON, and in a quoted excerpt.
+/// The forms in which `value` may appear in output: plain, URL-encoded or decoded, JSON-escaped
+/// once or twice, and `Debug`-escaped.
 fn spellings(value: String) -> Vec<String> {
     let in_json = |text: &str| {
         let quoted = Value::from(text).to_string();

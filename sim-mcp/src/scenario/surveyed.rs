@@ -137,8 +137,9 @@ fn applicable_rules(
     check::rules_for(party, transport, revision).map(|rule| rule.id)
 }
 
-/// A tool that asks the client something may work only with a session, although its SDK offers the
-/// stateless revision too.
+/// Surveys the newest revision. If that is stateless and some tools fail, also surveys the newest
+/// handshake revision, and keeps the survey that tested more tools. A tool that asks the client
+/// something may need a session, although its SDK offers the stateless revision too.
 fn best_survey(assembly: &Assembly<'_>, tools: &Tools) -> Result<(Survey, Vec<Finding>), Error> {
     let asked = assembly.scenario.revision;
     let newest = survey(assembly, tools, asked)?;
@@ -151,7 +152,7 @@ fn best_survey(assembly: &Assembly<'_>, tools: &Tools) -> Result<(Survey, Vec<Fi
     Ok(older.filter(|older| tested(older) > tested(&newest)).unwrap_or(newest))
 }
 
-/// Returns also what the program did wrong in the survey's own calls.
+/// Surveys the program in a run without faults. Returns the survey and the findings of that run.
 fn survey(
     assembly: &Assembly<'_>,
     tools: &Tools,
@@ -186,7 +187,8 @@ fn survey(
         Ok(survey)
     })?;
     let survey = calm.output.ok_or_else(|| Error::unsupported("the calm run was cut short"))??;
-    // The probe for a revision is no call of the user's, and a workload shows any other death.
+    // Ignore findings about `server/discover`, which only probes for a revision. Ignore crashes
+    // too: a workload will reproduce any that the probe did not cause.
     let is_kept = |finding: &Finding| {
         finding.party == Some(role.to_string())
             && finding.method.as_deref() != Some("server/discover")
@@ -200,7 +202,8 @@ fn survey(
     Ok((survey, findings.into_iter().map(|it| it.with_detail(SURVEY_ONLY)).collect()))
 }
 
-/// Leaves out what the survey found if a seed shows it too, with a trace and a replay.
+/// Drops each finding of the survey that a seed also found, since the seed's has a trace and a
+/// replay.
 fn drop_repeats_of_survey(summary: &mut Summary) {
     let is_of_survey = |it: &Failure| it.finding.details.iter().any(|line| line == SURVEY_ONLY);
     let of_seeds = summary.failures.iter().chain(&summary.warnings).filter(|it| !is_of_survey(it));
@@ -215,7 +218,8 @@ fn drop_repeats_of_survey(summary: &mut Summary) {
     summary.warnings.retain(|warning| !is_repeat(warning));
 }
 
-/// A host that no tool needs, as for an update check at start-up, hides nothing from the test.
+/// Turns the `outside-host` warnings about `hosts` into notices. No tool needs those hosts (they
+/// may serve an update check, say), so refusing them leaves no tool untested.
 fn note_other_hosts(summary: &mut Summary, hosts: &[String]) {
     let is_of_other = |it: &Finding| {
         it.rule == "outside-host"

@@ -14,7 +14,7 @@ const NO_EXAMPLE: &str = "this calls the examples, and there is no [[example]]";
 /// A node that a link or a fault may name.
 struct Name {
     text: String,
-    /// Its place in the chain.
+    /// The node's position in the chain, where the client is 0.
     position: usize,
     is_stdio: bool,
 }

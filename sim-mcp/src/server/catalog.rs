@@ -240,7 +240,8 @@ fn has_required_arguments(tool: &Value, params: &Value) -> bool {
     required.filter_map(Value::as_str).all(|name| params["arguments"].get(name).is_some())
 }
 
-/// A handler's whole result, or else its text put into one.
+/// Returns `result` if it is an object. Anything else is treated as text, and `wrap` makes the
+/// result.
 fn or_text(result: Value, wrap: impl FnOnce(String) -> Value) -> Value {
     match result {
         Value::Object(_) => result,

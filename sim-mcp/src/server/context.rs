@@ -41,8 +41,9 @@ impl Call {
         self.server().catalog.clone().answer(self).await
     }
 
-    /// Runs a user's handler. In the stateless era, it is stopped when it needs the client. If it
-    /// becomes a task, it goes on after this has returned.
+    /// Runs a user's handler. In the stateless era, a handler that needs input from the client is
+    /// dropped, and the result is `input_required`. A handler that becomes a task keeps running
+    /// after this returns.
     pub(super) async fn run(
         self,
         handler: impl FnOnce(Context) -> LocalBoxFuture<'static, Result<Value, RpcError>>,
@@ -94,7 +95,7 @@ impl Context {
         &self.0.call
     }
 
-    /// Answers the call with a task, in which the handler then goes on, if the client takes tasks.
+    /// If the client accepts tasks, answers the call with a task and continues the handler in it.
     pub(crate) async fn become_task(&self) {
         if tasks::is_wanted(&self.0.call) {
             self.0.is_leaving.set(true);
@@ -248,7 +249,8 @@ impl fmt::Debug for Context {
     }
 }
 
-/// The client's own code would mean something else as the answer to the client's own request.
+/// Wraps the failure of a request to the client as an internal error. Passing the client's error
+/// code on would make it seem to describe the client's own request.
 pub(super) fn failure(method: &str, error: &peer::Error) -> RpcError {
     RpcError::internal(format!("{method} failed: {error}"))
 }
@@ -259,7 +261,7 @@ fn lacking(declared: &Value, revision: Revision, method: &str, params: &Value) -
         "roots/list" => ("roots", None),
         "sampling/createMessage" => ("sampling", params.get("tools").map(|_| "tools")),
         "elicitation/create" if params["mode"] == "url" => ("elicitation", Some("url")),
-        // A client that names no mode has forms.
+        // A client that declares no elicitation mode supports forms.
         "elicitation/create" => ("elicitation", declared["elicitation"].get("url").map(|_| "form")),
         _ => return None,
     };

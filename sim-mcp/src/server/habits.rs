@@ -14,10 +14,11 @@ use crate::fixtures::{ELICITATION, ROOTS, SAMPLING, form, sampling};
 use crate::message::RpcError;
 use crate::{peer, wire};
 
-/// The logs of one call on one channel.
+/// How many log lines each call writes to each of its channels.
 const LOG_LINES: usize = 20;
 const LOG_LINE_LENGTH: usize = 4 << 10;
-/// Together these overflow the socket pair that Node uses for a pipe, and its buffer behind that.
+/// Large enough that one call's lines overflow both the socket pair that Node uses as a pipe and
+/// Node's own buffer.
 const STDERR_LINE_LENGTH: usize = 24 << 10;
 /// Several times the usual limit of 64 KiB on a line or a read.
 const LARGE_RESULT_LENGTH: usize = 300_000;
@@ -96,7 +97,8 @@ impl Habits {
         ]
     }
 
-    /// The rejection, unless a call has met it in this run. A restart does not bring it back.
+    /// The rejection, the first time that this is called in a run. A server restart does not reset
+    /// that.
     pub(super) fn take_rejection(&self) -> Option<Rejection> {
         #[derive(Default)]
         struct Spent(Cell<bool>);

@@ -88,7 +88,8 @@ pub(super) async fn serve(instance: Rc<Instance>, listener: TcpListener) -> io::
 
 impl Endpoint {
     async fn answer(&self, head: &Parts, body: Incoming) -> Result<Response, Refusal> {
-        // Read even what will be refused: closing on unread bytes could reset the refusal away.
+        // Read the body even of a request that will be refused. Closing a socket with unread bytes
+        // resets it, and the client could lose the refusal.
         let body = body::read(body).await.map_err(|error| match error {
             ReadError::TooLarge => Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, error.to_string()),
             ReadError::Broken(_) => Refusal::new(StatusCode::BAD_REQUEST, error.to_string()),

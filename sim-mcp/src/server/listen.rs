@@ -76,7 +76,8 @@ impl Listeners {
         select(closed, call.session.ended.wait()).await;
         let tag = json!({meta::SUBSCRIPTION_ID: id});
         if !call.session.is_one_post() {
-            // For stdio, one page of the specification asks for this and another for the result.
+            // For stdio, one page of the specification ends a subscription with a cancellation and
+            // another with a result, so send both.
             call.responder.notify(CANCELLED, json!({"requestId": id, "_meta": tag}));
         }
         Ok(json!({"_meta": tag}))

@@ -41,7 +41,7 @@ pub enum NoStream {
     Fail,
 }
 
-/// The way that a handler's request takes to the client. Only Streamable HTTP has two.
+/// Which stream carries a handler's request to the client. It matters only on Streamable HTTP.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]

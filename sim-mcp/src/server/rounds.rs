@@ -20,9 +20,9 @@ type Answers = Map<String, Value>;
 /// One run of a handler.
 #[derive(Default)]
 pub(super) struct Round {
-    /// From this request and from earlier rounds.
+    /// The client's answers, from this request and from earlier rounds.
     offered: Answers,
-    /// Those that the handler asked for, and so will ask for again.
+    /// The answers that the handler used. They go into `requestState`, for its next run.
     used: RefCell<Answers>,
     questions: RefCell<Map<String, Value>>,
     waker: Cell<Option<Waker>>,
@@ -47,7 +47,8 @@ impl Round {
         Ok(Self { offered, ..Self::default() })
     }
 
-    /// The answer if the client has given it. If not, this never returns, and the round is stuck.
+    /// Returns the client's answer for `key`. If there is none yet, records the question and never
+    /// returns; the call then ends with `input_required`.
     pub(super) async fn ask(&self, key: &str, method: &str, params: Value) -> Value {
         if let Some(answer) = self.offered.get(key) {
             self.used.borrow_mut().insert(key.to_owned(), answer.clone());
@@ -62,7 +63,7 @@ impl Round {
         pending().await
     }
 
-    /// Waits until a question is open.
+    /// Waits until the handler has asked a question that the client has not answered.
     pub(super) async fn stuck(&self) {
         poll_fn(|context| {
             self.waker.set(Some(context.waker().clone()));
@@ -87,8 +88,9 @@ fn unseal(state: &Value, call: &Call) -> Option<Answers> {
     serde_json::from_slice(&URL_SAFE_NO_PAD.decode(answers).ok()?).ok()
 }
 
-/// Shows state that was damaged or mixed up between calls. It needs no secret: the state holds
-/// only the client's own answers, which a forger could as well send in `inputResponses`.
+/// Detects a `requestState` that was damaged or belongs to another call. It needs no secret: the
+/// state holds only the client's own answers, which a forger could as well send in
+/// `inputResponses`.
 fn checksum(answers: &str, Call { method, params, .. }: &Call) -> String {
     let arguments = params["arguments"].as_object().filter(|arguments| !arguments.is_empty());
     let mut subject = json!([answers, method, params["name"], params["uri"], arguments]);

@@ -52,7 +52,7 @@ pub(super) struct Session {
     /// Empty for a stateless POST.
     pub(super) id: String,
     pub(super) peer: Peer,
-    /// The way for what belongs to no request.
+    /// The route for messages that belong to no request.
     pub(super) wide: Rc<dyn Route>,
     pub(super) log_level: Cell<LogLevel>,
     pub(super) ended: Latch,
@@ -110,7 +110,8 @@ impl Session {
         Ok(payload.into_messages())
     }
 
-    /// Acts on a message. A request is answered on `stream`, or else by the only way there is.
+    /// Handles a message. A request is answered on `stream`, or without one on the server-wide
+    /// route.
     pub(super) fn receive(self: &Rc<Self>, message: Message, stream: Option<&Rc<Stream>>) {
         let route = stream.map_or(self.wide.clone(), |stream| stream.clone());
         self.receive_by(message, route, stream);
@@ -162,7 +163,7 @@ impl Session {
                 return self.spawn(route, stream.cloned(), revision, request, Call::answer);
             }
         };
-        // With the route gone, the client has its own timeout.
+        // If the route is closed, the client will time out.
         let _ = route.send(Message::response(request.id, result));
     }
 

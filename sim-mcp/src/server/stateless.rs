@@ -57,7 +57,7 @@ fn revision(server: &Server, params: &Value) -> Result<Revision, RpcError> {
     spoken.ok_or_else(|| unsupported(server, version))
 }
 
-/// Serves a request. `session` lends it a way back and a way to be cancelled, and nothing else.
+/// Serves a stateless request. `session` is used only to send the response and for cancellation.
 pub(super) fn serve(session: &Rc<Session>, request: Request) {
     let (id, route) = (request.id.clone(), session.wide.clone());
     match revision(&session.instance.server, &request.params) {
@@ -85,7 +85,8 @@ async fn answer(id: Id, call: Call) -> Result<Value, RpcError> {
     Ok(result)
 }
 
-/// Lets a handler report an unknown resource in one way for both eras.
+/// Maps "resource not found" to its stateless error code, so that a handler can use one code in
+/// both eras.
 fn in_this_era(error: RpcError) -> RpcError {
     match error.code {
         RpcError::RESOURCE_NOT_FOUND => RpcError { code: RpcError::INVALID_PARAMS, ..error },

@@ -81,8 +81,8 @@ fn serve_batch(
     }
 }
 
-/// The way back for the requests of a batch. Their responses go as one array, once the last
-/// handler has let go of it.
+/// The route for the requests of a batch. It collects their responses, and sends them as one array
+/// when the last handler drops it.
 struct Batch {
     output: Rc<Writer>,
     responses: RefCell<Vec<Value>>,
@@ -102,7 +102,7 @@ impl Drop for Batch {
     fn drop(&mut self) {
         let responses = self.responses.take();
         if !responses.is_empty() {
-            // With the pipe gone, the client has its own timeout.
+            // If the pipe is closed, the client will time out.
             let _ = self.output.line(Value::from(responses).to_string());
         }
     }

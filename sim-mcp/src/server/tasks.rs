@@ -1,4 +1,4 @@
-//! Tool calls that go on after their first answer, and the methods that follow them.
+//! Tool calls that run as MCP tasks, and the `tasks/*` methods.
 
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
@@ -42,7 +42,7 @@ struct State {
     is_cancelled: bool,
     /// The open questions, by their keys.
     questions: Map<String, Value>,
-    /// The keys of those that a `tasks/result` is putting to its client.
+    /// The keys of the questions that a `tasks/result` request is currently asking its client.
     being_asked: Vec<String>,
     answers: BTreeMap<String, Result<Value, RpcError>>,
     asked_so_far: usize,

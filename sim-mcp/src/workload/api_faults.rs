@@ -1,6 +1,6 @@
 //! The workloads that put each kind of API fault to each tool that calls an API.
 //!
-//! Seeds aim the same faults one at a time. These get to every tool within a few runs.
+//! Seeds inject the same faults one at a time, but these workloads reach every tool in a few runs.
 
 use std::time::Duration;
 
@@ -15,7 +15,8 @@ const UNDER_WAY: Duration = Duration::from_millis(300);
 /// Time for an outage to end, and for most circuit breakers to close.
 const REST: Duration = Duration::from_secs(65);
 
-/// With their names. `probe` is a call that needs no API. There are none if no tool needs one.
+/// The API-fault workloads and their names, or none if no tool calls an API. `probe` is a call that
+/// needs no API.
 pub(super) fn fixed(catalogue: &[Example], probe: &Action) -> Vec<(String, Workload)> {
     let uses_api = |it: &&Example| it.profile.as_ref().is_some_and(|profile| profile.uses_api);
     let calls =

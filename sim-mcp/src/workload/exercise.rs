@@ -1,4 +1,5 @@
-//! The things that are done to every call of a catalogue.
+//! Patterns of calls, such as overlaps and cancels, that are applied to each of a harness's
+//! examples.
 
 use serde::{Deserialize, Serialize};
 
@@ -13,7 +14,8 @@ pub enum Exercise {
     UnusualArguments,
     /// The tools that failed in the survey, repeatedly and overlapping.
     FailingTools,
-    /// Each call cancelled at several moments, and beside a twin that must finish.
+    /// Each call cancelled at several moments, and also while an identical call runs that must
+    /// finish.
     Cancels,
     /// Likewise with the client's connections reset. Over HTTP only.
     Cuts,

@@ -209,7 +209,7 @@ impl Mix {
         step.overlap = self.kinds.contains(&Ingredient::Overlap) && dice.one_in(2);
         if self.kinds.contains(&Ingredient::Timeout) && dice.one_in(3) {
             let soon = Duration::from_millis(1);
-            // How long an example works is not known here, so its timeout is not a near thing.
+            // An example's duration is not known here, so give it a wide margin.
             let margin =
                 Duration::from_secs(if let Action::Example(_) = step.action { 60 } else { 5 });
             step.timeout = Some(dice.pick(&[soon + work / 2, work + margin, work + margin]));

@@ -1,7 +1,7 @@
 //! The workloads for a catalogue that a survey has found.
 //!
-//! A few fixed workloads do everything to every tool, so that no seed has to be lucky. Drawn ones
-//! then mix the same things at random.
+//! A few fixed workloads apply every exercise to every tool, so that coverage does not depend on
+//! lucky seeds. Drawn workloads then mix the same steps at random.
 
 use std::time::Duration;
 
@@ -30,7 +30,7 @@ const READER_PAUSE: Duration = Duration::from_secs(30);
 const INTERRUPTIONS: u32 = 6;
 /// How many calls lie between two counts of resources, shared among the tools.
 const CALLS_BETWEEN_COUNTS: usize = 40;
-/// More than a catalogue has.
+/// The range of drawn race indices. It exceeds the races of any catalogue, and indices wrap round.
 const RACES: usize = 1000;
 
 /// What the workloads need to know beside the catalogue.
@@ -50,7 +50,8 @@ pub(crate) struct Setting {
 
 /// Makes the workloads for one catalogue.
 pub(crate) struct Plan<'a> {
-    /// The leading call comes first.
+    /// The calls that the survey found. The first is the *leading call*, which the workloads use
+    /// when they need only one.
     catalogue: &'a [Example],
     setting: Setting,
 }
@@ -84,7 +85,8 @@ impl<'a> Plan<'a> {
         fixed
     }
 
-    /// A live program keeps its files from run to run, so it has none.
+    /// The races of the catalogue. A live program gets none, because it keeps its files between
+    /// runs.
     pub(crate) fn races(&self) -> Races {
         if self.setting.is_live { Races::default() } else { Races::new(self.catalogue) }
     }
@@ -132,7 +134,8 @@ impl<'a> Plan<'a> {
         }
     }
 
-    /// The calls that work, without the lists. Those are an SDK's work, and not the program's.
+    /// The calls that succeeded in the survey, except list requests, which the SDK answers and not
+    /// the program's own code.
     fn working(&self) -> impl Iterator<Item = &'a Example> + Clone + use<'a> {
         self.catalogue.iter().filter(|example| {
             !example.params.is_null()
@@ -150,7 +153,8 @@ impl<'a> Plan<'a> {
         one_way.max(example.takes / 2)
     }
 
-    /// The leading call races with the start of the session and with itself. Each other call follows.
+    /// The main workload: the leading call twice at once, right after connecting, and then each
+    /// other call.
     ///
     /// A saved case that has no input belongs to this workload, so its steps must stay as they are.
     fn main(&self) -> Vec<Step> {
@@ -194,7 +198,8 @@ impl<'a> Plan<'a> {
         self.working().flat_map(styled).collect()
     }
 
-    /// An error path can leak a lock too, and a tool that wears out needs some calls to show it.
+    /// Calls each failing tool repeatedly, and then twice at once. An error path can leak a lock,
+    /// and a tool that breaks after some use needs several calls to show it.
     fn failing_tools(&self) -> Vec<Step> {
         let failing = self.catalogue.iter().filter(|example| {
             matches!(example.reliability(), Reliability::ErrorPath | Reliability::Broken)
@@ -206,7 +211,8 @@ impl<'a> Plan<'a> {
         failing.flat_map(repeated).collect()
     }
 
-    /// Interrupts each call at moments spread over its life, and once beside a twin that must finish.
+    /// Interrupts each call at moments spread over its duration, and then while an identical call
+    /// runs that must finish.
     fn interruptions(&self, interrupt: fn(Step, Duration) -> Step) -> Vec<Step> {
         let mut steps = Vec::new();
         for example in self.working() {
@@ -403,7 +409,7 @@ fn idle(time: Duration) -> Step {
     Action::Idle(time).into()
 }
 
-/// Where a seed's workload comes from. Each shrinks like those of a [`Mix`].
+/// Where a seed's workload comes from. The workloads shrink like those of a [`Mix`].
 #[derive(Debug)]
 pub(crate) enum Source {
     Fixed(Workload),

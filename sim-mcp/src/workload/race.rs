@@ -73,7 +73,8 @@ struct Writer {
     /// The tools that make what it works on, in order.
     creators: Vec<String>,
     takes: Duration,
-    /// An amount that the server has only once, if the tool takes one.
+    /// The whole quantity that the server holds, such as a balance, if the tool takes an amount.
+    /// Only one of two calls for that amount can succeed.
     whole_stock: Option<u64>,
 }
 
@@ -182,7 +183,8 @@ impl Races {
         steps
     }
 
-    /// One write outlasts a restart, and the server is killed during or after a second.
+    /// Writes once and restarts the server, then kills the server during or after a second write,
+    /// and reads both keys back.
     fn kill(&self, writer: &Writer, changes: u32) -> Workload {
         let write = |key| Action::Keyed(KeyedCall::new(&writer.name, key, key));
         let mut steps = creations([(writer, 1), (writer, 2)]);
@@ -224,7 +226,8 @@ pub(crate) fn distance(example: &Example, creator: &Example) -> impl Ord + use<>
     (!is_creator(creator), std::cmp::Reverse(shared.count()))
 }
 
-/// A tool such as `delete` may succeed on nothing, and would then race with nothing.
+/// The tool most likely to create the object that `example` works on. A tool such as `delete` may
+/// succeed when there is no object, and a race of two such calls would test nothing.
 fn likeliest_creator<'a>(example: &Example, writers: &[&'a Example]) -> Option<&'a Example> {
     let creators = writers.iter().copied().filter(|it| is_creator(it) && it.creator().is_none());
     creators.min_by_key(|creator| distance(example, creator))

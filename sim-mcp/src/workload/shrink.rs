@@ -1,4 +1,4 @@
-//! Shrinks a workload by trying simpler ones, the boldest first.
+//! Shrinks a workload by trying simpler ones, the largest reductions first.
 //!
 //! proptest's own trees make one pass, so they would miss a step that can go only once another has
 //! been simplified, and they spend most of their runs bisecting numbers.
@@ -50,7 +50,8 @@ impl ValueTree for Tree {
 
 fn simpler(workload: &Workload, has_echo: bool) -> Vec<Workload> {
     let steps = &workload.steps;
-    // Such a workload is short, and each variant would take dozens of starts of the program.
+    // Do not shrink a workload that restarts the server. It is short already, and each variant
+    // would take dozens of starts of the program.
     if steps.iter().any(|step| step.action.stops_server()) {
         return Vec::new();
     }
@@ -79,7 +80,7 @@ fn simpler(workload: &Workload, has_echo: bool) -> Vec<Workload> {
     all
 }
 
-/// A race with only one of the reads that end it.
+/// The variants of a race that keep just one of its final reads.
 fn single_reads(steps: &[Step]) -> impl Iterator<Item = Vec<Step>> {
     let barrier = steps.iter().rposition(|step| step.action.is_barrier());
     let (writes, reads) = steps.split_at(barrier.map_or(steps.len(), |index| index + 1));

@@ -1,8 +1,9 @@
-//! `secrets`: the variables of ours for which a file may write `{env:NAME}`.
+//! The `secrets` key: the environment variables that a scenario file may refer to as `{env:NAME}`.
 
 use sim_mcp::scenario::{ApiAnswers, Component, Program, Scenario};
 
-/// Puts the value of each variable in `names` in place. The error is the name of one that is not set.
+/// Replaces `{env:NAME}` for each variable in `names`. The error is the name of one that is not
+/// set.
 pub(super) fn fill_in(scenario: &mut Scenario, names: &[String]) -> Result<(), String> {
     for name in names {
         let value = std::env::var(name).ok().filter(|it| !it.is_empty()).ok_or(name)?;

@@ -12,7 +12,7 @@ use crate::error::{Error, suggestion};
 use crate::file::line_at;
 
 const LONGEST_PROBLEM: usize = 600;
-/// serde's words, and ours.
+/// Phrases in serde's error messages, and their replacements.
 const WORDS: [(&str, &str); 8] = [
     ("missing field", "missing key"),
     ("a sequence", "a list [...]"),
@@ -24,7 +24,7 @@ const WORDS: [(&str, &str); 8] = [
     ("expected i64", "expected a whole number"),
 ];
 
-/// A place in it is written as keys and indices between dots: `proxy.0.standby`.
+/// A parsed scenario file. A *place* in it is a dotted path of keys and indices: `proxy.0.standby`.
 pub(super) struct Source<'a> {
     path: &'a Path,
     text: &'a str,

@@ -1,4 +1,4 @@
-//! POSTs: one for each message, and what comes back.
+//! Sends each message in a POST, and reads the response.
 
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
@@ -24,19 +24,20 @@ use crate::message::{Id, Message, Request, Response, RpcError, meta};
 use crate::peer::CANCELLED;
 use crate::{Revision, Transport};
 
-/// How long a stream is still read after its request was answered or cancelled. Its end frees the
-/// connection for reuse, and before that the server may cancel requests of its own on it.
+/// How long to keep reading a stream after its request was answered or cancelled. Reaching the end
+/// frees the connection for reuse, and the server may still cancel its own requests on the stream.
 const LINGER: Duration = Duration::from_secs(1);
 
-/// A request on its way.
+/// A JSON-RPC request that is waiting for its response.
 pub(super) struct Exchange {
     id: Id,
     method: String,
     pub(super) is_stateless: bool,
-    /// Whether the server may be running it.
+    /// Whether the server may have received the request, and so must be told of a cancel.
     is_sent: Cell<bool>,
     /// Raised when the request has been answered or cancelled, or has failed.
     pub(super) over: Rc<Flag>,
+    /// Why the request is being retried or resumed. Reported in place of a timeout.
     pub(super) interruption: RefCell<Option<Error>>,
     task: AbortHandle,
 }
@@ -54,7 +55,8 @@ impl Exchange {
         if self.over.is_raised() { Err(cause) } else { Ok(()) }
     }
 
-    /// The server wants another token. A call that times out meanwhile has only been slow.
+    /// Records that the server asked for another token. Unlike [`Self::turned_away`] this stores no
+    /// interruption, so a call that times out during the renewal reports a plain timeout.
     pub(super) fn challenged(&self) -> Result<(), Error> {
         self.is_sent.set(false);
         if self.over.is_raised() { Err(Error::Closed) } else { Ok(()) }
@@ -120,7 +122,8 @@ impl WebLink {
             .boxed_local()
     }
 
-    /// Waits for the handshake so far. If the message is itself a `step`, later ones wait for it.
+    /// Returns a future that waits for the latest handshake message. If the new message is part of
+    /// the handshake too, `step` is its flag, and later messages wait for that.
     fn take_turn(&self, step: Option<Rc<Flag>>) -> impl Future + use<> {
         let previous = self.handshake.borrow().as_ref().map(|step| step.wait());
         if step.is_some() {
@@ -160,6 +163,7 @@ impl WebLink {
         self.fetch(Method::POST, exchange, prepare).await
     }
 
+    /// Adds the headers in which a stateless request must repeat parts of its body.
     pub(super) fn mirror(&self, message: &Message, headers: &mut HeaderMap) {
         let params = message.params();
         let version = params["_meta"][meta::VERSION].as_str();
@@ -173,7 +177,8 @@ impl WebLink {
         }
     }
 
-    /// Posts a request and reads what comes back. An error counts only if no response came.
+    /// Posts a request and reads the reply. The caller ignores an error if the JSON-RPC response
+    /// has been delivered.
     async fn ask(&self, exchange: &Exchange, request: Message) -> Result<(), Error> {
         let response = self.post(request, Some(exchange)).await?;
         if self.transport == Transport::HttpSse {
@@ -204,7 +209,7 @@ impl WebLink {
         Err(Error::Protocol(format!("the request got HTTP {} but no response", head.status)))
     }
 
-    /// Passes a message on, and learns from it what later requests need.
+    /// Passes a message to the link's owner, after noting any revision or tool schemas in it.
     pub(super) fn deliver(&self, mut message: Message) {
         if let Message::Response(Response { id: Some(id), result }) = &mut message
             && let Some(exchange) = self.finish(id)
@@ -227,7 +232,8 @@ impl WebLink {
         }
     }
 
-    /// Keeps the schemas that ask for headers, and hides the tools that ask wrongly.
+    /// Stores the schemas that have `x-mcp-header` annotations, and removes from the result any
+    /// tool whose annotations are invalid.
     fn learn_tools(&self, result: &mut Value) {
         let Some(Value::Array(tools)) = result.get_mut("tools") else { return };
         let mut schemas = self.schemas.borrow_mut();
@@ -245,7 +251,7 @@ impl WebLink {
     }
 }
 
-/// The JSON-RPC error of an HTTP error, where it is the server's answer to this very request.
+/// The JSON-RPC error in the body of a 400 or 404, if it answers this request.
 fn refusal(exchange: &Exchange, status: StatusCode, body: &[u8]) -> Option<RpcError> {
     let Ok(Message::Response(Response { id, result: Err(error) })) = Message::parse(body) else {
         return None;

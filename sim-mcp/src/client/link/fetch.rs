@@ -27,7 +27,8 @@ const DEFERRAL_LIMIT: u32 = 100;
 const RENEWAL_LIMIT: u32 = 3;
 
 impl WebLink {
-    /// Sends a request until it gets a final answer, whose extensions hold the [`Url`] that gave it.
+    /// Sends a request until it gets a final response. The response's extensions hold the [`Url`]
+    /// that it came from.
     ///
     /// `prepare` completes the request at the last moment before each sending. `exchange` is the
     /// JSON-RPC request that it carries, if any, which may be cancelled between two sendings.
@@ -72,7 +73,7 @@ impl WebLink {
         }
     }
 
-    /// Returns also the token that it sent.
+    /// Sends the request once. Returns the response, and the access token that was sent.
     async fn send_once(
         &self,
         method: &Method,

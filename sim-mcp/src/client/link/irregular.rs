@@ -1,4 +1,4 @@
-//! HTTP requests that no correct client sends, for a server to turn down.
+//! HTTP requests that no correct client sends, to test that a server rejects them.
 
 use bytes::Bytes;
 use http::header::{ACCEPT, CONTENT_TYPE};

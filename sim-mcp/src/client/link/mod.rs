@@ -1,4 +1,4 @@
-//! The client's side of each transport, at the level of messages.
+//! The client's side of each transport: sends and receives whole messages.
 //!
 //! A link carries one session and knows nothing of calls, so the proxy's bridges use it too.
 
@@ -35,7 +35,7 @@ pub(crate) enum Event {
     Failed(Id, Error),
     /// The server has forgotten the session. Requests under way still get their own outcomes.
     Expired,
-    /// Nothing more will come.
+    /// The connection or the process is gone, and no more events will follow.
     Lost(Error),
 }
 
@@ -48,12 +48,12 @@ pub(crate) trait Link {
     /// Starts to send a message. A request's failure comes later, as an [`Event`].
     fn send(self: Rc<Self>, message: Message) -> Receipt;
 
-    /// What broke the request's stream or deferred it, while the link is still trying again.
+    /// Why the request was deferred or its stream broke, if the link is still retrying it.
     fn interruption(&self, _request: &Id) -> Option<Error> {
         None
     }
 
-    /// Sends an HTTP request as it is, also after a close. Over stdio there is nothing to send.
+    /// Sends a deliberately invalid HTTP request, even after a close. Does nothing over stdio.
     fn send_irregular(self: Rc<Self>, _request: Irregular) -> LocalBoxFuture<'static, ()> {
         Box::pin(async {})
     }
@@ -124,7 +124,8 @@ impl Pause {
     }
 }
 
-/// Opens a link. Only HTTP+SSE has anything to wait for. A command ignores `transport`.
+/// Opens a link. Only HTTP+SSE waits here, for its `endpoint` event. For a command, `transport` is
+/// ignored.
 pub(crate) async fn open(
     endpoint: &Endpoint,
     transport: Transport,

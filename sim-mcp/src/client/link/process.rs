@@ -16,7 +16,7 @@ use crate::message::Message;
 use crate::peer::Route;
 use crate::stdio;
 
-/// How long after the end of its output a process may take to show an exit status.
+/// How long to wait for a process's exit status after its output has ended.
 const EXIT_WAIT: Duration = Duration::from_millis(100);
 
 pub(crate) struct ProcessLink {
@@ -46,7 +46,7 @@ impl ProcessLink {
         let mut lines = stdio::Reader::new(stdout);
         while let Some(line) = lines.next().await {
             pause.wait().await;
-            // A stray line, such as a banner, is the checker's to report. It ends nothing.
+            // Skip a line that is not JSON-RPC, such as a banner. The checker reports it.
             for message in line.into_iter().flat_map(|payload| payload.into_messages()) {
                 sink(Event::Message(message));
             }
@@ -59,7 +59,8 @@ impl ProcessLink {
 
     async fn stop(&self) -> Result<(), Error> {
         let deadline = Deadline::after(self.close_timeout);
-        // Twice two fifths, which leaves time for the kill.
+        // Wait 2/5 of the timeout before terminating and 2/5 before killing, which leaves 1/5 for
+        // the kill to take effect.
         let patience = self.close_timeout.map(|timeout| timeout / 5 * 2);
         self.stdin.close();
         for insist in [Child::terminate, Child::kill] {

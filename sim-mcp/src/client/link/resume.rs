@@ -19,14 +19,14 @@ const HEALTHY_AFTER: Duration = Duration::from_millis(500);
 /// The longest that the handshake waits for the answer to an early GET.
 const HEAD_START: Duration = Duration::from_millis(100);
 
-/// Where a stream stands.
+/// What is needed to resume a stream after its connection ends.
 #[derive(Default)]
 struct Cursor {
     last_id: Option<HeaderValue>,
     retry: Option<Duration>,
     /// Reconnections since the stream last worked.
     setbacks: u32,
-    /// Why the latest event that held no message was unreadable.
+    /// The parse error of the latest event whose data was not a valid message.
     malformed: Option<Error>,
 }
 
@@ -101,15 +101,15 @@ impl WebLink {
         None
     }
 
-    /// The step before `notifications/initialized` is sent.
+    /// Opens the standalone stream before `notifications/initialized`, if the options ask for that.
     pub(super) async fn start_early_standalone_stream(self: &Rc<Self>) {
         if self.options.standalone_stream == StandaloneStream::Early {
             until(sleep(HEAD_START), self.spawn_standalone_stream()).await;
         }
     }
 
-    /// The step after `notifications/initialized` was accepted. A server may have refused an early
-    /// GET, so that is tried again here.
+    /// Opens the standalone stream after `notifications/initialized` was accepted. A server may
+    /// have refused an early GET, so that is tried again here.
     pub(super) async fn start_standalone_stream(self: &Rc<Self>) {
         match self.options.standalone_stream {
             StandaloneStream::Never => {}
@@ -138,7 +138,8 @@ impl WebLink {
         answered
     }
 
-    /// No call would report its loss, so this goes on trying until the server refuses.
+    /// Keeps the standalone stream open, and returns the server's refusal if there is one. Retries
+    /// are not limited in number, because no call would report the loss of this stream.
     async fn keep_standalone_stream(&self, tried: Flag) -> Option<Error> {
         let mut cursor = Cursor::default();
         while !self.is_closing() {
@@ -147,7 +148,7 @@ impl WebLink {
             match opened {
                 Ok(events) => drop(self.read(events, &mut cursor).await),
                 Err(error) if is_transient(&error) => {}
-                // A cursor that the server has forgotten need not cost the stream.
+                // The server has forgotten the event id, so open a fresh stream without it.
                 Err(Error::Status { status: 400 | 410, .. }) if cursor.last_id.take().is_some() => {
                 }
                 Err(refusal) => return Some(refusal),
@@ -161,7 +162,7 @@ impl WebLink {
     }
 }
 
-/// Whether trying again may help. 409 says that the server takes the old connection for alive.
+/// Whether a retry may help. 409 means that the server thinks the old connection is still open.
 fn is_transient(error: &Error) -> bool {
     match error {
         Error::Status { status, .. } => matches!(status, 408 | 409 | 429 | 500..),

@@ -46,7 +46,8 @@ pub(super) struct WebLink {
     pub(super) handshake: RefCell<Option<Rc<Flag>>>,
     /// The input schemas of the listed tools that have arguments to mirror.
     pub(super) schemas: RefCell<BTreeMap<String, Value>>,
-    /// Each notification or response under way holds a clone. Taken when closing begins.
+    /// Each notification or response being sent holds a clone, so that closing can wait for them
+    /// all through `all_delivered`. `None` once closing has begun.
     pub(super) deliveries: RefCell<Option<mpsc::UnboundedSender<()>>>,
     all_delivered: Cell<Option<mpsc::UnboundedReceiver<()>>>,
     /// Whether the standalone stream is being kept open, or is known not to exist.
@@ -127,7 +128,7 @@ impl WebLink {
         (self.sink)(Event::Lost(cause));
     }
 
-    /// Runs a task that ends with the link at the latest.
+    /// Spawns a task that is stopped when the link closes.
     pub(super) fn spawn(self: &Rc<Self>, name: &'static str, work: impl Future + 'static) {
         let link = self.clone();
         let task = async move { link.closed.unless(work).await.map(drop) };

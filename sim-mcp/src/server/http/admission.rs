@@ -11,7 +11,7 @@ use super::{Refusal, header};
 use crate::message::Payload;
 use crate::server::Server;
 
-/// Keeps web pages out, also those that reach us by pointing a name of theirs at our address.
+/// Checks `Host` and `Origin`, to block requests from web pages, including DNS rebinding.
 pub(super) fn check_origin(server: &Server, head: &Parts) -> Result<(), Refusal> {
     for name in [HOST, ORIGIN] {
         let Some(value) = header(head, &name) else { continue };
@@ -19,7 +19,8 @@ pub(super) fn check_origin(server: &Server, head: &Parts) -> Result<(), Refusal>
         let host = uri.host().unwrap_or_default();
         let allowed = server.hosts.iter().any(|allowed| allowed.eq_ignore_ascii_case(host))
             || match host.trim_matches(['[', ']']).parse::<IpAddr>() {
-                // An address cannot be rebound, but anybody can serve a page from one.
+                // An IP address is safe as `Host`, since rebinding needs a name. As `Origin` it may
+                // be anybody's page, so only loopback is allowed.
                 Ok(address) => name == HOST || address.is_loopback(),
                 Err(_) => host.eq_ignore_ascii_case("localhost") || Node::find(host).is_some(),
             };

@@ -1,4 +1,4 @@
-//! Turning away a sound tool call, as an injected fault.
+//! Rejects a valid tool call, as an injected fault.
 
 use std::rc::Rc;
 
@@ -34,7 +34,7 @@ impl Endpoint {
             Rejection::InternalError => page(StatusCode::INTERNAL_SERVER_ERROR),
             Rejection::SessionLost => {
                 let session = session?;
-                // The marked refusal may never reach the wire.
+                // Tell the recorder directly, since the marked 404 may never reach the wire.
                 crate::wire::Recorder::shared().borrow_mut().lose_session();
                 session.end();
                 self.lost_session.replace(Some(session.id.clone()));

@@ -29,7 +29,7 @@ const RETRY: Duration = Duration::from_millis(500);
 const SHORT_RETRY: Duration = Duration::from_millis(100);
 
 pub(in crate::server) struct Stream {
-    /// The first half of its event ids.
+    /// Event ids are `{number}-{index}`.
     number: u64,
     style: Style,
     instance: Rc<Instance>,
@@ -40,15 +40,15 @@ pub(in crate::server) struct Stream {
 
 #[derive(Default)]
 struct State {
-    /// Present until the head of the first HTTP response is decided.
+    /// Sends the stream's first HTTP response. `None` once its status and content type are chosen.
     head: Option<oneshot::Sender<Response>>,
     connection: Option<Sender>,
-    /// How many responses are still to come. A standalone stream has no such end.
+    /// How many responses are still to be sent. `None` for a standalone stream.
     owed: Option<usize>,
     /// How many events there have been. The last of them are in `log`.
     count: usize,
     log: VecDeque<Bytes>,
-    /// How many of them a connection has been given.
+    /// The value of `count` when an event was last written to a connection.
     written: usize,
     /// The index of the event of each request that a handler sent on a call's stream.
     requests: BTreeMap<Id, usize>,
@@ -157,7 +157,7 @@ impl Stream {
         (sender, event_stream(body.on_drop(move || drop(token))))
     }
 
-    /// Decides for an event stream, unless the head has been decided.
+    /// Starts the HTTP response as an event stream, unless the response has already begun.
     fn start(&self, state: &mut State) {
         let Some(head) = state.head.take() else { return };
         let (body, mut response) = self.connect();
@@ -218,7 +218,8 @@ impl Stream {
         }
     }
 
-    /// The status under which a response that is the stream's first message goes as JSON.
+    /// The HTTP status with which to send `response` as a JSON body, if nothing has been sent
+    /// before it. `None` if it goes as an event.
     fn json_status(&self, response: &Message) -> Option<StatusCode> {
         let error = match response {
             Message::Response(Answer { result: Err(error), .. }) => Some(error),

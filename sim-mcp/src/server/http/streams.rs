@@ -1,4 +1,4 @@
-//! The streams of one session, and the way of its server-wide messages.
+//! The streams of one session, and the routing of messages that belong to no request.
 
 use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, VecDeque};
@@ -22,7 +22,7 @@ use crate::server::instance::Instance;
 const RETIRED_LIMIT: usize = 1024;
 /// How many messages can wait for a standalone stream.
 const QUEUE_LIMIT: usize = 1024;
-/// How long a standalone stream lasts that is closed out of habit.
+/// How long a standalone stream stays open under the habit `closes_streams`.
 const SHORT_LIFE: Duration = Duration::from_millis(50);
 
 pub(super) struct Streams {
@@ -33,7 +33,7 @@ pub(super) struct Streams {
     /// Standalone streams, in the order of their latest connections.
     standalone: RefCell<Vec<Rc<Stream>>>,
     queue: RefCell<Vec<Message>>,
-    /// How many more connections of standalone streams are closed out of habit.
+    /// How many more standalone connections the habit `closes_streams` will close.
     closings_left: Cell<u32>,
 }
 
@@ -109,7 +109,8 @@ impl Streams {
         }
     }
 
-    /// Forgets a stream that is over: at once, or if it can be resumed, when many more are.
+    /// Forgets a finished stream. A resumable one is kept until [`RETIRED_LIMIT`] later ones have
+    /// finished.
     pub(super) fn retire(&self, number: u64, resumable: bool) {
         let mut retired = self.retired.borrow_mut();
         retired.extend(resumable.then_some(number));

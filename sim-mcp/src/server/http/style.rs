@@ -8,7 +8,8 @@ use crate::server::Replies;
 
 static JSON: Kind = Kind::timing("reply-with-json");
 static NO_IDS: Kind = Kind::timing("reply-without-ids");
-// A client only should resume, so one that reports an error instead is within its rights.
+// These are faults and not timing choices: resuming is only a SHOULD, so a client may fail the
+// call.
 static POLL: Kind = Kind::fault("close-for-polling");
 static DISCONNECT: Kind = Kind::fault("disconnect-after-headers");
 
@@ -25,7 +26,7 @@ pub(super) struct Style {
 enum Polling {
     Never,
     AfterPriming,
-    /// By departure; holds the target of the choice.
+    /// The seed decides after each event. The string names the target of that choice.
     Varied(String),
 }
 
