@@ -50,6 +50,16 @@ pub use task::TaskWait;
 ///
 /// A lost session, stream or process is replaced at the next call. Dropping the last clone closes
 /// the client in the background.
+///
+/// ```no_run
+/// # async fn example() -> Result<(), sim_mcp::client::Error> {
+/// let client = sim_mcp::client::Client::builder().connect("http://server:8000/mcp").await?;
+/// for tool in client.list_tools().await? {
+///     println!("{}", tool["name"]);
+/// }
+/// client.close().await
+/// # }
+/// ```
 #[derive(Clone)]
 pub struct Client(Rc<Owner>);
 

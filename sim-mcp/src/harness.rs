@@ -77,6 +77,15 @@ type Layer = Box<dyn Fn(&Upstream) -> Service>;
 ///
 /// Build it inside a run. Its nodes are named `server`, `proxy` and `client`, and what it finds
 /// goes into the run's findings.
+///
+/// ```no_run
+/// use sim_mcp::prelude::*;
+///
+/// # async fn example() {
+/// let harness = Harness::new(Server::new().workload_tools());
+/// let outcomes = harness.run(&Workload::new([Action::Echo, Action::Sampling])).await;
+/// # }
+/// ```
 #[must_use = "a harness does nothing until it is run"]
 pub struct Harness {
     server: Service,
@@ -292,7 +301,7 @@ impl Harness {
         }
         let stage = Rc::new(stage);
         let scripts = Script::for_clients(&stage, workload, &steps);
-        stage.open();
+        stage.start_faults();
         if stops_server {
             // Stop seeded faults: a seeded crash would look like the workload's own kill.
             sim_core::choice::heal();
@@ -306,7 +315,7 @@ impl Harness {
                 let range = first..first + part.len();
                 join_all(scripts.iter().map(|it| it.start(|it| it.work(range.clone())))).await;
                 if let Some(last) = part.last().filter(|step| step.action.is_barrier()) {
-                    stage.cross(&last.action, &scripts).await;
+                    stage.pass_barrier(&last.action, &scripts).await;
                 }
                 first = range.end;
             }
@@ -356,10 +365,10 @@ impl Harness {
     ) -> Option<ExitStatus> {
         let checker = self.checker.clone().expect_exit(Role::Client.to_string(), expected);
         let stage = Stage::deploy(self.checker(checker)).await;
-        let command = stage.side.equip(program(&stage.front).into());
+        let command = stage.side.with_environment(program(&stage.front).into());
         let child = command.name(Role::Client.to_string()).start();
         stage.front.admit(child.node());
-        stage.open();
+        stage.start_faults();
         let life = stage.watch.bound(child.node(), "exit", Duration::ZERO, child.wait());
         let status = stage.watch.unless_hung(life).await?;
         stage.settle().await;
@@ -372,7 +381,7 @@ impl Harness {
     pub async fn start(self) -> Upstream {
         let stage = Stage::deploy(self).await;
         stage.front.admit(sim_core::Node::current());
-        stage.open();
+        stage.start_faults();
         stage.front
     }
 

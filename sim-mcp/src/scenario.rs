@@ -60,6 +60,15 @@ pub use {time::optional_duration, validate::suggestion};
 
 /// The full description of a test. The default runs the built-in client and server under random
 /// workloads.
+///
+/// ```no_run
+/// use sim_mcp::scenario::{NoPrograms, Scenario};
+///
+/// let mut scenario = Scenario::default();
+/// scenario.revision = Some(sim_mcp::Revision::V2025_11_25);
+/// let report = scenario.run(scenario.sweep(), &NoPrograms).unwrap();
+/// println!("{}", report.summary);
+/// ```
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Scenario {

@@ -53,6 +53,14 @@ pub use options::{LogLevel, NoStream, Replies, Routing};
 ///
 /// Each call of [`serve_http`](Self::serve_http), and each start as a stdio [`Program`], begins
 /// with no sessions and no streams. Clones share one [`Handle`].
+///
+/// ```
+/// use sim_mcp::server::{Replies, Server};
+///
+/// let server = Server::new().replies(Replies::Json).tool("greet", |context| async move {
+///     Ok(format!("Hello, {}!", context.arguments()["name"]))
+/// });
+/// ```
 #[derive(Clone)]
 #[must_use]
 pub struct Server {

@@ -47,6 +47,14 @@ pub use mix::Ingredient as Kind;
 /// What the clients of a [`Harness`](crate::harness::Harness) do.
 ///
 /// The clients start together, and each takes its own steps in order.
+///
+/// ```
+/// use sim_mcp::workload::{Action, Step, Workload};
+///
+/// // Two clients make one call each, and the seed may cancel either.
+/// let call = Step::from(Action::Echo);
+/// let workload = Workload::new([call.clone(), call.client(2)]).with_cancels();
+/// ```
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields, default)]
 #[non_exhaustive]

@@ -15,14 +15,14 @@ const MISTAKE: &str = r#"routing = "server-wide""#;
 const FIX: &str = r#"routing = "call-stream""#;
 const SEEDS: u64 = 200;
 
-const STORY: &str = "\
+const INTRODUCTION: &str = "\
 A client calls tools through a proxy. One tool asks the client for sampling, and the server
 sends that request on the session's GET stream, dropping it if that stream is not open yet.
 All three run here on a simulated clock and network, once for each seed.
 ";
 
 pub(crate) fn run() -> Result<ExitCode, Error> {
-    terminal::print(&format!("{STORY}\n"))?;
+    terminal::print(&format!("{INTRODUCTION}\n"))?;
     let race = show(RACE)?;
     if race.trace.is_some() {
         // One seed was asked for, as by the replay command.

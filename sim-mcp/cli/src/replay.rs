@@ -55,13 +55,13 @@ pub(crate) fn with_date(mut words: Vec<OsString>, date: &str) -> Vec<OsString> {
 pub(crate) fn quote(word: impl AsRef<OsStr>) -> String {
     let word = word.as_ref();
     let Some(text) = word.to_str().filter(|text| printable(text) == *text) else {
-        return spell(word.as_encoded_bytes());
+        return quote_with_printf(word.as_encoded_bytes());
     };
     // Elsewhere than in a flag, `=` could make an assignment.
     let is_plain = |character: char| {
         character.is_ascii_alphanumeric()
             || "_-./:,@+".contains(character)
-            || character == '=' && text.starts_with('-')
+            || (character == '=' && text.starts_with('-'))
     };
     match !text.is_empty() && text.chars().all(is_plain) {
         true => text.to_owned(),
@@ -70,7 +70,7 @@ pub(crate) fn quote(word: impl AsRef<OsStr>) -> String {
 }
 
 /// Quotes unprintable bytes as a `$(printf ...)` substitution, since not every `sh` knows `$'...'`.
-fn spell(bytes: &[u8]) -> String {
+fn quote_with_printf(bytes: &[u8]) -> String {
     let escape = |(index, &byte): (usize, &u8)| match byte {
         b'\n' => r"\n".to_owned(),
         b'-' if index > 0 => "-".to_owned(),

@@ -195,8 +195,8 @@ impl<'a> Attempt<'a> {
             Err(cause @ Error::Io { .. }) if reissues => cause,
             outcome => return outcome,
         };
-        for setbacks in 0..self.state.settings.link.reconnects {
-            if self.deadline.bound(sleep(back_off(setbacks))).await.is_err() {
+        for retries in 0..self.state.settings.link.reconnects {
+            if self.deadline.bound(sleep(back_off(retries))).await.is_err() {
                 break;
             }
             match self.send(method, params).await {
@@ -246,7 +246,7 @@ impl<'a> Attempt<'a> {
         let options = peer::Options { on_progress, ..Default::default() };
         let pending = agreement.session.start(method, params, options);
         if method == "tools/call" {
-            self.state.follow_tool_call(agreement);
+            self.state.after_tool_call_sent(agreement);
         }
         agreement.session.finish(pending, self.deadline).await
     }

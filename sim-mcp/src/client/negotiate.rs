@@ -51,7 +51,7 @@ pub(super) struct Negotiation<'a> {
 impl Negotiation<'_> {
     pub(super) async fn run(&self) -> Result<Agreement, Error> {
         let agreement = self.agree().await?;
-        agreement.session.adopt_habitual_ids();
+        agreement.session.use_ids_from_habits();
         Ok(agreement)
     }
 

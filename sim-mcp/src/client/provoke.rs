@@ -184,16 +184,16 @@ impl Provoker {
     async fn stateless_era(&self, call: Option<&Value>, tools: &[Value]) {
         let _ = timeout(GRACE, self.client.watch_lists()).await;
         let method = if self.declares("tools") { "tools/list" } else { "server/discover" };
-        let sound = self.stamped(Value::Null);
-        let (mut unsupported, mut incomplete) = (sound.clone(), sound.clone());
+        let valid = self.stamped(Value::Null);
+        let (mut unsupported, mut incomplete) = (valid.clone(), valid.clone());
         meta::set(&mut unsupported, meta::VERSION, "2999-01-01");
         meta::object(&mut incomplete["_meta"]).remove(meta::CAPABILITIES);
         for (method, params) in
-            [(method, unsupported), (method, incomplete), ("sim-mcp/unknown", sound.clone())]
+            [(method, unsupported), (method, incomplete), ("sim-mcp/unknown", valid.clone())]
         {
             let _ = self.session.request(method, params, Deadline::after(Some(GRACE))).await;
         }
-        let post = || Irregular::post(self.request(method, sound.clone()));
+        let post = || Irregular::post(self.request(method, valid.clone()));
         self.send(post().with(ORIGIN, FOREIGN_ORIGIN)).await;
         self.send(post().with(headers::METHOD, "prompts/list")).await;
         if let Some(call) = call {

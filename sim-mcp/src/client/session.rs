@@ -79,7 +79,9 @@ impl Session {
         match event {
             Event::Message(message) => match self.peer.receive(message) {
                 Some(Incoming::Request(request)) => self.serve(request),
-                Some(Incoming::Notification(notification)) => self.hear(notification),
+                Some(Incoming::Notification(notification)) => {
+                    self.handle_notification(notification)
+                }
                 None => {}
             },
             Event::Failed(id, error) => self.peer.fail(&id, error.into()),
@@ -100,7 +102,7 @@ impl Session {
         self.peer.serve(self.route(), request, handler);
     }
 
-    fn hear(&self, notification: Notification) {
+    fn handle_notification(&self, notification: Notification) {
         if notification.method == ACKNOWLEDGED
             && let Some(id) = Id::from_value(&notification.params["_meta"][meta::SUBSCRIPTION_ID])
             && let Some(waiting) = self.listening.borrow_mut().remove(&id)
@@ -123,7 +125,7 @@ impl Session {
 
     /// Switches to the request ids that the client's habits choose. This follows the handshake, so
     /// that the unusual ids go to calls, which can be cancelled.
-    pub(super) fn adopt_habitual_ids(&self) {
+    pub(super) fn use_ids_from_habits(&self) {
         let ids = self.settings.habits.ids;
         if self.settings.ids.is_empty() {
             self.peer.choose_ids((0..).map_while(move |index| ids.nth(index)));

@@ -60,7 +60,7 @@ impl State {
     }
 
     /// Pings or pauses reading just after a tool call is sent, if the client's habits ask for that.
-    pub(super) fn follow_tool_call(&self, agreement: &Agreement) {
+    pub(super) fn after_tool_call_sent(&self, agreement: &Agreement) {
         let habits = &self.settings.habits;
         if habits.pings_during_calls && !agreement.revision.is_stateless() {
             drop(agreement.session.ping());

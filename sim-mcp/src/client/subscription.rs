@@ -94,15 +94,15 @@ type Started = oneshot::Sender<Result<(), Error>>;
 impl State {
     /// Listens again after every break, until the server ends the subscription or refuses it.
     async fn keep_listening(self: Rc<Self>, filter: Value, started: Started) {
-        let (mut started, mut setbacks) = (Some(started), 0_u32);
+        let (mut started, mut retries) = (Some(started), 0_u32);
         loop {
             let acknowledged = || {
-                setbacks = 0;
+                retries = 0;
                 started.take().map(|started| started.send(Ok(())));
             };
             let outcome = self.listen_once(&filter, acknowledged).await;
-            let may_reissue = matches!(outcome, Err(Error::Io { .. }))
-                && setbacks < self.settings.link.reconnects;
+            let may_reissue =
+                matches!(outcome, Err(Error::Io { .. })) && retries < self.settings.link.reconnects;
             if let Some(started) = started.take_if(|_| !may_reissue) {
                 let early = || Error::Protocol("a subscription ended unacknowledged".into());
                 let _ = started.send(Err(outcome.err().unwrap_or_else(early)));
@@ -116,8 +116,8 @@ impl State {
             if is_final || self.settings.link.reconnects == 0 {
                 return;
             }
-            sleep(back_off(setbacks)).await;
-            setbacks = setbacks.saturating_add(1);
+            sleep(back_off(retries)).await;
+            retries = retries.saturating_add(1);
         }
     }
 

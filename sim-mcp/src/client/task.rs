@@ -40,7 +40,7 @@ impl TaskWait {
 }
 
 /// An MCP task whose result the client awaits. Dropping this before the task ends cancels the task.
-struct Followed {
+struct RunningTask {
     state: Rc<State>,
     /// The session that created the task. The server may not know the task in any other session.
     agreement: Agreement,
@@ -64,7 +64,7 @@ impl Attempt<'_> {
         let answer = self.call(method, params).await?;
         let Some(about) = task::created(&answer) else { return Ok(answer) };
         let asked = about["pollInterval"].as_u64().or(about["pollIntervalMs"].as_u64());
-        let mut task = Followed {
+        let mut task = RunningTask {
             state: self.state.clone(),
             agreement: self.state.current.borrow().clone(),
             id: about["taskId"].clone(),
@@ -81,7 +81,7 @@ impl Attempt<'_> {
     }
 }
 
-impl Followed {
+impl RunningTask {
     async fn ask(
         &self,
         attempt: &Attempt<'_>,
@@ -145,7 +145,7 @@ impl Followed {
     }
 }
 
-impl Drop for Followed {
+impl Drop for RunningTask {
     fn drop(&mut self) {
         let can_cancel = self.agreement.revision.is_stateless()
             || self.agreement.server["capabilities"]["tasks"].get("cancel").is_some();

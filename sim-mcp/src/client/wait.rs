@@ -13,13 +13,13 @@ use super::Error;
 
 const FIRST_DELAY: Duration = Duration::from_millis(100);
 const LONGEST_DELAY: Duration = Duration::from_secs(30);
-const MOMENT: Duration = Duration::from_micros(1);
+const CATCH_UP_SLEEP: Duration = Duration::from_micros(1);
 /// The most sleeps in [`catch_up`]. On a real clock every sleep ends late, so it needs a limit.
-const MOMENTS: usize = 4;
+const CATCH_UP_LIMIT: usize = 4;
 
-/// How long to wait before trying again after `setbacks` earlier retries.
-pub(crate) fn back_off(setbacks: u32) -> Duration {
-    FIRST_DELAY.saturating_mul(2_u32.saturating_pow(setbacks)).min(LONGEST_DELAY)
+/// How long to wait before trying again after `retries` earlier retries.
+pub(crate) fn back_off(retries: u32) -> Duration {
+    FIRST_DELAY.saturating_mul(2_u32.saturating_pow(retries)).min(LONGEST_DELAY)
 }
 
 /// The output of `work`, unless `stop` finishes first. A tie goes to `work`.
@@ -56,10 +56,10 @@ impl Deadline {
 /// otherwise beat a response or a read error that arrived long before. A sleep that ends on time
 /// shows that the node has nothing left to process.
 async fn catch_up() {
-    for _ in 0..MOMENTS {
+    for _ in 0..CATCH_UP_LIMIT {
         let started = Instant::now();
-        sleep(MOMENT).await;
-        if started.elapsed() <= MOMENT {
+        sleep(CATCH_UP_SLEEP).await;
+        if started.elapsed() <= CATCH_UP_SLEEP {
             return;
         }
     }

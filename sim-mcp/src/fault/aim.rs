@@ -10,12 +10,12 @@ use super::{FaultAction, Gate, When, session};
 use crate::wire::{Recorder, Sight, Watcher};
 
 /// Runs once the picked bytes have reached their receiver.
-pub(super) type Sequel = Box<dyn FnOnce()>;
+pub(super) type Callback = Box<dyn FnOnce()>;
 
 /// What happens to the picked bytes.
 enum Effect {
     Now(Treatment),
-    OnArrival(Sequel),
+    OnArrival(Callback),
     Nothing,
 }
 
@@ -28,7 +28,7 @@ struct Aim<F> {
     unfinished: Vec<(u64, Node)>,
     /// The callbacks that wait for delivery, each with its channel, its sender and the stream
     /// offset that must have arrived.
-    awaited: Vec<((u64, Node), u64, Sequel)>,
+    awaited: Vec<((u64, Node), u64, Callback)>,
 }
 
 fn aim(when: When, acts_last: bool, effect: impl FnMut(&Sight<'_>) -> Effect + 'static) {
@@ -54,7 +54,7 @@ impl<F: FnMut(&Sight<'_>) -> Effect> Watcher for Aim<F> {
         }
         match (self.effect)(sight) {
             Effect::Now(verdict) => return Some(verdict),
-            Effect::OnArrival(sequel) => self.awaited.push((flow, sight.end, sequel)),
+            Effect::OnArrival(callback) => self.awaited.push((flow, sight.end, callback)),
             Effect::Nothing => {}
         }
         None
@@ -64,9 +64,9 @@ impl<F: FnMut(&Sight<'_>) -> Effect> Watcher for Aim<F> {
         let arrived = self
             .awaited
             .extract_if(.., |(flow, end, _)| *flow == (channel.id, sender) && *end <= offset);
-        for (_, _, sequel) in arrived {
+        for (_, _, callback) in arrived {
             // Deferred, because the network is in the middle of a delivery.
-            ext::call_at(sim_core::time::Instant::now(), sequel);
+            ext::call_at(sim_core::time::Instant::now(), callback);
         }
     }
 }
@@ -78,7 +78,7 @@ pub(super) fn open_on_arrival(when: When, gate: Gate) {
     });
 }
 
-pub(super) fn strike(when: When, action: FaultAction) {
+pub(super) fn inject(when: When, action: FaultAction) {
     let hold = tap::Valve::new();
     if let FaultAction::HoldUntil(until) = &action {
         let hold = hold.clone();

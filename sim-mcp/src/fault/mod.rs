@@ -75,6 +75,6 @@ impl ScriptedFault {
     /// first fault, checker or transcript was set up. If no message matches, the run gets the
     /// warning `fault-unused`.
     pub fn inject(self) {
-        aim::strike(self.when, self.action);
+        aim::inject(self.when, self.action);
     }
 }

@@ -7,11 +7,11 @@ use sim_core::Node;
 use sim_net::TcpStream;
 use sim_net::tap::{self, ChannelKind};
 
-use super::aim::Sequel;
+use super::aim::Callback;
 use crate::wire::{INJECTED_HEADER, Recorder, Sight, Transport};
 
 /// Returns a callback that ends the session to which the message in `sight` belongs.
-pub(super) fn end(sight: &Sight<'_>) -> Sequel {
+pub(super) fn end(sight: &Sight<'_>) -> Callback {
     let channel = sight.channel;
     let (ChannelKind::Tcp { port, .. }, Some(ask)) = (channel.kind, sight.http) else {
         return Box::new(move || tap::cut(channel, false));

@@ -10,6 +10,13 @@ use crate::wire::{Kind, Label, Sight};
 
 /// Picks messages or HTTP heads. Without [`nth`](Self::nth) or [`every`](Self::every), it picks the
 /// first match. A batch is matched by its first message.
+///
+/// ```
+/// use sim_mcp::fault::{Part, When};
+///
+/// // The server's second response to a tool call.
+/// let when = When::message("tools/call").part(Part::Response).from("server").nth(2);
+/// ```
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 #[must_use]
@@ -94,7 +101,7 @@ impl When {
 
     pub(super) fn picks(&self, occurrence: usize) -> bool {
         let first = self.nth.map_or(1, NonZeroUsize::get);
-        occurrence == first || self.every && occurrence > first
+        occurrence == first || (self.every && occurrence > first)
     }
 
     pub(super) fn fits(&self, sight: &Sight<'_>) -> bool {

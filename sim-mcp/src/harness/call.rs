@@ -22,10 +22,11 @@ static CANCEL: choice::Kind = choice::Kind::fault("cancel");
 
 /// When the seed may cancel, in microseconds from a call's start: before it is sent, once it has
 /// crossed a pipe, once it has crossed a socket, and then at each order of magnitude.
-const MOMENTS: [u64; 9] = [0, 30, 600, 2_000, 15_000, 100_000, 1_500_000, 15_000_000, 150_000_000];
+const CANCEL_TIMES: [u64; 9] =
+    [0, 30, 600, 2_000, 15_000, 100_000, 1_500_000, 15_000_000, 150_000_000];
 /// A step whose timeout exceeds the call's expected duration by less than this is meant to time
 /// out.
-const SPARE: Duration = Duration::from_secs(1);
+const TIMEOUT_MARGIN: Duration = Duration::from_secs(1);
 
 /// The least time allowed for a call in a run with APIs. It outlasts the usual HTTP client
 /// timeouts, so that a server which has one gets to answer.
@@ -98,8 +99,9 @@ impl Attempt {
             let made = (script.number, example, call);
             script.stage.journal.add_call(made, &params, start, result.clone().ok());
         }
-        let is_impatient = self.step.timeout.is_some_and(|timeout| timeout < work + SPARE);
-        let works = self.note(noted, &result, was_cancelled, is_impatient);
+        let is_meant_to_time_out =
+            self.step.timeout.is_some_and(|timeout| timeout < work + TIMEOUT_MARGIN);
+        let works = self.note(noted, &result, was_cancelled, is_meant_to_time_out);
         (result, works)
     }
 
@@ -109,7 +111,7 @@ impl Attempt {
         mut noted: NotedCall,
         result: &Result<Value, Error>,
         was_cancelled: bool,
-        is_impatient: bool,
+        is_meant_to_time_out: bool,
     ) -> bool {
         let expected = &self.call.expected;
         if let Ok(result) = result {
@@ -124,7 +126,7 @@ impl Attempt {
             }
             _ if was_cancelled => noted.cancelled(),
             Ok(result) => noted.failed(format!("the tool error {:?}", first_text(result))),
-            Err(Error::TimedOut) if is_impatient => noted.cancelled(),
+            Err(Error::TimedOut) if is_meant_to_time_out => noted.cancelled(),
             Err(Error::TimedOut) => noted.timed_out(),
             Err(error) => noted.failed(error),
         }
@@ -142,8 +144,8 @@ impl Attempt {
             return sleep(after).await;
         }
         let start = Instant::now();
-        for after in MOMENTS.into_iter().filter(|_| by_seed).map(Duration::from_micros) {
-            reach(start + after).await;
+        for after in CANCEL_TIMES.into_iter().filter(|_| by_seed).map(Duration::from_micros) {
+            wait_until(start + after).await;
             if CANCEL.happens(|| format!("{}: {name}, {after:?} in", Node::current().name())) {
                 return;
             }
@@ -154,7 +156,7 @@ impl Attempt {
 
 /// Waits until `moment` on a simulator timer. A normal sleep would count as one of the program's
 /// timers, and faults would be aimed at it.
-async fn reach(moment: Instant) {
+async fn wait_until(moment: Instant) {
     struct Timer(ext::TimerId);
     impl Drop for Timer {
         fn drop(&mut self) {

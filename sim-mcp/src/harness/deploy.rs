@@ -76,7 +76,7 @@ impl Stage {
         let name = service.name.unwrap_or_else(|| role.to_string());
         let mut front = Upstream { name, urls: Vec::new(), ..self.front.clone() };
         let is_stdio = matches!(service.form, Form::Stdio(_));
-        if copies == 0 || copies > 1 && (is_stdio || self.harness.proxies.is_empty()) {
+        if copies == 0 || (copies > 1 && (is_stdio || self.harness.proxies.is_empty())) {
             let needs = "need an HTTP server with a proxy in front, and there must be at least 1";
             refuse(Finding::unsupported(format!("replicas {needs}"))).await
         }
@@ -124,11 +124,12 @@ impl Stage {
         let any_address = if is_local { "[::]" } else { "0.0.0.0" };
         match form {
             Form::Stdio(command) => {
-                process::install(name, self.side.equip(command));
+                process::install(name, self.side.with_environment(command));
                 None
             }
             Form::Http(command, url) => {
-                let child = self.side.equip(command).name(name).keep_stdin_open().start();
+                let child =
+                    self.side.with_environment(command).name(name).keep_stdin_open().start();
                 Some((child.node(), Some(child), url))
             }
             Form::Server(server) => {
@@ -188,7 +189,7 @@ impl Stage {
     }
 
     /// Enables the seeded faults, injects the scripted ones, and runs the `on_start` hooks.
-    pub(super) fn open(&self) {
+    pub(super) fn start_faults(&self) {
         let mut faults = self.harness.faults.clone();
         if faults.has(sim_net::Fault::Crash) {
             let only = self.harness.only_crashing;

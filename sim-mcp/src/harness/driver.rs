@@ -137,13 +137,13 @@ async fn serve_client(
         Ok(driver) => {
             let (channel, orders) = mpsc::unbounded();
             reply.send(Ok(channel)).ok();
-            orders.for_each_concurrent(None, |order| obey(&driver, order)).await;
+            orders.for_each_concurrent(None, |order| execute(&driver, order)).await;
         }
         Err(error) => drop(reply.send(Err(error))),
     }
 }
 
-async fn obey(driver: &impl Driver, order: Order) {
+async fn execute(driver: &impl Driver, order: Order) {
     match order {
         Order::Request(request, reply) => drop(reply.send(driver.request(request).await)),
         Order::Subscribe(uri, reply) => drop(reply.send(driver.subscribe(uri).await)),

@@ -51,10 +51,10 @@ impl Native {
             builder = builder.transport(transport);
         }
         let delays = Delays::default();
-        let (prompt, thinking) = (Rc::new(builder.clone()), delays.clone());
+        let (prompt, answer_delays) = (Rc::new(builder.clone()), delays.clone());
         let builder = builder.on_request(ELICITATION, move |params| {
             let nonce = params["message"].as_str().unwrap_or_default();
-            let (prompt, delay) = (prompt.clone(), thinking.borrow().get(nonce).copied());
+            let (prompt, delay) = (prompt.clone(), answer_delays.borrow().get(nonce).copied());
             async move {
                 if let Some(delay) = delay {
                     sleep(delay).await;

@@ -24,7 +24,7 @@ use crate::wire::{History, Recorder, Request, Side, Stamp, now};
 use crate::workload::{Action, KeyedCall};
 
 /// Longer than a server takes to finish a cancelled call, or to write back what it has buffered.
-const QUIET: Duration = Duration::from_secs(65);
+const SETTLE_TIME: Duration = Duration::from_secs(65);
 
 const LONGEST_REFUSAL: usize = 160;
 
@@ -96,13 +96,13 @@ fn barrier(action: Action, start: Stamp) -> Event {
 
 impl Stage {
     /// Performs a barrier action, while all `scripts` wait, and records it in the journal.
-    pub(super) async fn cross(&self, action: &Action, scripts: &[Rc<Script>]) {
+    pub(super) async fn pass_barrier(&self, action: &Action, scripts: &[Rc<Script>]) {
         now();
         let start = now();
         match action {
             Action::Settle => {
                 self.settle().await;
-                sleep(QUIET).await;
+                sleep(SETTLE_TIME).await;
             }
             Action::Restart | Action::Kill => {
                 process::kill_after_file_changes(None);
@@ -189,10 +189,10 @@ impl Stage {
                     }
                     answer = self.call_alone(&clients[number - 1], &journal, call).await?;
                 }
-                Action::Settle => sleep(QUIET).await,
+                Action::Settle => sleep(SETTLE_TIME).await,
                 // In a serial replay, a kill is a clean restart that loses no data.
                 Action::Restart | Action::Kill => {
-                    sleep(QUIET).await;
+                    sleep(SETTLE_TIME).await;
                     join_all(clients.iter().map(Client::close)).await;
                     self.restart_services().await;
                     clients = self.connect(order.clients).await?;
@@ -209,7 +209,7 @@ impl Stage {
         let builder = self.harness.client.clone().timeout(self.harness.timeout + self.startup());
         let builder = builder.revision(self.front.revision()).transport(self.front.transport());
         let clients = join_all((0..count).map(|_| builder.clone().connect(&self.front))).await;
-        sleep(super::script::REACTION).await;
+        sleep(super::script::PAUSE_AFTER_CONNECT).await;
         clients.into_iter().map(Result::ok).collect()
     }
 

@@ -80,7 +80,7 @@ impl Script {
                 std::iter::repeat_n(Step::from(Action::Example(index)), times)
             });
         for step in steps.collect::<Vec<_>>() {
-            if !self.is_connected() || !self.works_in_the_end(&step, is_new_session).await {
+            if !self.is_connected() || !self.works_with_retries(&step, is_new_session).await {
                 break;
             }
         }
@@ -89,7 +89,7 @@ impl Script {
 
     /// Makes the call of `step`, and retries after each of [`RETRY_WAITS`] that is within the
     /// checker's patience. Returns whether a try worked.
-    async fn works_in_the_end(&self, step: &Step, is_new_session: bool) -> bool {
+    async fn works_with_retries(&self, step: &Step, is_new_session: bool) -> bool {
         let patience = self.stage.harness.checker.bound();
         let mut waits = RETRY_WAITS.into_iter().filter(|wait| *wait <= patience);
         loop {

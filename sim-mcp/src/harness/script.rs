@@ -23,7 +23,7 @@ use crate::workload::{Action, KeyedCall, Step, Workload};
 
 /// The pause between connecting and the first call. Without faults it lets a standalone stream open
 /// through two proxies, so a call overtakes that stream only if the seed delays something.
-pub(super) const REACTION: Duration = Duration::from_millis(5);
+pub(super) const PAUSE_AFTER_CONNECT: Duration = Duration::from_millis(5);
 /// Each client's keys start at its number times this, so they collide neither with another client's
 /// nor with the small keys of races.
 const KEYS_PER_CLIENT: usize = 10_000;
@@ -274,7 +274,7 @@ impl Script {
             Err(error) => call.failed(error),
         }
         self.channel.replace(result.clone().ok());
-        sleep(REACTION).await;
+        sleep(PAUSE_AFTER_CONNECT).await;
         result
     }
 

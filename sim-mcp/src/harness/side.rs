@@ -12,8 +12,8 @@ use crate::api::{self, tls};
 use crate::auth::{authority, browser};
 
 /// How long to wait for a sidecar to start up, if it never listens on a port.
-const QUIET_START: Duration = Duration::from_secs(5);
-const LOOK_EVERY: Duration = Duration::from_millis(10);
+const SIDECAR_START_TIME: Duration = Duration::from_secs(5);
+const POLL_INTERVAL: Duration = Duration::from_millis(10);
 
 #[derive(Default)]
 pub(super) struct SideNodes {
@@ -45,16 +45,17 @@ impl SideNodes {
             side.programs = api::start(apis, local_host, limit).await?;
         }
         for (index, command) in harness.sidecars.iter().enumerate() {
-            let command = side.equip(command.clone()).name(Role::Sidecar(index).to_string());
+            let command =
+                side.with_environment(command.clone()).name(Role::Sidecar(index).to_string());
             let child = command.keep_stdin_open().start();
             sim_net::share_host(child.node(), *host.get_or_init(|| child.node()));
-            wait_for(&child, harness.ready_timeout.unwrap_or(QUIET_START)).await?;
+            wait_for(&child, harness.ready_timeout.unwrap_or(SIDECAR_START_TIME)).await?;
             side.programs.push(child.node());
         }
         Ok(SideNodes { host: host.get().copied(), ..side })
     }
 
-    pub(super) fn equip(&self, command: Command) -> Command {
+    pub(super) fn with_environment(&self, command: Command) -> Command {
         command.envs(self.variables.iter().cloned())
     }
 
@@ -63,7 +64,7 @@ impl SideNodes {
         for node in self.programs.iter().filter(|node| node.is_up()) {
             node.crash();
             node.restart();
-            sleep(QUIET_START).await;
+            sleep(SIDECAR_START_TIME).await;
         }
     }
 }
@@ -73,7 +74,7 @@ async fn wait_for(child: &Child, limit: Duration) -> Result<(), Finding> {
     let (start, name) = (Instant::now(), child.node().name());
     while sim_net::listening_at(child.node()).is_empty() && start.elapsed() < limit {
         match child.try_wait() {
-            None => sleep(LOOK_EVERY).await,
+            None => sleep(POLL_INTERVAL).await,
             Some(status) if status.success() => break,
             Some(status) => {
                 let message = format!("{name} ended with {status} as it started");

@@ -19,20 +19,20 @@ const MARGIN: Duration = Duration::from_secs(1);
 
 pub(super) struct Watch {
     checker: Checker,
-    faults: Rc<Struck>,
+    faults: Rc<InjectedFaults>,
     is_hung: Cell<bool>,
     waiter: AtomicWaker,
 }
 
 /// A summary of the faults injected so far.
 #[derive(Default)]
-struct Struck {
+struct InjectedFaults {
     /// When the last serious fault is over, plus [`MARGIN`]. Short timing faults are not serious.
     until: Cell<Option<Instant>>,
     crashed: RefCell<Vec<Node>>,
 }
 
-struct Listener(Rc<Struck>);
+struct Listener(Rc<InjectedFaults>);
 
 impl Tap for Listener {
     fn event(&mut self, event: &Event) {
@@ -48,7 +48,7 @@ impl Tap for Listener {
 
 impl Watch {
     pub(super) fn start(checker: Checker) -> Watch {
-        let faults = Rc::new(Struck::default());
+        let faults = Rc::new(InjectedFaults::default());
         tap::install(Listener(faults.clone()));
         Watch { checker, faults, is_hung: Cell::new(false), waiter: AtomicWaker::new() }
     }

@@ -20,21 +20,21 @@ fn expected_status(assembly: &Assembly<'_>) -> ExitStatus {
 }
 
 /// Runs the client to its end. Returns how it ended, or `None` if it hung.
-async fn life(assembly: &Assembly<'_>, harness: Harness) -> Option<ExitStatus> {
+async fn run_client(assembly: &Assembly<'_>, harness: Harness) -> Option<ExitStatus> {
     let command = |upstream: &_| assembly.client_command(upstream);
     harness.run_program(command, expected_status(assembly)).await
 }
 
 pub(super) fn run(assembly: &Assembly<'_>, sweep: &Sweep) -> Summary {
     sweep.run(|| async {
-        life(assembly, assembly.harness(&Workload::default())).await;
+        run_client(assembly, assembly.harness(&Workload::default())).await;
     })
 }
 
 /// Makes sure that the client works in a calm run, and sweeps it against each habit of our server.
 pub(super) fn check(assembly: &Assembly<'_>, sweep: Sweep) -> Result<Report, Error> {
     let calm = calm::run(assembly, async |harness| {
-        let status = life(assembly, harness).await;
+        let status = run_client(assembly, harness).await;
         let history = calm::history();
         let sent = history.messages.iter().filter(|message| {
             Role::Client.is_played_by(&message.sender().name()) && !message.is_response()
@@ -70,7 +70,7 @@ pub(super) fn check(assembly: &Assembly<'_>, sweep: Sweep) -> Result<Report, Err
     let (fixed, drawn) =
         plan::for_own_client(assembly.scenario.is_live(), assembly.scenario.auth.is_some());
     let mut summary = sweep_workloads(assembly, &sweep, (fixed, drawn), spoken, async |workload| {
-        life(assembly, assembly.harness(workload)).await;
+        run_client(assembly, assembly.harness(workload)).await;
     });
     let methods = Vec::from_iter(methods).join(", ");
     summary.notices.push(format!("only what the client sends is covered: {methods}"));

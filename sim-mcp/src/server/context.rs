@@ -52,17 +52,17 @@ impl Call {
         let context = Context(Rc::new(Inner {
             call: self,
             round,
-            is_leaving: Cell::new(false),
+            wants_task: Cell::new(false),
             task: OnceCell::new(),
         }));
-        let Inner { call, round, is_leaving, task } = &*context.0;
+        let Inner { call, round, wants_task, task } = &*context.0;
         let mut work = handler(context.clone());
-        let mut stuck = pin!(OptionFuture::from(round.as_ref().map(Round::stuck)));
+        let mut needs_input = pin!(OptionFuture::from(round.as_ref().map(Round::needs_input)));
         let answer = poll_fn(|waker| match (work.as_mut().poll(waker), round) {
             (Poll::Ready(result), _) => Poll::Ready(Some(result)),
-            _ if is_leaving.get() => Poll::Ready(None),
+            _ if wants_task.get() => Poll::Ready(None),
             (_, Some(round)) => {
-                stuck.as_mut().poll(waker).map(|_| Some(Ok(round.input_required(call))))
+                needs_input.as_mut().poll(waker).map(|_| Some(Ok(round.input_required(call))))
             }
             (_, None) => Poll::Pending,
         });
@@ -86,7 +86,7 @@ struct Inner {
     /// Present in the stateless era.
     round: Option<Round>,
     /// The handler waits to be moved into a task.
-    is_leaving: Cell<bool>,
+    wants_task: Cell<bool>,
     task: OnceCell<Weak<Task>>,
 }
 
@@ -98,7 +98,7 @@ impl Context {
     /// If the client accepts tasks, answers the call with a task and continues the handler in it.
     pub(crate) async fn become_task(&self) {
         if tasks::is_wanted(&self.0.call) {
-            self.0.is_leaving.set(true);
+            self.0.wants_task.set(true);
             // No waker is needed: the task that takes the handler over polls it.
             poll_fn(|_| if self.0.task.get().is_some() { Poll::Ready(()) } else { Poll::Pending })
                 .await;
@@ -213,7 +213,7 @@ impl Context {
         let Call { session, responder, .. } = &self.0.call;
         let route = match routing {
             Routing::CallStream => responder.route(),
-            Routing::ServerWide => session.wide.clone(),
+            Routing::ServerWide => session.server_wide.clone(),
         };
         session.request(route, method, params).await
     }

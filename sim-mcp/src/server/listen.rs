@@ -71,11 +71,12 @@ impl Listeners {
         let listener =
             Listener { id: id.clone(), filter, responder: call.responder.clone(), _open };
         listener.send("notifications/subscriptions/acknowledged", granted);
-        let place = Place { listeners: self, key: self.count.replace(self.count.get() + 1) };
-        self.open.borrow_mut().insert(place.key, listener);
+        let guard =
+            ListenerGuard { listeners: self, key: self.count.replace(self.count.get() + 1) };
+        self.open.borrow_mut().insert(guard.key, listener);
         select(closed, call.session.ended.wait()).await;
         let tag = json!({meta::SUBSCRIPTION_ID: id});
-        if !call.session.is_one_post() {
+        if !call.session.is_stateless_post() {
             // For stdio, one page of the specification ends a subscription with a cancellation and
             // another with a result, so send both.
             call.responder.notify(CANCELLED, json!({"requestId": id, "_meta": tag}));
@@ -97,12 +98,12 @@ impl Listeners {
 }
 
 /// Removes a listener however its request ends.
-struct Place<'a> {
+struct ListenerGuard<'a> {
     listeners: &'a Listeners,
     key: u64,
 }
 
-impl Drop for Place<'_> {
+impl Drop for ListenerGuard<'_> {
     fn drop(&mut self) {
         self.listeners.open.borrow_mut().remove(&self.key);
     }

@@ -64,7 +64,7 @@ impl Round {
     }
 
     /// Waits until the handler has asked a question that the client has not answered.
-    pub(super) async fn stuck(&self) {
+    pub(super) async fn needs_input(&self) {
         poll_fn(|context| {
             self.waker.set(Some(context.waker().clone()));
             if self.questions.borrow().is_empty() { Poll::Pending } else { Poll::Ready(()) }

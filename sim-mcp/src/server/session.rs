@@ -53,7 +53,7 @@ pub(super) struct Session {
     pub(super) id: String,
     pub(super) peer: Peer,
     /// The route for messages that belong to no request.
-    pub(super) wide: Rc<dyn Route>,
+    pub(super) server_wide: Rc<dyn Route>,
     pub(super) log_level: Cell<LogLevel>,
     pub(super) ended: Latch,
     /// The revision and the client's capabilities, from `initialize`.
@@ -64,18 +64,19 @@ pub(super) struct Session {
 
 impl Session {
     /// A session that the server's handle knows of.
-    pub(super) fn open(instance: &Rc<Instance>, wide: Rc<dyn Route>) -> Rc<Self> {
-        let session = Rc::new(Self { id: instance.session_id(), ..Self::unlisted(instance, wide) });
+    pub(super) fn open(instance: &Rc<Instance>, server_wide: Rc<dyn Route>) -> Rc<Self> {
+        let session =
+            Rc::new(Self { id: instance.session_id(), ..Self::unlisted(instance, server_wide) });
         instance.sessions.borrow_mut().insert(session.id.clone(), Rc::downgrade(&session));
         session
     }
 
-    pub(super) fn unlisted(instance: &Rc<Instance>, wide: Rc<dyn Route>) -> Self {
+    pub(super) fn unlisted(instance: &Rc<Instance>, server_wide: Rc<dyn Route>) -> Self {
         Self {
             instance: instance.clone(),
             id: String::new(),
             peer: Peer::default(),
-            wide,
+            server_wide,
             log_level: Cell::new(LogLevel::Debug),
             ended: Latch::new(),
             agreed: OnceCell::new(),
@@ -84,7 +85,7 @@ impl Session {
         }
     }
 
-    pub(super) fn is_one_post(&self) -> bool {
+    pub(super) fn is_stateless_post(&self) -> bool {
         self.id.is_empty()
     }
 
@@ -113,7 +114,7 @@ impl Session {
     /// Handles a message. A request is answered on `stream`, or without one on the server-wide
     /// route.
     pub(super) fn receive(self: &Rc<Self>, message: Message, stream: Option<&Rc<Stream>>) {
-        let route = stream.map_or(self.wide.clone(), |stream| stream.clone());
+        let route = stream.map_or(self.server_wide.clone(), |stream| stream.clone());
         self.receive_by(message, route, stream);
     }
 
@@ -234,7 +235,7 @@ impl Session {
     pub(super) fn announce(&self, method: &str, params: &Value) {
         if self.revision().is_some() && self.wants(method, params) {
             // Nobody waits for a notification, so its loss fails nothing.
-            let _ = self.wide.send(Message::notification(method, params.clone()));
+            let _ = self.server_wide.send(Message::notification(method, params.clone()));
         }
     }
 }

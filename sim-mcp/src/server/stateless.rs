@@ -59,7 +59,7 @@ fn revision(server: &Server, params: &Value) -> Result<Revision, RpcError> {
 
 /// Serves a stateless request. `session` is used only to send the response and for cancellation.
 pub(super) fn serve(session: &Rc<Session>, request: Request) {
-    let (id, route) = (request.id.clone(), session.wide.clone());
+    let (id, route) = (request.id.clone(), session.server_wide.clone());
     match revision(&session.instance.server, &request.params) {
         Ok(revision) => session.spawn(route, None, revision, request, |call| answer(id, call)),
         Err(error) => drop(route.send(Message::response(id, Err(error)))),

@@ -18,7 +18,7 @@ use crate::Revision;
 use crate::message::{RpcError, meta};
 use crate::task::{self, EXTENSION, RELATED};
 
-const LONGEST_LIFE: Duration = Duration::from_secs(3600);
+const LONGEST_TTL: Duration = Duration::from_secs(3600);
 const POLL_MILLISECONDS: u64 = 200;
 
 /// The tasks of a server, which its replicas share. Each runs on the node that began it.
@@ -30,7 +30,7 @@ pub(super) struct Task {
     node: Node,
     created: SystemTime,
     updated: Cell<SystemTime>,
-    life: Duration,
+    ttl: Duration,
     state: RefCell<State>,
     waiters: RefCell<Vec<Waker>>,
     work: RefCell<Option<AbortOnDrop<()>>>,
@@ -90,7 +90,7 @@ impl Tasks {
             node: Node::current(),
             created: wall_clock::now(),
             updated: wall_clock::now().into(),
-            life: asked.map_or(LONGEST_LIFE, |asked| asked.min(LONGEST_LIFE)),
+            ttl: asked.map_or(LONGEST_TTL, |asked| asked.min(LONGEST_TTL)),
             state: RefCell::default(),
             waiters: RefCell::default(),
             work: RefCell::default(),
@@ -133,7 +133,7 @@ impl Tasks {
             return Err(not_wanted(revision));
         }
         // A task that still runs is kept, so that whoever waits for it hears its end.
-        let is_kept = |task: &Task| task.created + task.life > wall_clock::now() || !task.is_over();
+        let is_kept = |task: &Task| task.created + task.ttl > wall_clock::now() || !task.is_over();
         self.0.borrow_mut().retain(|_, task| is_kept(task));
         if call.method == "tasks/list" {
             let all = Vec::from_iter(self.0.borrow().values().map(|task| task.describe(revision)));
@@ -262,14 +262,14 @@ impl Task {
             None => ("input_required", Some(("inputRequests", state.questions.clone().into()))),
         };
         let date = |time| humantime::format_rfc3339_millis(time).to_string();
-        let [life, interval] =
+        let [ttl, interval] =
             if is_stateless { ["ttlMs", "pollIntervalMs"] } else { ["ttl", "pollInterval"] };
         let mut about = json!({
             "taskId": self.id,
             "status": status,
             "createdAt": date(self.created),
             "lastUpdatedAt": date(self.updated.get()),
-            life: self.life.as_millis() as u64,
+            ttl: self.ttl.as_millis() as u64,
             interval: POLL_MILLISECONDS,
         });
         if let Some((name, value)) = detail.filter(|_| is_stateless) {

@@ -13,7 +13,7 @@ const OUTAGE: Duration = Duration::from_secs(3);
 /// Time for a request to be under way, for a call that is cancelled or overlapped.
 const UNDER_WAY: Duration = Duration::from_millis(300);
 /// Time for an outage to end, and for most circuit breakers to close.
-const REST: Duration = Duration::from_secs(65);
+const RECOVERY_WAIT: Duration = Duration::from_secs(65);
 
 /// The API-fault workloads and their names, or none if no tool calls an API. `probe` is a call that
 /// needs no API.
@@ -21,7 +21,7 @@ pub(super) fn fixed(catalogue: &[Example], probe: &Action) -> Vec<(String, Workl
     let uses_api = |it: &&Example| it.profile.as_ref().is_some_and(|profile| profile.uses_api);
     let calls =
         catalogue.iter().filter(uses_api).map(|it| Step::from(Action::Call(it.name.clone())));
-    let rest = Step::from(Action::Idle(REST));
+    let rest = Step::from(Action::Idle(RECOVERY_WAIT));
     let under = |faults: &[ApiFault]| -> Vec<Step> {
         let struck = faults.iter().flat_map(|it| calls.clone().map(|call| call.api_fault(*it)));
         struck.flat_map(|call| [call, rest.clone()]).collect()

@@ -15,7 +15,7 @@ use crate::{Style, client};
 /// In milliseconds: from within one round trip to past the 1 and 5 minute timers of real programs.
 pub(super) const TIMES: [u64; 7] = [1, 20, 1_000, 10_000, 90_000, 400_000, 600_000];
 /// In milliseconds. A pause or a question must end before the timeouts of a correct peer.
-const BRIEF: [u64; 4] = [0, 1, 100, 3_000];
+const SHORT_TIMES: [u64; 4] = [0, 1, 100, 3_000];
 /// In bytes: around the 64 KiB of a pipe's buffer.
 pub(super) const SIZES: [u32; 3] = [10_000, 100_000, 200_000];
 const EXAMPLES: usize = 60;
@@ -94,12 +94,12 @@ impl Ingredient {
             Ingredient::Progress => Action::Progress(dice.pick(&[1, 2, 5])),
             Ingredient::Sampling => Action::Sampling,
             Ingredient::Elicitation => Action::Elicitation,
-            Ingredient::Abandon => Action::Abandon(dice.time(&BRIEF)),
+            Ingredient::Abandon => Action::Abandon(dice.time(&SHORT_TIMES)),
             Ingredient::Upload => Action::Upload(dice.pick(&SIZES)),
             Ingredient::Download => Action::Download(dice.pick(&SIZES)),
             Ingredient::Example => Action::Example(dice.below(EXAMPLES)),
             Ingredient::Subscribe => Action::Subscribe,
-            Ingredient::PauseReading => Action::PauseReading(dice.time(&BRIEF[1..])),
+            Ingredient::PauseReading => Action::PauseReading(dice.time(&SHORT_TIMES[1..])),
             Ingredient::Idle => Action::Idle(dice.time(&TIMES)),
             Ingredient::Reconnect => Action::Reconnect,
             Ingredient::Overlap
@@ -215,7 +215,7 @@ impl Mix {
             step.timeout = Some(dice.pick(&[soon + work / 2, work + margin, work + margin]));
         } else if self.kinds.contains(&Ingredient::Cancel) && dice.one_in(5) {
             step.cancel =
-                Some(dice.pick(&[Duration::ZERO, work / 2, work]) + dice.time(&BRIEF[..2]));
+                Some(dice.pick(&[Duration::ZERO, work / 2, work]) + dice.time(&SHORT_TIMES[..2]));
         }
         step
     }

@@ -21,9 +21,9 @@ use crate::{Style, client, server};
 
 /// How long to wait after a cancel, beyond the call's usual time, so that the cancelled handler can
 /// finish or crash.
-const AFTERMATH: Duration = Duration::from_secs(1);
+const CLEANUP_WAIT: Duration = Duration::from_secs(1);
 /// Longer than programs commonly keep a stream, a connection or a process that they no longer need.
-const RELEASE: Duration = Duration::from_secs(65);
+const RELEASE_WAIT: Duration = Duration::from_secs(65);
 /// Long enough for a server's output buffers to fill.
 const READER_PAUSE: Duration = Duration::from_secs(30);
 /// Enough cancels or cuts of one tool to drain a small pool that loses a slot to each.
@@ -171,7 +171,7 @@ impl<'a> Plan<'a> {
         });
         steps.extend(others.map(call));
         // A server that a cancel has broken often dies only at its next input, which is the probe.
-        steps.push(idle(self.longest() + AFTERMATH));
+        steps.push(idle(self.longest() + CLEANUP_WAIT));
         steps.extend((self.setting.is_shared && can_overlap).then(|| call(lead).client(2)));
         steps
     }
@@ -216,7 +216,7 @@ impl<'a> Plan<'a> {
     fn interruptions(&self, interrupt: fn(Step, Duration) -> Step) -> Vec<Step> {
         let mut steps = Vec::new();
         for example in self.working() {
-            let (midway, wait) = (self.midway(example), idle(example.takes + AFTERMATH));
+            let (midway, wait) = (self.midway(example), idle(example.takes + CLEANUP_WAIT));
             for part in 1..=INTERRUPTIONS {
                 let moment = midway * 2 * part / (INTERRUPTIONS + 1);
                 steps.extend([interrupt(call(example), moment), wait.clone()]);
@@ -229,7 +229,7 @@ impl<'a> Plan<'a> {
 
     fn cancels(&self) -> Vec<Step> {
         let mut steps = self.interruptions(Step::cancel);
-        steps.extend((!steps.is_empty()).then(|| idle(RELEASE)));
+        steps.extend((!steps.is_empty()).then(|| idle(RELEASE_WAIT)));
         steps
     }
 
@@ -237,7 +237,7 @@ impl<'a> Plan<'a> {
         let beside_twin = self.working().flat_map(|example| {
             let dropped =
                 Step { cuts_own_connection: true, ..call(example).cut(self.midway(example)) };
-            [dropped.overlap(), call(example), idle(example.takes + AFTERMATH)]
+            [dropped.overlap(), call(example), idle(example.takes + CLEANUP_WAIT)]
         });
         beside_twin.chain(self.interruptions(Step::cut)).collect()
     }
@@ -248,7 +248,7 @@ impl<'a> Plan<'a> {
     fn two_clients(&self) -> Vec<Step> {
         let mut steps = Vec::new();
         for example in self.working() {
-            let (both, wait) = (call(example).overlap(), idle(example.takes * 2 + AFTERMATH));
+            let (both, wait) = (call(example).overlap(), idle(example.takes * 2 + CLEANUP_WAIT));
             let cancelled = both.clone().cancel(self.midway(example));
             for (client, calls) in
                 [(1, [&both, &both, &cancelled]), (2, [&both, &cancelled, &both])]
@@ -263,7 +263,7 @@ impl<'a> Plan<'a> {
         for (leaving, staying) in [(1, 2), (2, 1)].repeat(2) {
             let both = [call(lead).overlap().client(leaving), call(lead).client(staying)];
             let leave =
-                [Step::from(Action::Reconnect), idle(AFTERMATH)].map(|it| it.client(leaving));
+                [Step::from(Action::Reconnect), idle(CLEANUP_WAIT)].map(|it| it.client(leaving));
             steps.extend(
                 [[Action::Barrier.into()].as_slice(), &both, &[Action::Barrier.into()], &leave]
                     .concat(),
@@ -290,7 +290,7 @@ impl<'a> Plan<'a> {
         steps.push(call(&self.catalogue[0]));
         if self.setting.is_shared {
             let others =
-                [idle(self.longest() + AFTERMATH)].into_iter().chain(self.working().map(call));
+                [idle(self.longest() + CLEANUP_WAIT)].into_iter().chain(self.working().map(call));
             steps.extend(others.map(|step| step.client(2)));
         }
         steps
@@ -299,7 +299,7 @@ impl<'a> Plan<'a> {
     fn many_calls(&self) -> Vec<Step> {
         let round: Vec<_> = self.working().map(call).collect();
         let Some(rounds) = CALLS_BETWEEN_COUNTS.checked_div(round.len()) else { return Vec::new() };
-        let count = [idle(RELEASE), Action::CountResources.into()];
+        let count = [idle(RELEASE_WAIT), Action::CountResources.into()];
         // What a cancelled call or an ended session leaves behind counts too.
         let mut endings = Vec::from_iter(self.working().map(|it| call(it).cancel(self.midway(it))));
         endings.extend(self.setting.is_shared.then(|| Action::Reconnect.into()));
@@ -312,7 +312,7 @@ impl<'a> Plan<'a> {
     fn habits(&self) -> Vec<(String, Workload)> {
         let lead = self.working().next().unwrap_or(&self.catalogue[0]);
         let cancelled = call(lead).cancel(self.midway(lead));
-        let steps = [call(lead).overlap(), call(lead), cancelled, idle(lead.takes + AFTERMATH)];
+        let steps = [call(lead).overlap(), call(lead), cancelled, idle(lead.takes + CLEANUP_WAIT)];
         let usual = Workload::new(steps).with_recheck();
         // The first of each list is the default.
         let (clients, servers) = (client::Habits::variants(), self.server_habits());
@@ -333,7 +333,7 @@ impl<'a> Plan<'a> {
     fn tokens(&self) -> Vec<(String, Workload)> {
         let lead = self.working().next().unwrap_or(&self.catalogue[0]);
         let can_overlap = lead.profile.as_ref().is_none_or(|profile| !profile.is_exclusive);
-        let pair = [Step { overlap: can_overlap, ..call(lead) }, call(lead), idle(RELEASE)];
+        let pair = [Step { overlap: can_overlap, ..call(lead) }, call(lead), idle(RELEASE_WAIT)];
         let steps = [&pair[..], &pair, &pair, &[Action::Reconnect.into(), call(lead)]].concat();
         // The other habits are those of our own server.
         let applies =
@@ -349,7 +349,7 @@ impl<'a> Plan<'a> {
         let tools: Vec<_> = self.working().filter(|example| example.is_task).collect();
         let pairs = || tools.iter().flat_map(|it| [call(it).overlap(), call(it)]).collect();
         let cancel = |it: &Example| [1, 2, 3].map(|third| call(it).cancel(it.takes * third / 3));
-        let cancels = tools.iter().flat_map(|it| cancel(it)).chain([idle(AFTERMATH)]).collect();
+        let cancels = tools.iter().flat_map(|it| cancel(it)).chain([idle(CLEANUP_WAIT)]).collect();
         let plans: [(&str, TaskWait, Vec<Step>); 3] = [
             ("tasks-awaited", TaskWait::Result, pairs()),
             ("tasks-two-waiters", TaskWait::TwoWaiters, pairs()),

@@ -76,12 +76,14 @@ impl WebLink {
             task,
         });
         self.exchanges.borrow_mut().insert(request.id.clone(), exchange.clone());
-        let turn = self.take_turn((request.method == "initialize").then(|| exchange.over.clone()));
+        let turn = self
+            .wait_for_handshake((request.method == "initialize").then(|| exchange.over.clone()));
         let link = self.clone();
         let work = async move {
             turn.await;
             let lingered = exchange.over.wait().then(|()| sleep(LINGER));
-            let outcome = until(lingered, link.ask(&exchange, Message::Request(request))).await;
+            let outcome =
+                until(lingered, link.post_request(&exchange, Message::Request(request))).await;
             if let Some(Err(error)) = outcome.filter(|_| !exchange.over.is_raised()) {
                 link.finish(&exchange.id);
                 (link.sink)(Event::Failed(exchange.id.clone(), error));
@@ -97,7 +99,7 @@ impl WebLink {
         }
         let is_initialized = message.method() == Some("notifications/initialized");
         let step = is_initialized.then(Rc::<Flag>::default);
-        let turn = self.take_turn(step.clone().filter(|_| !self.options.pipelines));
+        let turn = self.wait_for_handshake(step.clone().filter(|_| !self.options.pipelines));
         let (link, under_way) = (self.clone(), self.deliveries.borrow().clone());
         let (sender, receipt) = oneshot::channel();
         self.spawn("POST of a notification or a response", async move {
@@ -124,7 +126,7 @@ impl WebLink {
 
     /// Returns a future that waits for the latest handshake message. If the new message is part of
     /// the handshake too, `step` is its flag, and later messages wait for that.
-    fn take_turn(&self, step: Option<Rc<Flag>>) -> impl Future + use<> {
+    fn wait_for_handshake(&self, step: Option<Rc<Flag>>) -> impl Future + use<> {
         let previous = self.handshake.borrow().as_ref().map(|step| step.wait());
         if step.is_some() {
             self.handshake.replace(step);
@@ -179,7 +181,7 @@ impl WebLink {
 
     /// Posts a request and reads the reply. The caller ignores an error if the JSON-RPC response
     /// has been delivered.
-    async fn ask(&self, exchange: &Exchange, request: Message) -> Result<(), Error> {
+    async fn post_request(&self, exchange: &Exchange, request: Message) -> Result<(), Error> {
         let response = self.post(request, Some(exchange)).await?;
         if self.transport == Transport::HttpSse {
             return expect_success(response).await;

@@ -63,9 +63,9 @@ impl ProcessLink {
         // the kill to take effect.
         let patience = self.close_timeout.map(|timeout| timeout / 5 * 2);
         self.stdin.close();
-        for insist in [Child::terminate, Child::kill] {
+        for escalate in [Child::terminate, Child::kill] {
             if Deadline::after(patience).bound(self.child.wait()).await.is_err() {
-                insist(&self.child);
+                escalate(&self.child);
             }
         }
         let stopped = deadline.bound(self.child.wait()).await;

@@ -25,15 +25,15 @@ struct Cursor {
     last_id: Option<HeaderValue>,
     retry: Option<Duration>,
     /// Reconnections since the stream last worked.
-    setbacks: u32,
+    retries: u32,
     /// The parse error of the latest event whose data was not a valid message.
     malformed: Option<Error>,
 }
 
 impl Cursor {
     async fn wait(&mut self) {
-        sleep(back_off(self.setbacks).max(self.retry.unwrap_or_default())).await;
-        self.setbacks = self.setbacks.saturating_add(1);
+        sleep(back_off(self.retries).max(self.retry.unwrap_or_default())).await;
+        self.retries = self.retries.saturating_add(1);
     }
 }
 
@@ -47,7 +47,7 @@ impl WebLink {
                 ending => break ending.map(drop),
             };
             if let Some(payload) = event.payload() {
-                cursor.setbacks = 0;
+                cursor.retries = 0;
                 cursor.malformed = self.receive(payload).err().or(cursor.malformed.take());
             }
             if let Some(id) = event.id {
@@ -57,7 +57,7 @@ impl WebLink {
         };
         let is_polling = ending.is_ok() && cursor.retry.is_some();
         if is_polling || opened.elapsed() >= HEALTHY_AFTER {
-            cursor.setbacks = 0;
+            cursor.retries = 0;
         }
         ending
     }
@@ -88,7 +88,7 @@ impl WebLink {
     }
 
     async fn resume(&self, cursor: &mut Cursor) -> Option<Events> {
-        while cursor.setbacks < self.options.reconnects {
+        while cursor.retries < self.options.reconnects {
             cursor.wait().await;
             if self.is_closing() {
                 break;

@@ -92,7 +92,7 @@ impl WebLink {
         let mut events = link.get(None).await?;
         link.url = link.read_endpoint(&mut events).await?;
         let link = Rc::new(link);
-        link.spawn("HTTP+SSE stream", link.clone().read_only_stream(events));
+        link.spawn("HTTP+SSE stream", link.clone().read_sse_stream(events));
         Ok(link)
     }
 
@@ -116,7 +116,7 @@ impl WebLink {
         Ok(endpoint)
     }
 
-    async fn read_only_stream(self: Rc<Self>, mut events: Events) {
+    async fn read_sse_stream(self: Rc<Self>, mut events: Events) {
         let cause = loop {
             match events.next().await {
                 Ok(Some(event)) => drop(event.payload().map(|payload| self.receive(payload))),
@@ -166,7 +166,7 @@ impl WebLink {
         self.pool.clear();
     }
 
-    async fn leave(&self) -> Result<(), Error> {
+    async fn delete_session(&self) -> Result<(), Error> {
         // A cancellation should reach the server before the DELETE, but must not hold it up long.
         if let Some(mut all_delivered) = self.all_delivered.take() {
             let patience = self.options.close_timeout.map(|timeout| timeout / 5);
@@ -215,7 +215,7 @@ impl Link for WebLink {
         self.deliveries.take();
         let deadline = Deadline::after(self.options.close_timeout);
         let closing = async move {
-            let left = deadline.bound(self.leave()).await;
+            let left = deadline.bound(self.delete_session()).await;
             self.shut();
             left?
         };

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use http::StatusCode;
 use http::request::Parts;
 
-use super::table::Wide;
+use super::table::ServerWideRoute;
 use super::{Endpoint, Refusal, Response, admission};
 use crate::codec::sse::Event;
 use crate::http::body::{Body, Sender};
@@ -29,7 +29,7 @@ impl Route for Events {
     }
 }
 
-impl Wide for Events {
+impl ServerWideRoute for Events {
     fn close(&self) {
         self.0.take();
     }

@@ -34,7 +34,7 @@ pub(in crate::server) struct Stream {
     style: Style,
     instance: Rc<Instance>,
     /// The session's streams, if there is a session.
-    siblings: Weak<Streams>,
+    session_streams: Weak<Streams>,
     state: RefCell<State>,
 }
 
@@ -44,7 +44,7 @@ struct State {
     head: Option<oneshot::Sender<Response>>,
     connection: Option<Sender>,
     /// How many responses are still to be sent. `None` for a standalone stream.
-    owed: Option<usize>,
+    responses_due: Option<usize>,
     /// How many events there have been. The last of them are in `log`.
     count: usize,
     log: VecDeque<Bytes>,
@@ -64,20 +64,21 @@ impl State {
 }
 
 impl Stream {
-    /// A stream that ends after `owed` responses, and the HTTP response that will carry it.
+    /// A stream that ends after `responses_due` responses, and the HTTP response that carries it.
     pub(super) fn new(
         instance: &Rc<Instance>,
-        siblings: Weak<Streams>,
+        session_streams: Weak<Streams>,
         number: u64,
         style: Style,
-        owed: Option<usize>,
+        responses_due: Option<usize>,
     ) -> (Rc<Self>, impl Future<Output = Response> + use<>) {
         // In the stateless era an error sets the status, so the head waits for the first message.
-        let waits = (style.json && owed == Some(1)) || style.revision.is_stateless();
+        let waits = (style.json && responses_due == Some(1)) || style.revision.is_stateless();
         let at_once = !waits || style.disconnects;
         let (head, response) = oneshot::channel();
-        let state = RefCell::new(State { head: Some(head), owed, ..State::default() });
-        let stream = Rc::new(Self { number, style, instance: instance.clone(), siblings, state });
+        let state = RefCell::new(State { head: Some(head), responses_due, ..State::default() });
+        let stream =
+            Rc::new(Self { number, style, instance: instance.clone(), session_streams, state });
         if at_once {
             stream.start(&mut stream.state.borrow_mut());
         }
@@ -105,7 +106,7 @@ impl Stream {
     }
 
     pub(super) fn is_standalone(&self) -> bool {
-        self.state.borrow().owed.is_none()
+        self.state.borrow().responses_due.is_none()
     }
 
     /// Replays what followed event `cursor` and carries on, in place of any older connection.
@@ -113,7 +114,7 @@ impl Stream {
         let state = &mut *self.state.borrow_mut();
         let missed = state.count.checked_sub(cursor)?.checked_sub(1)?;
         let first = state.log.len().checked_sub(missed)?;
-        let finished = state.owed == Some(0);
+        let finished = state.responses_due == Some(0);
         if finished && missed == 0 {
             return None;
         }
@@ -179,7 +180,8 @@ impl Stream {
 
     fn write(&self, state: &mut State, mut event: Event) {
         let index = state.count;
-        let closes = state.owed > Some(0) && state.is_connected() && self.style.closes_after(index);
+        let closes =
+            state.responses_due > Some(0) && state.is_connected() && self.style.closes_after(index);
         event.id = self.style.ids.then(|| format!("{}-{index}", self.number));
         event.retry = event.retry.or(closes.then_some(RETRY));
         let bytes = event.encode();
@@ -199,7 +201,8 @@ impl Stream {
     /// Counts one request as over, with its response unless it was cancelled.
     fn settle(&self, response: Option<Message>) {
         let state = &mut *self.state.borrow_mut();
-        state.owed = state.owed.map(|owed| owed.saturating_sub(1));
+        state.responses_due =
+            state.responses_due.map(|responses_due| responses_due.saturating_sub(1));
         let status = response.as_ref().and_then(|response| self.json_status(response));
         match (status, state.head.take_if(|_| status.is_some())) {
             (Some(status), Some(head)) => drop(head.send(json(status, &response))),
@@ -210,10 +213,10 @@ impl Stream {
                 }
             }
         }
-        if state.owed == Some(0) {
+        if state.responses_due == Some(0) {
             state.connection = None;
-            if let Some(siblings) = self.siblings.upgrade() {
-                siblings.retire(self.number, self.style.ids);
+            if let Some(session_streams) = self.session_streams.upgrade() {
+                session_streams.retire(self.number, self.style.ids);
             }
         }
     }
@@ -254,18 +257,21 @@ impl Route for Stream {
         };
         let state = &mut *self.state.borrow_mut();
         if method == CANCELLED && self.is_stranded(state, &message) {
-            let standalone = self.siblings.upgrade().and_then(|siblings| siblings.listening());
+            let standalone = self
+                .session_streams
+                .upgrade()
+                .and_then(|session_streams| session_streams.listening());
             if let Some(standalone) = standalone {
                 return standalone.send(message);
             }
         }
         let resumable = self.style.ids && state.written > 0;
-        if state.owed == Some(0) || !(state.is_connected() || resumable) {
+        if state.responses_due == Some(0) || !(state.is_connected() || resumable) {
             sim_core::note(format!("{method} not sent: the call's stream is closed"));
             return Err(Error::Closed("the call's stream is closed".into()));
         }
         self.start(state);
-        if let Some(id) = message.id().filter(|_| state.owed.is_some()) {
+        if let Some(id) = message.id().filter(|_| state.responses_due.is_some()) {
             state.requests.insert(id.clone(), state.count);
         }
         self.write(state, Event::message(message.to_json()));

@@ -10,7 +10,7 @@ use serde_json::Value;
 use sim_core::time::sleep;
 
 use super::style::Style;
-use super::table::Wide;
+use super::table::ServerWideRoute;
 use super::{Response, Stream};
 use crate::message::Message;
 use crate::peer::{Error, Route};
@@ -57,11 +57,11 @@ impl Streams {
     fn add(
         self: &Rc<Self>,
         style: Style,
-        owed: Option<usize>,
+        responses_due: Option<usize>,
     ) -> (Rc<Stream>, impl Future<Output = Response> + use<>) {
         let number = self.count.replace(self.count.get() + 1);
         let (stream, response) =
-            Stream::new(&self.instance, Rc::downgrade(self), number, style, owed);
+            Stream::new(&self.instance, Rc::downgrade(self), number, style, responses_due);
         self.all.borrow_mut().insert(number, stream.clone());
         (stream, response)
     }
@@ -160,7 +160,7 @@ impl Route for Streams {
     }
 }
 
-impl Wide for Streams {
+impl ServerWideRoute for Streams {
     fn close(&self) {
         self.standalone.take().iter().for_each(|stream| stream.close());
     }

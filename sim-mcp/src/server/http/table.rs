@@ -14,7 +14,7 @@ use crate::server::session::Session;
 const SESSION_LIMIT: usize = 65_536;
 
 /// A session's server-wide route.
-pub(super) trait Wide: Route + 'static {
+pub(super) trait ServerWideRoute: Route + 'static {
     /// Ends its connections. The session is over, and has sent all that it had to.
     fn close(&self);
 }
@@ -23,24 +23,28 @@ type Entry<W> = (Rc<Session>, Rc<W>);
 
 pub(super) struct Table<W>(Rc<RefCell<BTreeMap<String, Entry<W>>>>);
 
-impl<W: Wide> Table<W> {
+impl<W: ServerWideRoute> Table<W> {
     pub(super) fn new() -> Self {
         Self(Rc::default())
     }
 
-    pub(super) fn open(&self, instance: &Rc<Instance>, wide: Rc<W>) -> Result<Entry<W>, Refusal> {
+    pub(super) fn open(
+        &self,
+        instance: &Rc<Instance>,
+        server_wide: Rc<W>,
+    ) -> Result<Entry<W>, Refusal> {
         if self.0.borrow().len() >= SESSION_LIMIT {
             let reason = format!("the limit of {SESSION_LIMIT} sessions is reached");
             return Err(Refusal::new(StatusCode::SERVICE_UNAVAILABLE, reason));
         }
-        let entry = (Session::open(instance, wide.clone()), wide);
+        let entry = (Session::open(instance, server_wide.clone()), server_wide);
         self.0.borrow_mut().insert(entry.0.id.clone(), entry.clone());
-        let (table, (session, wide)) = (self.0.clone(), entry.clone());
+        let (table, (session, server_wide)) = (self.0.clone(), entry.clone());
         let clean_up = async move {
             session.ended.wait().await;
             table.borrow_mut().remove(&session.id);
             session.peer.idle().await;
-            wide.close();
+            server_wide.close();
         };
         drop(sim_core::spawn(clean_up).named("session"));
         Ok(entry)
