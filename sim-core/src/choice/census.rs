@@ -34,18 +34,6 @@ impl Point {
     pub(crate) fn departure(&self, amount: Option<Amount>) -> Departure {
         Departure::new(&self.kind, self.target.clone(), self.nth, amount)
     }
-
-    /// What a departure here does, which many points have in common: its family, and its target
-    /// without the numbers that tell `client-2` from `client`, or `2ms` from `30µs`.
-    pub(crate) fn group(&self) -> (&str, Vec<&str>) {
-        let words = self.target.split(|it: char| !it.is_alphanumeric());
-        (&self.family, words.filter(|word| word.starts_with(char::is_alphabetic)).collect())
-    }
-
-    /// Whether its target has one of the words of `focus`, or there are none.
-    pub(crate) fn is_in(&self, focus: &[String]) -> bool {
-        focus.is_empty() || focus.iter().any(|word| self.target.contains(word))
-    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

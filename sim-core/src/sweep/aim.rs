@@ -16,21 +16,50 @@ const ASIDE: u64 = 2;
 /// Enough turns for every other task to go first.
 const LAST: u64 = 1000;
 
+/// Which points of a run matter most, and which are alike.
+#[derive(Clone, Default)]
+pub(super) struct Emphasis {
+    pub(super) focus: Vec<String>,
+    pub(super) place: Option<fn(&str, &str) -> String>,
+}
+
+impl Emphasis {
+    /// Whether the target of `point` has one of the words of the focus, or there are none.
+    pub(super) fn favours(&self, point: &Point) -> bool {
+        self.focus.is_empty() || self.focus.iter().any(|word| point.target.contains(word))
+    }
+
+    /// What a departure at `point` does, which many points have in common: its family, and its
+    /// place without the numbers that tell `client-2` from `client`, or `2ms` from `30µs`.
+    pub(super) fn group<'a>(&self, point: &'a Point) -> (&'a str, String) {
+        let place = self.place.map(|place| place(&point.kind, &point.target));
+        let words = place.as_ref().unwrap_or(&point.target).split(|it: char| !it.is_alphanumeric());
+        let words = Vec::from_iter(words.filter(|word| word.starts_with(char::is_alphabetic)));
+        (&point.family, words.join(" "))
+    }
+}
+
 /// The departures that a run offers, each to be tried alone.
 #[derive(Default)]
 pub(super) struct Singles {
-    /// One of each [group](Point::group) comes first.
+    /// One of each [group](Emphasis::group) comes first.
     pub(super) departures: Vec<Departure>,
     /// The group of each, as the index of its first departure.
     pub(super) groups: Vec<usize>,
 }
 
+impl Singles {
+    pub(super) fn group_count(&self) -> u64 {
+        self.groups.iter().max().map_or(0, |last| *last as u64 + 1)
+    }
+}
+
 /// Kinds take turns, so that a rare kind is tried as early as a common one.
-pub(super) fn singles(census: &Census, focus: &[String]) -> Singles {
+pub(super) fn singles(census: &Census, emphasis: &Emphasis) -> Singles {
     let mut rng = Rng::keyed(0, "aim", 0);
     let mut kinds = BTreeMap::<&str, Vec<_>>::new();
     for point in &census.points {
-        let first_rank = if point.is_in(focus) { 1 } else { 1 + ASIDE };
+        let first_rank = if emphasis.favours(point) { 1 } else { 1 + ASIDE };
         for (rank, amount) in (first_rank..).zip(amounts(point, census)) {
             let place = (rank + point.nth.clamp(1, 3), rng.below(1 << 32));
             kinds.entry(&point.kind).or_default().push((place, point, amount));
@@ -45,7 +74,7 @@ pub(super) fn singles(census: &Census, focus: &[String]) -> Singles {
     all.sort_by_key(|candidate| candidate.0);
     let (mut groups, mut firsts, mut others) = (BTreeMap::new(), Vec::new(), Vec::new());
     for (_, point, amount) in all {
-        let group = *groups.entry(point.group()).or_insert(firsts.len());
+        let group = *groups.entry(emphasis.group(point)).or_insert(firsts.len());
         let list = if group == firsts.len() { &mut firsts } else { &mut others };
         list.push((point.departure(amount), group));
     }

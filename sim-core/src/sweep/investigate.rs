@@ -53,11 +53,7 @@ pub(super) fn sweep(sweep: &Sweep, subject: &(dyn Subject + Sync)) -> Summary {
                 explore::explore(&mut jobs, &ledger, calm);
                 if let Some(calm) = shared.get() {
                     let entries = &mut *ledger.lock();
-                    sweep.count_tried(
-                        &calm.singles,
-                        entries.tally.seeds,
-                        &mut entries.summary.exercised,
-                    );
+                    sweep.count_tried(calm, entries.tally.seeds, &mut entries.summary.exercised);
                 }
             }
         }

@@ -77,7 +77,7 @@ pub struct Sweep {
     twice: bool,
     step_limit: u64,
     search: Search,
-    focus: Vec<String>,
+    emphasis: aim::Emphasis,
     stop_early: bool,
     shrink_runs: u32,
     shrink_time: Option<Duration>,
@@ -145,7 +145,7 @@ impl Sweep {
             twice: false,
             step_limit: DEFAULT_STEPS,
             search: Search::default(),
-            focus: Vec::new(),
+            emphasis: aim::Emphasis::default(),
             stop_early: false,
             shrink_runs: DEFAULT_SHRINK_RUNS,
             shrink_time: None,
@@ -200,8 +200,16 @@ impl Sweep {
     }
 
     /// Aims first at the targets that contain one of these words. This changes what seeds mean.
-    pub fn focus(self, words: impl IntoIterator<Item: Into<String>>) -> Self {
-        Sweep { focus: words.into_iter().map(Into::into).collect(), ..self }
+    pub fn focus(mut self, words: impl IntoIterator<Item: Into<String>>) -> Self {
+        self.emphasis.focus = words.into_iter().map(Into::into).collect();
+        self
+    }
+
+    /// Says which targets are alike: those to which `place`, given a kind and a target, gives one
+    /// name. A sweep tries one target of each place before the rest. This changes what seeds mean.
+    pub fn places(mut self, place: fn(&str, &str) -> String) -> Self {
+        self.emphasis.place = Some(place);
+        self
     }
 
     /// Stops at the lowest seed that fails in a way that is not expected.

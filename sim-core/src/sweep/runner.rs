@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 use super::Sweep;
 use super::aim::{self, Singles};
 use super::sample::Sampler;
-use super::search::{BLOCK, Survey};
+use super::search::{BLOCK, Lap, Survey};
 use super::subject::Subject;
 use crate::case::{Input, Plan, Request};
 use crate::choice::{Census, Departure};
@@ -19,6 +19,7 @@ use crate::{Finding, Level, Outcome};
 pub(super) struct Calm {
     /// Empty if each block draws its own input, as a block has too few seeds to try them all.
     pub(super) singles: Singles,
+    pub(super) lap: Option<Lap>,
     pub(super) sampler: Sampler,
     errors: BTreeSet<Key>,
 }
@@ -83,7 +84,7 @@ impl<'a> Runner<'a> {
         } else {
             let first = seed - seed % BLOCK;
             let plan = search.plan(seed, &mut Block { runner: self, first });
-            (plan, if search.aims(seed) { first } else { seed })
+            (plan, if search.shares_input(seed) { first } else { seed })
         };
         Request { plan, ..Request::calm(seed, Input::drawn(input), step_limit) }
     }
@@ -95,6 +96,11 @@ impl<'a> Runner<'a> {
         let block = self.block.take().filter(|block| block.0 == first);
         let block = block.unwrap_or_else(|| (first, self.survey(first)));
         &self.block.insert(block).1
+    }
+
+    /// Makes the run of `request` for its census.
+    pub(super) fn census(&mut self, request: Request) -> Census {
+        self.run(&Request { census: true, ..request }).census.unwrap_or_default()
     }
 
     fn census_request(&self, seed: u64) -> Request {
@@ -117,14 +123,19 @@ impl<'a> Runner<'a> {
     }
 
     fn study(&self, outcome: &mut Outcome) -> Calm {
-        let (census, focus) = (outcome.census.take().unwrap_or_default(), &self.sweep.focus);
+        let (census, emphasis) = (outcome.census.take().unwrap_or_default(), &self.sweep.emphasis);
+        let singles = match self.subject.aims_at_one_input() {
+            true => aim::singles(&census, emphasis),
+            false => Singles::default(),
+        };
         Calm {
-            singles: if self.subject.aims_at_one_input() {
-                aim::singles(&census, focus)
-            } else {
-                Singles::default()
-            },
-            sampler: Sampler::new(census, focus),
+            lap: self
+                .sweep
+                .search
+                .strategy()
+                .lap(singles.group_count(), self.subject.fixed_inputs()),
+            singles,
+            sampler: Sampler::new(census, emphasis),
             errors: outcome.findings.iter().map(Finding::key).collect(),
         }
     }
@@ -166,7 +177,6 @@ impl Survey for Block<'_, '_> {
 
     fn census_after(&mut self, script: &[Departure]) -> Census {
         let plan = Plan::scripted(script.to_vec());
-        let request = Request { plan, ..self.runner.census_request(self.first) };
-        self.runner.run(&request).census.unwrap_or_default()
+        self.runner.census(Request { plan, ..self.runner.census_request(self.first) })
     }
 }

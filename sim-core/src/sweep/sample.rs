@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use super::aim;
+use super::aim::{self, Emphasis};
 use crate::Rng;
 use crate::choice::{Amount, Census, Departure, Point, Span};
 
@@ -18,6 +18,7 @@ const HALVINGS: usize = 8;
 #[derive(Default)]
 pub(super) struct Sampler {
     census: Census,
+    emphasis: Emphasis,
     /// The points of each kind in order of time, as a running weight and an index.
     kinds: Vec<Vec<(u64, usize)>>,
     /// How many points are of faults.
@@ -25,22 +26,25 @@ pub(super) struct Sampler {
 }
 
 impl Sampler {
-    pub(super) fn new(census: Census, focus: &[String]) -> Self {
+    pub(super) fn new(census: Census, emphasis: &Emphasis) -> Self {
         // Random draws vary the timing well enough.
-        let faults = || census.points.iter().enumerate().filter(|(_, point)| point.is_fault);
+        let faults = census.points.iter().enumerate().filter(|(_, point)| point.is_fault);
+        let faults = Vec::from_iter(faults.map(|(index, it)| (index, it, emphasis.group(it))));
         let weight = |point: &Point| WHOLE / point.nth.max(1);
         let mut totals = BTreeMap::<_, u64>::new();
-        faults().for_each(|(_, point)| *totals.entry(point.group()).or_default() += weight(point));
+        for (_, point, group) in &faults {
+            *totals.entry(group).or_default() += weight(point);
+        }
         let mut kinds = BTreeMap::<&str, Vec<(u64, usize)>>::new();
-        for (index, point) in faults() {
+        for &(index, point, ref group) in &faults {
             // Groups weigh the same, so that a rare message is hit as often as a common one.
-            let share = weight(point) * WHOLE / totals[&point.group()].max(1);
-            let share = share / if point.is_in(focus) { 1 } else { ASIDE };
+            let share = weight(point) * WHOLE / totals[group].max(1);
+            let share = share / if emphasis.favours(point) { 1 } else { ASIDE };
             let points = kinds.entry(&point.kind).or_default();
             points.push((points.last().map_or(0, |last| last.0) + share.max(1), index));
         }
-        let (kinds, faults) = (kinds.into_values().collect(), faults().count() as u64);
-        Sampler { kinds, census, faults }
+        let (kinds, faults) = (kinds.into_values().collect(), faults.len() as u64);
+        Sampler { kinds, census, faults, emphasis: emphasis.clone() }
     }
 
     /// The kinds take turns, and one turn's point lies far from those of the turns before it.
@@ -57,7 +61,7 @@ impl Sampler {
         let known = BTreeSet::from_iter(self.census.points.iter().map(Point::name));
         let mut groups = BTreeMap::<_, Vec<_>>::new();
         for point in after.points.iter().filter(|point| !known.contains(&point.name())) {
-            groups.entry(point.group()).or_default().push(point);
+            groups.entry(self.emphasis.group(point)).or_default().push(point);
         }
         let points = groups.values().nth(rng.index(groups.len().max(1)))?;
         Some(promising(points[early(points.len(), rng)], after, rng))

@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 use std::hash::{BuildHasher, RandomState};
 use std::ops::Range;
 
-use super::aim::Singles;
-use super::search::{BLOCK, aimed_before};
+use super::runner::Calm;
+use super::search::BLOCK;
 use super::{Exercised, Groups, Shard, Sweep};
 use crate::report::seed::parse as parse_number;
 use crate::time::parse_duration;
@@ -102,23 +102,17 @@ impl Sweep {
             .then(|| below(self.seeds.end).saturating_sub(below(self.seeds.start)))
     }
 
-    /// Notes how many of the calm run's `singles` the first `seeds` seeds tried.
-    pub(super) fn count_tried(&self, singles: &Singles, seeds: u64, exercised: &mut Exercised) {
-        let (start, groups) = (self.seeds.start, &singles.groups);
+    /// Notes how many of the `calm` run's single departures the first `seeds` seeds tried.
+    pub(super) fn count_tried(&self, calm: &Calm, seeds: u64, exercised: &mut Exercised) {
+        let (start, groups) = (self.seeds.start, &calm.singles.groups);
         let is_whole = self.shard.is_none() && self.single_seed.is_none();
-        let Some(last) = groups.iter().max() else { return };
-        if !is_whole || !self.search.strategy().aims(0) {
-            return;
-        }
-        let total = groups.len() as u64;
-        let (first, tried) =
-            (aimed_before(0, start) % total, aimed_before(start, start + seeds).min(total));
+        let Some(lap) = calm.lap.filter(|_| is_whole && !groups.is_empty()) else { return };
+        let (first, total) = (lap.turns_before(start), groups.len() as u64);
+        let tried = (lap.turns_before(start + seeds) - first).min(total);
         exercised.singles = Some((tried, total));
-        let tried =
-            BTreeSet::from_iter(groups.iter().cycle().skip(first as usize).take(tried as usize));
-        let (tried, total) = (tried.len() as u64, *last as u64 + 1);
-        // Every other seed aims, from seed 2.
-        exercised.groups = Some(Groups { tried, total, seeds_needed: total * 2 + 1 });
+        let tried = groups.iter().cycle().skip((first % total) as usize).take(tried as usize);
+        let (tried, total) = (BTreeSet::from_iter(tried).len() as u64, calm.singles.group_count());
+        exercised.groups = Some(Groups { tried, total, seeds_needed: lap.seeds_for(total) });
     }
 }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
-use super::aim;
+use super::aim::{self, Emphasis};
 use super::runner::Runner;
 use crate::case::{Input, Plan, Request};
 use crate::choice::{Amount, Departure};
@@ -150,8 +150,7 @@ impl<'a, 'b> Shrinker<'a, 'b> {
             return;
         }
         let calm = Request::calm(self.best.seed, self.best.input.clone(), self.best.step_limit);
-        let census = self.runner.run(&Request { census: true, ..calm }).census;
-        let mut singles = aim::singles(&census.unwrap_or_default(), &[]).departures;
+        let mut singles = aim::singles(&self.runner.census(calm), &Emphasis::default()).departures;
         singles.sort_by_cached_key(|single| {
             let likeness = |it: &Departure| (it.target == single.target, it.kind == single.kind);
             std::cmp::Reverse(self.script().iter().map(likeness).max())
@@ -201,8 +200,7 @@ impl<'a, 'b> Shrinker<'a, 'b> {
         if !(1..=FEW).contains(&self.script().len()) || !self.can_spend(self.budget) {
             return;
         }
-        let census = self.runner.run(&Request { census: true, ..self.best.clone() }).census;
-        let points = census.unwrap_or_default().points;
+        let points = self.runner.census(self.best.clone()).points;
         for departure in self.script().to_vec() {
             for plainer in aim::plainer(&departure, &points) {
                 let swap =

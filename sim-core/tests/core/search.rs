@@ -43,15 +43,36 @@ fn a_target_in_focus_is_hit_first_and_again_in_any_stretch_of_seeds() {
 #[test]
 fn one_departure_of_each_group_goes_first() {
     static RESET: Kind = Kind::fault("reset").in_family("cut");
-    let summary = Sweep::new().search(Search::Aimed).seeds(0..5).run(|| async {
+    let summary = Sweep::new().search(Search::Aimed).seeds(0..4).run(|| async {
         for client in 0..500 {
             [&CUT, &RESET].into_iter().for_each(|it| _ = it.happens(|| format!("client-{client}")));
         }
-        // The odd seeds sample faults too.
-        assert!(!CUT.happens(|| "server".into()) || sim_core::ext::seed() % 2 == 1);
+        assert!(!CUT.happens(|| "server".into()));
     });
     let groups = summary.exercised.groups.unwrap();
-    assert_eq!((summary.failed, groups.tried, groups.total, groups.seeds_needed), (1, 2, 2, 5));
+    assert_eq!((summary.failed, groups.tried, groups.total, groups.seeds_needed), (1, 2, 2, 4));
+}
+
+#[test]
+fn the_seeds_that_are_said_to_try_every_place_do() {
+    let sweep = |seeds| {
+        let first_letter = |_: &str, target: &str| target[..1].to_owned();
+        let sweep = Sweep::new().search(Search::Aimed).places(first_letter).seeds(0..seeds);
+        sweep.shrink_runs(0).run(|| async {
+            for place in 'a'..='s' {
+                for target in ["x", "y", "z"] {
+                    if CUT.happens(|| format!("{place}{target}")) {
+                        sim_core::Finding::warning("hit", "hit")
+                            .with_method(place.to_string())
+                            .report();
+                    }
+                }
+            }
+        })
+    };
+    let needed = sweep(1).exercised.groups.unwrap().seeds_needed;
+    assert_eq!((needed, sweep(needed).warnings.len()), (27, 19));
+    assert_eq!(sweep(needed - 1).exercised.groups.unwrap().tried, 18);
 }
 
 #[test]

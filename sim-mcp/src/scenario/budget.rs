@@ -7,9 +7,10 @@ use std::time::Duration;
 
 use sim_core::{Search, Sweep};
 
-use super::{Calls, Scenario};
+use super::{Calls, Component, Scenario};
 use crate::check::Checker;
 use crate::survey::Limits;
+use crate::wire::place;
 
 const NATIVE_SEEDS: u64 = 1000;
 const PROGRAM_SEEDS: u64 = 100;
@@ -17,8 +18,8 @@ const PROGRAM_SHRINK_RUNS: u32 = 40;
 
 /// A program manages a few seeds a second, so time usually ends a check first.
 const CHECK_SEEDS: u64 = 400;
-/// With the shrinking that follows, about a minute.
-const CHECK_TIME: Duration = Duration::from_secs(45);
+/// With the survey before it and 30 s of shrinking after, 90 s at most.
+const CHECK_TIME: Duration = Duration::from_secs(55);
 const CHECK_SHRINK_RUNS: u32 = 25;
 /// Calls and the streams that they depend on are where a program's own code runs.
 const CHECK_FOCUS: [&str; 4] = ["tools/call", "GET", "sampling/", "elicitation/"];
@@ -53,6 +54,10 @@ fn is_check(scenario: &Scenario) -> bool {
 
 pub(super) fn sweep(scenario: &Scenario) -> Sweep {
     let has_program = scenario.programs().next().is_some();
+    let check_sweep = || match scenario.client {
+        Component::Ours(_) => check_sweep().places(place::behind_our_client),
+        _ => check_sweep(),
+    };
     match (is_check(scenario), scenario.is_live()) {
         (true, true) => {
             let sweep = check_sweep().live(LIVE_ATTEMPTS).time_limit(LIVE_CHECK_TIME);

@@ -12,6 +12,7 @@ mod label;
 mod log;
 mod message;
 mod model;
+pub(crate) mod place;
 mod recorder;
 mod trail;
 mod transcript;

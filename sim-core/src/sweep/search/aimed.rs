@@ -1,14 +1,18 @@
 //! The search for slow runs: faults are combined at random only once each has been tried alone.
 
 use super::mixed::{self, Mixed};
-use super::{Strategy, Survey};
+use super::{Lap, Strategy, Survey};
 use crate::case::{Draws, Plan};
 
 pub(super) struct Aimed;
 
 impl Strategy for Aimed {
-    fn aims(&self, seed: u64) -> bool {
-        Mixed.aims(seed)
+    fn shares_input(&self, seed: u64) -> bool {
+        Mixed.shares_input(seed)
+    }
+
+    fn lap(&self, groups: u64, fixed_inputs: u64) -> Option<Lap> {
+        Some(Lap::hurried(groups, fixed_inputs))
     }
 
     fn plan(&self, seed: u64, survey: &mut dyn Survey) -> Plan {

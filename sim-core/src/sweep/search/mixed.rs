@@ -1,7 +1,7 @@
 //! The default search. Of every four seeds, two aim a departure, one samples a fault, and one draws
 //! at random.
 
-use super::{BLOCK, Strategy, Survey, aimed_before};
+use super::{BLOCK, Lap, Strategy, Survey};
 use crate::Rng;
 use crate::case::{Draws, Order, Plan};
 use crate::choice::Departure;
@@ -14,8 +14,12 @@ const MOST_SAMPLED: u64 = 4;
 pub(super) struct Mixed;
 
 impl Strategy for Mixed {
-    fn aims(&self, seed: u64) -> bool {
+    fn shares_input(&self, seed: u64) -> bool {
         seed.is_multiple_of(2)
+    }
+
+    fn lap(&self, _groups: u64, _fixed_inputs: u64) -> Option<Lap> {
+        Some(Lap::default())
     }
 
     fn plan(&self, seed: u64, survey: &mut dyn Survey) -> Plan {
@@ -33,7 +37,7 @@ impl Strategy for Mixed {
 
 /// Whether the seeds before `seed` have left one of the calm run's single departures untried.
 pub(super) fn is_first_lap(seed: u64, calm: &Calm) -> bool {
-    aimed_before(0, seed) < calm.singles.departures.len() as u64
+    calm.lap.unwrap_or_default().turns_before(seed) < calm.singles.departures.len() as u64
 }
 
 /// The departures that `seed` is about, and what it draws at random beside them.
@@ -42,18 +46,19 @@ fn departures(seed: u64, calm: &Calm, rng: &mut Rng) -> (Vec<Departure>, Option<
     let (nothing, timing) = (None, Some(Draws::Timing));
     let faults = Some(Draws::Swarm { chances: calm.sampler.faults });
     let (is_first_lap, singles) = (is_first_lap(seed, calm), &calm.singles.departures);
+    let turn = calm.lap.and_then(|lap| lap.turn(seed));
 
-    let (script, beside) = if Mixed.aims(seed) && !singles.is_empty() {
+    let (script, beside) = if let Some(turn) = turn.filter(|_| !singles.is_empty()) {
         // The first lap tries each single departure alone, so that a failure has one cause.
-        let single = singles[(aimed_before(0, seed) % singles.len() as u64) as usize].clone();
+        let single = singles[(turn % singles.len() as u64) as usize].clone();
         (vec![single], if is_first_lap { [nothing, nothing] } else { [timing, faults] })
     } else if seed.is_multiple_of(BLOCK) {
         // A fault would excuse some of the bugs that an input shows by itself.
         return (Vec::new(), timing);
-    } else if Mixed.aims(seed) {
+    } else if let Some(turn) = turn {
         // A block has too few seeds for a lap, so it samples the faults of its input.
         let more = Vec::from_iter((0..rng.below(MOST_SAMPLED)).map(|_| rng.below(u64::MAX)));
-        let turns = [aimed_before(0, seed) - seed / BLOCK].into_iter().chain(more);
+        let turns = [turn - seed / BLOCK].into_iter().chain(more);
         (turns.filter_map(|turn| calm.sampler.pick(turn, rng)).collect(), [nothing, timing])
     } else if seed % 4 == 3 && !singles.is_empty() {
         // Sampling makes a stretch of seeds late in a long lap as good as the first stretch.

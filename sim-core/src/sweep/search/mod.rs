@@ -1,6 +1,7 @@
 //! What a seed means.
 
 mod aimed;
+mod lap;
 mod mixed;
 mod uniform;
 
@@ -10,6 +11,7 @@ use super::runner::Calm;
 use crate::Error;
 use crate::case::Plan;
 use crate::choice::{Census, Departure};
+pub(super) use lap::Lap;
 
 /// The seeds of a block that aim a fault share one input, and so one calm run.
 pub(super) const BLOCK: u64 = 8;
@@ -22,7 +24,8 @@ pub enum Search {
     /// promising one, and the rest pick a scheduler and some kinds of departure, and draw at random.
     #[default]
     Mixed,
-    /// For slow runs: like `Mixed`, but faults are combined at random only once each has been tried alone.
+    /// For slow runs. Like `Mixed`, but more seeds aim until each group of departures has been
+    /// tried, and faults are combined at random only once each has been tried alone.
     Aimed,
     /// Random scheduling, with every kind of departure at a fixed rate. It is the baseline that
     /// the others are measured against.
@@ -54,8 +57,12 @@ pub(super) trait Survey {
 /// A way to search. A plan depends on nothing but the seed and the runs of its [`Survey`], so that
 /// a seed replays alone and shards add up to the whole.
 pub(super) trait Strategy {
-    /// Whether `seed` tries one of the calm run's single departures, and so shares its input.
-    fn aims(&self, seed: u64) -> bool;
+    /// Whether `seed` has the input of its block's first seed, and not one of its own.
+    fn shares_input(&self, seed: u64) -> bool;
+
+    /// Which seeds try the calm run's single departures, of which there are this many `groups`.
+    /// `None` if no seed does.
+    fn lap(&self, groups: u64, fixed_inputs: u64) -> Option<Lap>;
 
     /// The plan of a seed other than 0.
     fn plan(&self, seed: u64, survey: &mut dyn Survey) -> Plan;
@@ -74,9 +81,4 @@ impl Search {
             Search::Uniform => &uniform::Uniform,
         }
     }
-}
-
-/// How many of the seeds from `first` up to `seed` aim, under a strategy that aims at all.
-pub(super) fn aimed_before(first: u64, seed: u64) -> u64 {
-    seed.div_ceil(2).saturating_sub(first.max(1).div_ceil(2))
 }
