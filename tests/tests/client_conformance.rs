@@ -1,4 +1,5 @@
-//! The client scenarios of the official conformance suite: all that are scored.
+//! The client scenarios of the official conformance suite: all that are scored, directly and
+//! through our proxy.
 
 use std::fs;
 use std::process::Command;
@@ -22,18 +23,19 @@ fn passes(revision: &str, expected_count: usize) {
     let requirements = requirements.unwrap();
     let scenarios = scenarios(&requirements);
     assert_eq!(scenarios.len(), expected_count, "{scenarios:?}");
-    for scenario in scenarios {
+    for (scenario, flag) in scenarios.iter().flat_map(|&it| [(it, ""), (it, " --proxy")]) {
+        let command = format!("{}{flag}", env!("CARGO_BIN_EXE_conformance-client"));
         let scratch = tempfile::tempdir().unwrap();
         let output = Command::new(node.executable())
             .arg(suite.join("dist/index.js"))
             .args(["client", "--scenario", scenario, "--spec-version", revision])
-            .args(["--command", env!("CARGO_BIN_EXE_conformance-client")])
+            .args(["--command", &command])
             .current_dir(&scratch)
             .output()
             .unwrap();
         let report = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
         let is_clean = report.contains(", 0 failed, 0 warnings") && !report.contains("Passed: 0/");
-        assert!(output.status.success() && is_clean, "{scenario} in {revision}:\n{report}");
+        assert!(output.status.success() && is_clean, "{scenario}{flag} in {revision}:\n{report}");
     }
 }
 

@@ -11,35 +11,50 @@ use std::net::Ipv4Addr;
 use serde_json::{Value, json};
 use sim_mcp::auth::OAuth;
 use sim_mcp::client::{Client, StandaloneStream};
+use sim_mcp::proxy::Proxy;
 use sim_net::tap::{self, ChannelKind, Event, Tap};
 
 type Outcome = Result<(), Box<dyn Error>>;
 
+const USAGE: &str = "usage: conformance-client [--proxy] http://localhost:PORT/PATH";
+
 fn main() -> Outcome {
-    let url = env::args().nth(1).ok_or("usage: conformance-client http://localhost:PORT/PATH")?;
+    let url = env::args().skip(1).next_back().ok_or(USAGE)?;
+    let has_proxy = env::args().any(|word| word == "--proxy");
     let context = env::var("MCP_CONFORMANCE_CONTEXT").unwrap_or("{}".into());
     let context = serde_json::from_str(&context)?;
-    sim_core::block_on(run(url, context)).map_err(|finding| finding.message)?
+    sim_core::block_on(run(url, context, has_proxy)).map_err(|finding| finding.message)?
 }
 
 /// Joins each port that the client dials to the same port of the real loopback.
-#[derive(Default)]
-struct Forwarder(BTreeSet<u16>);
+struct Forwarder {
+    /// The simulated ports at which something listens.
+    ports: BTreeSet<u16>,
+    /// Whether our proxy listens at each, so that no request reaches the suite but through it.
+    has_proxy: bool,
+}
 
 impl Tap for Forwarder {
     fn event(&mut self, event: &Event) {
         if let Event::Connecting { channel, .. } = event
             && let ChannelKind::Tcp { port, .. } = channel.kind
-            && self.0.insert(port)
+            && self.ports.insert(port)
         {
+            let mut address = format!("localhost:{port}");
+            if self.has_proxy {
+                let behind = (1024..).find(|it| self.ports.insert(*it)).expect("a port is free");
+                let front = std::mem::replace(&mut address, format!("localhost:{behind}"));
+                let proxy = Proxy::new(format!("http://{address}")).header("Host", &front);
+                sim_core::spawn(proxy.serve_http(front));
+            }
             let real = (Ipv4Addr::LOCALHOST, port).into();
-            sim_net::bridge::forward(&format!("localhost:{port}"), real).expect("the port is free");
+            sim_net::bridge::forward(&address, real).expect("the port is free");
         }
     }
 }
 
-async fn run(url: String, context: Value) -> Outcome {
-    tap::install(Forwarder::default());
+async fn run(url: String, context: Value, has_proxy: bool) -> Outcome {
+    tap::install(Forwarder { ports: BTreeSet::new(), has_proxy });
     let mut oauth =
         OAuth::default().metadata_url("https://conformance-test.local/client-metadata.json");
     if let Some(id) = context["client_id"].as_str() {
