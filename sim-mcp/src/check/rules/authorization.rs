@@ -312,8 +312,7 @@ fn no_token_lock(judge: &mut Judge<'_>) {
             && token(it).is_some()
             && it.request.header("mcp-session-id").is_some()
     });
-    // A fault can hold up a GET and a call together, and let both go at once.
-    for get in gets.filter(|_| authority::current().is_some() && !history.had_serious_fault()) {
+    for get in gets.filter(|_| authority::current().is_some()) {
         let Some(answered) = get.response.as_ref().and_then(|it| it.passage.delivered) else {
             continue;
         };
@@ -323,7 +322,13 @@ fn no_token_lock(judge: &mut Judge<'_>) {
             history.exchanges.iter().filter(|it| it.hop == get.hop && it.method == Method::POST);
         let next = posts.find(|post| post.request.passage.sent.at > asked + MOMENT);
         let sent = next.map(|post| post.request.passage.sent.at);
-        if waited >= HELD_UP && get.cursor.is_none() {
+        // A fault can hold up the GET and a call together, and let both go at once.
+        let was_disturbed = history.obstacles.iter().any(|it| {
+            it.is_serious()
+                && it.span.start <= answered.time()
+                && it.span.end >= get.request.passage.sent.time()
+        });
+        if waited >= HELD_UP && get.cursor.is_none() && !was_disturbed {
             let has_waited =
                 sent.is_some_and(|sent| (answered.at..answered.at + MOMENT).contains(&sent));
             judge.require(!has_waited, get.blame(Side::Client), || {
