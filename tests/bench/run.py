@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Builds the benchmark and prints its tables. Arguments pick rows by their workload's name.
 
-Contenders take turns, and each figure is the best of its rounds, in CPU time.
+Contenders take turns, and each figure is the median of its rounds, in CPU time.
 """
 
 import os
@@ -11,10 +11,11 @@ import sys
 import time
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import median
 
 HERE = Path(__file__).resolve().parent
 TARGET = HERE.parent.parent / "target"
-ROUNDS = 3
+ROUNDS = 7
 SECONDS_PER_SAMPLE = 0.3
 PEERS = ("turmoil", "madsim")
 
@@ -77,17 +78,17 @@ def run(contender: str, workload: str, size: int, runs: int, jobs: int = 1) -> U
 
 
 def seconds_per_run(contenders: list[tuple[str, str, int]]) -> list[float]:
-    counts, best = [], []
+    counts, samples = [], []
     for contender in contenders:
         runs = 1
         while (cpu := run(*contender, runs).cpu) < SECONDS_PER_SAMPLE:
             runs = max(2 * runs, int(runs * SECONDS_PER_SAMPLE / max(cpu, 0.001)))
         counts.append(runs)
-        best.append(cpu / runs)
+        samples.append([cpu / runs])
     for _ in range(ROUNDS - 1):
         for index, (contender, runs) in enumerate(zip(contenders, counts, strict=True)):
-            best[index] = min(best[index], run(*contender, runs).cpu / runs)
-    return best
+            samples[index].append(run(*contender, runs).cpu / runs)
+    return [median(rounds) for rounds in samples]
 
 
 def readable(seconds: float) -> str:
@@ -122,8 +123,8 @@ def scale() -> None:
         print(f"| {size:,} {noun} | {large / small:.1f} | {memory:.1f} |", flush=True)
     few, many = (run("ours", "idle", 1, seeds).kibibytes for seeds in (100_000, 1_000_000))
     print(f"| 100,000 seeds | | {many / few:.2f} |")
-    walls = [[run("ours", "race", 1, 4000, jobs).wall for jobs in (1, 2)] for _ in range(ROUNDS)]
-    one, two = (min(column) for column in zip(*walls, strict=True))
+    walls = [[run("ours", "race", 1, 1000, jobs).wall for jobs in (1, 2)] for _ in range(ROUNDS)]
+    one, two = (median(column) for column in zip(*walls, strict=True))
     print(f"\nTwo jobs sweep the race {one / two:.2f} times as fast as one, in wall time.")
 
 
