@@ -149,7 +149,7 @@ fn host() -> impl TypedValueParser<Value = Host> {
     PossibleValuesParser::new(HOSTS.map(Host::name)).try_map(named)
 }
 
-/// Not for the parser of the command line, which would repeat a secret in its error.
+/// Called outside clap, whose errors repeat the value, and a URL may hold a secret.
 fn http_url(text: &str) -> Result<String, String> {
     let url = url::Url::parse(text).ok().filter(|url| url.scheme() == "http");
     url.map(String::from)

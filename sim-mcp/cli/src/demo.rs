@@ -36,7 +36,7 @@ pub(crate) fn run() -> Result<ExitCode, Error> {
     let has_held = is_explained && fixed.verdict() == Verdict::Passed;
     terminal::print(match has_held {
         true => "Now try a server of your own: sim-mcp check server -- python server.py\n",
-        false => "The demo failed: these seeds should show the race, and none of them the fix.\n",
+        false => "The demo failed: the race should show without the fix, and never with it.\n",
     })?;
     Ok(verdict(has_held))
 }

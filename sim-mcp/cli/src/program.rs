@@ -133,7 +133,7 @@ fn prepare(
     Ok((host, Arc::new(move |upstream| prepared.command(&line, upstream))))
 }
 
-/// A program for each way in which the placeholders have been filled, since only a run knows that.
+/// Keeps one prepared program for each filled-in command line, which only a run can work out.
 struct Prepared {
     host: Host,
     is_contained: bool,

@@ -86,7 +86,8 @@ impl<S: Service<RoleClient>> Client<S> {
         Client { peer, service: RwLock::new(Some(service)), is_closing: watch::Sender::new(false) }
     }
 
-    /// Connects over Streamable HTTP or stdio, as `upstream` asks.
+    /// Connects over Streamable HTTP or stdio, as `upstream` asks. A handshake offers the revision
+    /// in the handler's `get_info`, so set that to pin one before 2026-07-28.
     ///
     /// # Errors
     /// If that fails, or takes more than a minute.

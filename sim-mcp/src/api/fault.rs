@@ -149,7 +149,8 @@ impl Injector {
         let scripted = request.and_then(|request| self.scripted_for(request));
         let now = Instant::now();
         self.outage.take_if(|(_, end, refusals)| *end <= now || *refusals >= MOST_REFUSALS);
-        if let Some((fault, end, refusals)) = &mut self.outage {
+        // A scripted fault is due only once, so it goes before an outage that is under way.
+        if let Some((fault, end, refusals)) = self.outage.as_mut().filter(|_| scripted.is_none()) {
             *refusals += 1;
             return Some(fault.lasting(*end - now)).filter(applies);
         }

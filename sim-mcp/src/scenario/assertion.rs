@@ -34,7 +34,7 @@ pub(super) fn judge(line: &str, calls: &[LoggedCall]) -> Option<Finding> {
 fn run(line: &str, calls: &Value) -> io::Result<Output> {
     // Unlike a pipe, a file cannot fill up while the command does not read.
     let mut input = tempfile::tempfile()?;
-    serde_json::to_writer(io::BufWriter::new(&input), calls)?;
+    io::Write::write_all(&mut input, &serde_json::to_vec(calls)?)?;
     input.rewind()?;
     Command::new("/bin/sh").args(["-c", line]).stdin(input).output()
 }

@@ -41,10 +41,17 @@ impl Secrets {
         for (_, program) in scenario.programs() {
             values.extend(given_to(program).into_iter().map(String::from));
         }
+        let mut headers = Vec::new();
         if let Component::Ours(client) = &scenario.client {
-            let private = client.headers.iter().filter(|(name, _)| is_secret_name(name));
-            values.extend(private.flat_map(|(_, it)| it.rsplit(' ').next()).map(String::from));
+            headers.extend(&client.headers);
         }
+        for proxy in &scenario.proxies {
+            if let Component::Ours(proxy) = proxy {
+                headers.extend(&proxy.headers);
+            }
+        }
+        let private = headers.into_iter().filter(|(name, _)| is_secret_name(name));
+        values.extend(private.flat_map(|(_, it)| it.rsplit(' ').next()).map(String::from));
         // Only a program inherits our variables.
         if scenario.programs().next().is_some() {
             for (name, value) in sim_net::process::inherited_variables() {

@@ -222,8 +222,9 @@ fn drop_repeats_of_survey(summary: &mut Summary) {
 /// may serve an update check, say), so refusing them leaves no tool untested.
 fn note_other_hosts(summary: &mut Summary, hosts: &[String]) {
     let is_of_other = |it: &Finding| {
-        it.rule == "outside-host"
-            && hosts.iter().any(|host| it.message.contains(&format!("\"{host}")))
+        let names =
+            |host| ['"', ':'].iter().any(|end| it.message.contains(&format!("\"{host}{end}")));
+        it.rule == "outside-host" && hosts.iter().any(names)
     };
     summary.warnings.retain(|warning| !is_of_other(&warning.finding));
     let notice =

@@ -176,7 +176,11 @@ impl Scenario {
 
     fn node_names(&self) -> Vec<Name> {
         let clients = match &self.calls {
-            Calls::Listed(workload) => workload.steps.iter().map(|it| it.client).max().unwrap_or(1),
+            // A run numbers the clients that it has from 1, whatever the steps call them.
+            Calls::Listed(workload) => {
+                let clients = workload.steps.iter().map(|it| it.client);
+                std::collections::BTreeSet::from_iter(clients).len().max(1)
+            }
             Calls::Drawn(mix) => mix.clients.get().into(),
             Calls::Own | Calls::Surveyed(_) => 1,
         };

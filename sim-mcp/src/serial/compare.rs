@@ -141,7 +141,7 @@ impl<'a> Comparison<'a> {
         raced.flat_map(|(event, raced, serial)| self.differences(event, raced, serial))
     }
 
-    /// Whether only numbers in the results of overlapping writes differ. A write may be atomic, and
+    /// Whether only numbers in the results of overlapping calls differ. A call may be atomic, and
     /// report a total that it reads afterwards.
     pub(super) fn differs_only_in_totals(&self, trial: &Trial) -> bool {
         self.all_differences(trial).all(|it| {

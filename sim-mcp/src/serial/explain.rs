@@ -61,7 +61,8 @@ fn headline(race: &Race, flaw: Flaw) -> String {
         tools.extend(writes.filter_map(Event::call).next_back());
     }
     let mut tools: Vec<_> = tools.iter().map(|call| format!("{:?}", call.tool)).collect();
-    tools.dedup();
+    let mut named = std::collections::BTreeSet::new();
+    tools.retain(|tool| named.insert(tool.clone()));
     let tools = tools.join(" and ");
     match flaw {
         Flaw::LostUpdate => format!("no serial order of the calls of {tools} gives their results"),

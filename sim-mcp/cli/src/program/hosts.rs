@@ -113,7 +113,7 @@ impl<'a> Hosts<'a> {
 fn refusal(report: &Report) -> Option<(&str, &str)> {
     let mut findings = report.summary.failures.iter().map(|failure| &failure.finding);
     let finding = findings.find(|finding| finding.level == Level::Unsupported)?;
-    // A run that does not repeat names nobody, and the syscall host controls more than the shim.
+    // Nondeterminism blames no node. The syscall host controls more than the shim, so it may help.
     let nobody = (finding.rule == "nondeterminism").then_some("");
     Some((finding.party.as_deref().or(nobody)?, &finding.message))
 }

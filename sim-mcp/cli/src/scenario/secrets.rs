@@ -26,7 +26,12 @@ fn texts(scenario: &mut Scenario) -> Vec<&mut String> {
         Component::Ours(client) => texts.extend(client.headers.values_mut()),
         other => programs.extend(program(other)),
     }
-    programs.extend(scenario.proxies.iter_mut().filter_map(program));
+    for proxy in &mut scenario.proxies {
+        match proxy {
+            Component::Ours(proxy) => texts.extend(proxy.headers.values_mut()),
+            other => programs.extend(program(other)),
+        }
+    }
     programs.extend(program(&mut scenario.server));
     programs.extend(scenario.apis.iter_mut().filter_map(|api| match &mut api.answers {
         ApiAnswers::Mock(program) => Some(program),

@@ -112,7 +112,10 @@ fn is_equal(one: &Value, other: &Value) -> bool {
                 && one.iter().zip(other).all(|(one, other)| is_equal(one, other))
         }
         (Value::Object(one), Value::Object(others)) => {
-            one.len() == others.len() && one.iter().all(|(key, one)| is_equal(one, &other[key]))
+            let is_kept = |(key, one): (&String, _)| {
+                others.get(key).is_some_and(|other| is_equal(one, other))
+            };
+            one.len() == others.len() && one.iter().all(is_kept)
         }
         _ => one == other,
     }
