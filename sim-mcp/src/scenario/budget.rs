@@ -18,8 +18,9 @@ const PROGRAM_SHRINK_RUNS: u32 = 40;
 
 /// A program manages a few seeds a second, so time usually ends a check first.
 const CHECK_SEEDS: u64 = 400;
-/// With the survey before it and 30 s of shrinking after, 90 s at most.
-const CHECK_TIME: Duration = Duration::from_secs(55);
+const CHECK_TIME: Duration = Duration::from_secs(45);
+/// For a server, a client or a proxy. With the survey before and the shrinking after, 90 s at most.
+const ROLE_CHECK_TIME: Duration = Duration::from_secs(55);
 const CHECK_SHRINK_RUNS: u32 = 25;
 /// Calls and the streams that they depend on are where a program's own code runs.
 const CHECK_FOCUS: [&str; 4] = ["tools/call", "GET", "sampling/", "elicitation/"];
@@ -63,7 +64,7 @@ pub(super) fn sweep(scenario: &Scenario) -> Sweep {
             let sweep = check_sweep().live(LIVE_ATTEMPTS).time_limit(LIVE_CHECK_TIME);
             sweep.shrink_runs(LIVE_CHECK_SHRINK_RUNS)
         }
-        (true, false) => check_sweep(),
+        (true, false) => check_sweep().time_limit(ROLE_CHECK_TIME),
         (false, true) => {
             Sweep::new().live(LIVE_ATTEMPTS).shrink_runs(LIVE_SHRINK_RUNS).seeds(0..LIVE_SEEDS)
         }

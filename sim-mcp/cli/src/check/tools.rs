@@ -8,6 +8,8 @@ use crate::replay::quote;
 
 /// How many tools a message lists.
 const MOST_LISTED: usize = 20;
+/// A line for each of many failing tools would bury the findings.
+const MOST_ADVISED: usize = 5;
 
 #[derive(clap::Args)]
 pub(super) struct Choice {
@@ -76,13 +78,18 @@ pub(super) fn advice(tools: &[ToolReport], is_contained: bool) -> Vec<String> {
     let with = |status| tools.iter().filter(move |tool| tool.status == status);
     let skipped = with(ToolStatus::Skipped).map(|tool| format!("{}{}", tool.name, danger(tool)));
     let skipped = Vec::from_iter(skipped);
-    let skipped = (!skipped.is_empty())
-        .then(|| format!("tools skipped (see --tool and --all-tools): {}", skipped.join(", ")));
+    let skipped = (!skipped.is_empty()).then(|| {
+        format!("tools skipped (see --tool and --all-tools): {}", some_of(skipped.iter(), ", "))
+    });
     let safe = (is_contained && skipped.is_some())
         .then(|| "files and the network are private to each run, so try --all-tools".into());
     let failed = with(ToolStatus::ErrorPath).filter(|tool| tool.hosts.is_empty()).map(|tool| {
         format!("tool {}{} ran only its error path; amend {}", tool.name, danger(tool), flag(tool))
     });
+    let mut failed = Vec::from_iter(failed);
+    let more = failed.split_off(failed.len().min(MOST_ADVISED)).len();
+    failed
+        .extend((more > 0).then(|| format!("and {more} more like that; --json lists every tool")));
     let hosts = std::collections::BTreeSet::from_iter(tools.iter().flat_map(|tool| &tool.hosts));
     let unserved = hosts.into_iter().map(|host| {
         let names = tools.iter().filter(|it| it.hosts.contains(host)).map(|it| it.name.as_str());
@@ -115,4 +122,21 @@ fn some_of(items: impl Iterator<Item: Into<String>>, separator: &str) -> String 
     let more = items.split_off(items.len().min(MOST_LISTED)).len();
     items.extend((more > 0).then(|| format!("and {more} more")));
     items.join(separator)
+}
+
+#[cfg(test)]
+mod tests {
+    use sim_mcp::scenario::{Calls, NoPrograms, Scenario};
+    use sim_mcp::survey::{ToolStatus, Tools};
+
+    #[test]
+    fn advice_for_many_failing_tools_stays_short() {
+        let mut scenario = Scenario::default();
+        scenario.calls = Calls::Surveyed(Tools::all());
+        let report = scenario.run(scenario.sweep().seeds(0..1), &NoPrograms).unwrap();
+        let mut tool = report.tools[0].clone();
+        tool.status = ToolStatus::ErrorPath;
+        let advice = super::advice(&vec![tool; 70], false);
+        assert!(advice.len() == 6 && advice[5].starts_with("and 65 more"), "{advice:?}");
+    }
 }
