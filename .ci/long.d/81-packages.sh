@@ -1,12 +1,12 @@
 #!/usr/bin/env bash
 # The wheel, the npm packages and the archive each install and check a server, with no Rust on the
-# PATH. It tries the packages in the folder that it is given, or else builds them unoptimized.
+# PATH. It tries the packages in the folder that it is given, or else builds them.
 set -euo pipefail
 root=$PWD
 away=$(mktemp -d)
 trap 'rm -rf "$away"' EXIT
 packages=${1:-$away/packages}
-(($# == 1)) || .ci/package "$packages" dev
+(($# == 1)) || .ci/package "$packages"
 packages=$(cd "$packages" && pwd)
 
 # The users' PATH has only these. Python is asked where it is, since `python3` may be a script.
