@@ -24,6 +24,13 @@ pub(super) struct Calm {
     errors: BTreeSet<Key>,
 }
 
+impl Calm {
+    /// The turn at the single departures that `seed` takes, if it takes one.
+    pub(super) fn turn(&self, seed: u64) -> Option<u64> {
+        self.lap?.turn(seed)
+    }
+}
+
 /// What all jobs have in common: the calm run of a test that aims at one input.
 pub(super) type Shared = OnceLock<Calm>;
 

@@ -264,5 +264,7 @@ fn untried(summary: &Summary) -> Option<String> {
     let groups = summary.exercised.groups.filter(|_| summary.seeds > 0);
     let groups = groups.filter(|groups| groups.tried < groups.total)?;
     let (left, enough) = (groups.total - groups.tried, groups.seeds_needed);
-    Some(format!("not tried: {left} pairs of a fault and a place; --seeds {enough} tries them all"))
+    Some(format!(
+        "not tried: {left} of the pairs of a fault and a place; --seeds {enough} tries them all"
+    ))
 }

@@ -23,6 +23,10 @@ pub(crate) fn behind_our_client(kind: &str, target: &str) -> String {
             format!("{link}: reply to {}", topic.trim_end_matches(" stream"))
         }
         ("delay" | "long-delay", None) if label.starts_with("end of ") => format!("{link}: end"),
+        // This cut loses nothing, so the stream is resumed with nothing to replay.
+        ("reset-after" | "close-after", None) if label.starts_with("notifications/") => {
+            format!("{target} was read")
+        }
         _ => target,
     }
 }
@@ -52,5 +56,9 @@ mod tests {
         assert_eq!(places("long-delay", "server -> client", &methods), 3);
         assert_eq!(places("reset-after", "server -> client", &methods), 8);
         assert_eq!(places("split", "server -> proxy", &methods), 8);
+        let cut = |kind| behind_our_client(kind, "server -> client: notifications/progress");
+        assert!(
+            cut("reset-before") == cut("close-inside") && cut("reset-before") != cut("reset-after")
+        );
     }
 }

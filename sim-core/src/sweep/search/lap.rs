@@ -23,7 +23,7 @@ impl Lap {
     }
 
     /// The turn that `seed` takes, if it takes one.
-    pub(super) fn turn(self, seed: u64) -> Option<u64> {
+    pub(in crate::sweep) fn turn(self, seed: u64) -> Option<u64> {
         let is_extra =
             seed % 4 == 3 && (self.first..self.first + self.extras).contains(&(seed / 4));
         (seed.is_multiple_of(2) || is_extra).then(|| self.turns_before(seed))

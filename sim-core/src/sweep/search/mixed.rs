@@ -27,7 +27,7 @@ impl Strategy for Mixed {
         let order = [Order::Fifo, Order::Random, Order::Priority][rng.index(3)];
         let (mut script, draws) = departures(seed, survey.calm(), &mut rng);
         // Every other sampled fault is followed into what it sets off, such as a retry.
-        if seed % 8 == 7 && !script.is_empty() {
+        if seed % 8 == 7 && !script.is_empty() && survey.calm().turn(seed).is_none() {
             let after = survey.census_after(&script);
             script.extend(survey.calm().sampler.pick_new(&after, &mut rng));
         }
@@ -46,7 +46,7 @@ fn departures(seed: u64, calm: &Calm, rng: &mut Rng) -> (Vec<Departure>, Option<
     let (nothing, timing) = (None, Some(Draws::Timing));
     let faults = Some(Draws::Swarm { chances: calm.sampler.faults });
     let (is_first_lap, singles) = (is_first_lap(seed, calm), &calm.singles.departures);
-    let turn = calm.lap.and_then(|lap| lap.turn(seed));
+    let turn = calm.turn(seed);
 
     let (script, beside) = if let Some(turn) = turn.filter(|_| !singles.is_empty()) {
         // The first lap tries each single departure alone, so that a failure has one cause.
