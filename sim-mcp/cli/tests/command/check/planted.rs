@@ -22,8 +22,20 @@ fn correct_programs_pass() {
     for (name, role, argument, seeds) in programs {
         let Some(specimen) = Specimen::of(name) else { continue };
         let flags = format!("{role} --seeds {}", size(seeds, 300));
-        specimen.check(&flags, argument.as_slice()).exits(0).prints("not tried: ");
+        specimen.check(&flags, argument.as_slice()).exits(0);
     }
+}
+
+#[test]
+fn a_sweep_says_whether_it_tried_each_fault_at_each_place() {
+    let Some(server) = Specimen::of("notes.py") else { return };
+    let notices = |seeds: &str| {
+        let summary = server.check(&format!("server --json --seeds {seeds}"), &[]).exits(0).json();
+        summary["notices"].to_string()
+    };
+    let short = notices("2");
+    let (_, advice) = short.split_once("a place; --seeds ").expect(&short);
+    assert!(!notices(advice.split(' ').next().unwrap()).contains("not tried: "));
 }
 
 #[test]
