@@ -1,7 +1,8 @@
 #!/usr/bin/env bash
 # A sweep that is killed at any moment, or finds the disk full, leaves its regression file whole.
 set -euo pipefail
-cargo build --quiet --release --workspace --bins
+# With a test among the targets, this shares its build with the other steps.
+cargo build --quiet --release --workspace --bins --test command
 folder=$(mktemp -d)
 trap 'rm -rf "$folder"' EXIT
 file=$folder/sampling-race.cases.toml
