@@ -19,7 +19,7 @@ const PROGRAM_SHRINK_RUNS: u32 = 40;
 /// A program manages a few seeds a second, so time usually ends a check first.
 const CHECK_SEEDS: u64 = 400;
 const CHECK_TIME: Duration = Duration::from_secs(45);
-/// For a server, a client or a proxy. With the survey before and the shrinking after, 90 s at most.
+/// For a server, a client or a proxy. With the survey before and the shrinking after, under 90 s as a rule.
 const ROLE_CHECK_TIME: Duration = Duration::from_secs(55);
 const CHECK_SHRINK_RUNS: u32 = 25;
 /// Calls and the streams that they depend on are where a program's own code runs.

@@ -313,11 +313,16 @@ impl Circumstances<'_> {
             Fate::InTransit | Fate::Refused(_) | Fate::Rejected => false,
         };
         // A call that a fault made start again has less time left than its tool may need.
-        let is_at_work = matches!(trail.fate, Fate::Held | Fate::NotReplayed)
-            && until.at - sent.at < self.trace.call.work;
-        let silence = AMPLE.min(self.lasted() / 2);
+        let is_at_work =
+            matches!(trail.fate, Fate::Held | Fate::NotReplayed) && !history.is_proxy(trail.holder);
+        let work_left =
+            self.trace.call.work.saturating_sub(trail.since.time().saturating_sub(sent.time()));
+        let silence = AMPLE.min(self.lasted() / 2).saturating_add(if is_at_work {
+            work_left
+        } else {
+            Duration::ZERO
+        });
         could_speak
-            && !is_at_work
             && request.from == Side::Client
             && !history.crashed(trail.holder, sent..until)
             && history.lingered(trail.holder, trail.since, Some(until), silence)
