@@ -49,7 +49,7 @@ fn aws_documentation() {
 fn context7() {
     let install = || runtime::node(NODE, &["@upstash/context7-mcp@4.7.1"]);
     let arguments = "--api https://context7.com=context7.yaml -- context7-mcp";
-    assert_tested(install, "context7.yaml", arguments, 2, &[]);
+    assert_tested(install, "context7.yaml", arguments, 2, &["rejects-per-table"]);
 }
 
 #[test]
