@@ -73,7 +73,7 @@ fn overtaken(here: &Messages<'_>, there: &Messages<'_>, party: Option<&str>) -> 
     let mut arrivals: Vec<_> = (here.0.iter())
         .filter_map(|(name, (index, message))| {
             let (other_index, other) = there.0.get(name)?;
-            Some((name.1, (message.arrived?, *index), (other.arrived?, *other_index), name.2))
+            Some((name.1, (message.arrived?, *index), (other.arrived?, *other_index), *name))
         })
         .collect();
     arrivals.sort_unstable();
@@ -81,15 +81,25 @@ fn overtaken(here: &Messages<'_>, there: &Messages<'_>, party: Option<&str>) -> 
     let [early, late] = swapped.min_by_key(|it| (Some(it[0].0) != party, it[0].1))? else {
         return None;
     };
-    let text = format!(
-        "{} gets {} before {}; in the passing run it is the other way round",
-        early.0, early.3, late.3
-    );
+    let (node, order) = (early.0, one_before_other(early.3, late.3));
+    let text = format!("{node} gets {order}; in the passing run it is the other way round");
     Some(Difference {
         text,
         failing: vec![early.1.1, late.1.1],
         passing: vec![early.2.1, late.2.1],
     })
+}
+
+/// Says only as much about two messages as tells them apart.
+fn one_before_other(early: Name<'_>, late: Name<'_>) -> String {
+    let ((from, _, label, nth), (late_from, _, late_label, late_nth)) = (early, late);
+    if label != late_label {
+        format!("{label} before {late_label}")
+    } else if from != late_from {
+        format!("{label} from {from} before the one from {late_from}")
+    } else {
+        format!("{label} number {} before number {}", nth + 1, late_nth + 1)
+    }
 }
 
 /// The first message that arrives in the passing run, but is not sent or does not arrive in the

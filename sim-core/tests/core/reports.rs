@@ -34,6 +34,22 @@ async fn race() {
 }
 
 #[test]
+fn messages_with_one_label_that_change_order_are_told_apart() {
+    let effect = |second_sender| {
+        let summary = Sweep::new().seeds(0..10).run(|| async move {
+            let at = |time| Instant::START + millis(time);
+            let late = DELAY.duration(millis(1)..=millis(20), || "call".into()).unwrap_or_default();
+            send(0, "client", "server", "call", Some(at(1) + late));
+            send(2, second_sender, "server", "call", Some(at(3)));
+            assert!(late <= millis(2));
+        });
+        only_failure(&summary).effects[0].clone()
+    };
+    assert!(effect("other").starts_with("server gets call from other before the one from client;"));
+    assert!(effect("client").starts_with("server gets call number 2 before number 1;"));
+}
+
+#[test]
 fn a_failure_is_drawn_and_set_against_the_nearest_passing_run() {
     let summary = Sweep::new().seeds(0..10).replay_command("run it").run(race);
     let failure = only_failure(&summary);

@@ -5,7 +5,7 @@ use serde_json::Value;
 
 /// A JSON-RPC error.
 #[derive(Clone, Debug, PartialEq, Serialize, serde::Deserialize, thiserror::Error)]
-#[error("{message} ({code})")]
+#[error("{} ({code})", if message.is_empty() { "an error with no message" } else { message })]
 pub struct RpcError {
     /// One of the constants of this type, or a code of the sender's own.
     pub code: i64,

@@ -51,6 +51,12 @@ fn a_malformed_message_names_its_defect() {
 }
 
 #[test]
+fn an_error_with_an_empty_message_says_so() {
+    assert_eq!(RpcError::new(0, "").to_string(), "an error with no message (0)");
+    assert_eq!(RpcError::new(1, "busy").to_string(), "busy (1)");
+}
+
+#[test]
 fn a_malformed_request_keeps_its_id() {
     let malformed = Message::parse(br#"{"id":"a","method":"m"}"#).unwrap_err();
     assert_eq!(malformed.into_response().id(), Some(&"a".into()));
