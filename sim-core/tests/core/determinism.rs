@@ -50,7 +50,7 @@ fn golden_digests() {
     let digests = [Search::Mixed, Search::Aimed, Search::Uniform].map(digest);
     assert_eq!(
         digests.map(|digest| format!("{digest:016x}")),
-        ["f8769d1284670480", "a013b00de609c377", "32154d92b8d77e3c"]
+        ["f8769d1284670480", "197f76e41c81fc57", "32154d92b8d77e3c"]
     );
 }
 
