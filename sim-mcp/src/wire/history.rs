@@ -193,6 +193,12 @@ impl History {
         self.proxies.contains(&node)
     }
 
+    /// The attempts at `method` on `hop` that were turned away, and so are not among the messages.
+    pub(crate) fn turned_away(&self, hop: Hop, method: &str) -> impl Iterator<Item = &Exchange> {
+        let on_hop = self.exchanges.iter().filter(move |exchange| exchange.hop == hop);
+        on_hop.filter(move |exchange| exchange.turned_away_method() == Some(method))
+    }
+
     /// The first response to `request`.
     pub(crate) fn response(&self, request: &Request) -> Option<&SeenMessage> {
         request.responses.first().map(|&first| &self[first])

@@ -134,7 +134,9 @@ fn sent_again(history: &History, request: &Request, since: Stamp) -> Option<Stam
         .map(|get| get.request.passage);
     let tries = history.exchanges.iter().filter(|it| it.hop == first.hop);
     let turned_away = tries
-        .filter(|it| it.was_turned_away(&request.method) || it.was_turned_away("initialize"))
+        .filter(|it| {
+            [Some(&*request.method), Some("initialize")].contains(&it.turned_away_method())
+        })
         .map(|it| it.request.passage)
         .find(|it| it.sent > since);
     let all = [again.map(|again| again.passage), reopened, turned_away];

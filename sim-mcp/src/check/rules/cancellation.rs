@@ -192,7 +192,12 @@ fn may_be_unseen(
     if let Some(source) = cancel.source {
         // A proxy is at fault only if it gave this peer the request under another id.
         let original = subject(history, &history[source]).map(|it| &history[it.message]);
-        let mut copies = original.into_iter().flat_map(|it| history.all(&it.onward));
+        let Some(original) = original else { return true };
+        // If the true copy was turned away, a later request that looks the same is taken for it.
+        let since_original = original.passage.sent..cancel.passage.sent;
+        let mut refused = history.turned_away(cancel.hop, original.method.as_deref().unwrap_or(""));
+        let was_refused = refused.any(|it| since_original.contains(&it.request.passage.sent));
+        let mut copies = history.all(&original.onward).filter(|it| it.certain || !was_refused);
         return !copies.any(|copy| copy.session == cancel.session);
     }
     let was_issued = |id| issued.contains(&(cancel.sender().index(), cancel.from, id));

@@ -16,7 +16,7 @@ use crate::check::rule::{
     V2025_06_18, V2026_07_28,
 };
 use crate::message::meta;
-use crate::wire::{History, Kind, SeenMessage, Session, Side, Transport};
+use crate::wire::{Exchange, History, Kind, SeenMessage, Session, Side, Transport};
 
 const LOG: &str = "notifications/message";
 
@@ -188,7 +188,13 @@ fn initialized_sent(judge: &mut Judge<'_>) {
             end.by == Side::Server
                 && !history.lingered(client, initialize_response.passage.sent, lost, super::GRACE)
         });
+        // The client has sent it, even if the server first wants another token.
+        let is_in_session = |it: &Exchange| {
+            it.request.header(SESSION_HEADER) == session.key.as_deref()
+                && it.request.passage.sent > initialize_response.passage.sent
+        };
         let holds = initialized(history, session).is_some()
+            || history.turned_away(session.hop, INITIALIZED).any(is_in_session)
             || was_lost_at_once
             || could_not_dial(history, session.hop.client, initialize_response.passage.sent);
         judge.require(holds, initialize.blame(), || {

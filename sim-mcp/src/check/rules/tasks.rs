@@ -277,11 +277,8 @@ pub(super) fn cancel_not_task(judge: &mut Judge<'_>) {
         // A cancel that was refused, as with 401, is resent unchanged, so it may predate the task's
         // id.
         let since_call = history[request.message].passage.sent..cancel.passage.sent;
-        let is_repeated = history.exchanges.iter().any(|it| {
-            it.hop == cancel.hop
-                && it.was_turned_away("notifications/cancelled")
-                && since_call.contains(&it.request.passage.sent)
-        });
+        let mut refused = history.turned_away(cancel.hop, "notifications/cancelled");
+        let is_repeated = refused.any(|it| since_call.contains(&it.request.passage.sent));
         let knew = !is_repeated
             && created.is_some_and(|it| sender_knew(history, &history.arrival(it), cancel));
         // The response may still be in the client's buffer. An earlier request about the task

@@ -240,7 +240,10 @@ impl History {
     }
 
     fn find_proxies(&mut self) {
-        let mut hops: Vec<_> = self.messages.iter().map(|message| message.hop).collect();
+        // A proxy whose every request was turned away, as for want of a token, is still a proxy.
+        let tries = self.exchanges.iter().filter(|it| it.turned_away_method().is_some());
+        let hops = self.messages.iter().map(|message| message.hop);
+        let mut hops: Vec<_> = hops.chain(tries.map(|exchange| exchange.hop)).collect();
         hops.sort_by_key(|hop| hop.key());
         hops.dedup_by_key(|hop| hop.key());
         hops.retain(|hop| hop.client != hop.server);
@@ -253,10 +256,9 @@ impl History {
 }
 
 impl Exchange {
-    /// Whether this was an attempt at `method` that never reached MCP, such as one that got a 401
-    /// or a redirect.
-    pub(crate) fn was_turned_away(&self, method: &str) -> bool {
-        self.transport.is_none() && self.rpc_method.as_deref() == Some(method)
+    /// The method of an attempt that never reached MCP, such as one that got a 401 or a redirect.
+    pub(crate) fn turned_away_method(&self) -> Option<&str> {
+        self.rpc_method.as_deref().filter(|_| self.transport.is_none())
     }
 
     /// Whether the body that `from` sent must be JSON-RPC. Error pages and the bodies of
