@@ -85,7 +85,7 @@ bugs! {
     result_lost_in_disconnect: "3.1.4", Setup(Both, Http, HANDSHAKE), Fault,
         "call-settles:server", "be resumed and sent no answer";
     idle_timer_ends_busy_session: "3.1.4", Setup(Server, Http, HANDSHAKE), Workload,
-        "call-completes:server", "ended the stream or session without answering";
+        "call-completes:server", "the stream ended before the response";
     timeout_blocks_on_cancellation: "3.1.4", Setup(Client, Stdio, HANDSHAKE), Fault,
         "call-settles:client", "into its deadline";
     pending_post_blocks_client: "3.1.4", Setup(Both, Http, STATELESS), Workload,
