@@ -242,7 +242,8 @@ fn ended_404(judge: &mut Judge<'_>) {
         if let Some(end) = ended.get(&key).filter(|_| exchange.method != Method::DELETE) {
             let arrived = exchange.request.passage.delivered;
             let knew = arrived.is_some_and(|arrived| history.knows(server, end, arrived));
-            let broke_off = exchange.method == Method::POST && exchange.posted.is_empty();
+            let broke_off = exchange.method == Method::POST
+                && history.all(&exchange.posted).all(|message| message.passage.delivered.is_none());
             let is_sound =
                 !broke_off && exchange.request.header(VERSION_HEADER).is_none_or(names_revision);
             let is_wrong = succeeded(exchange) || (exchange.status == Some(400) && is_sound);
