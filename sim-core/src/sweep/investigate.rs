@@ -51,7 +51,7 @@ pub(super) fn sweep(sweep: &Sweep, subject: &(dyn Subject + Sync)) -> Summary {
                 tally_alone(runner, outcome, &ledger);
             } else if !(sweep.replay_only || (sweep.stop_early && has_failed)) {
                 explore::explore(&mut jobs, &ledger, calm);
-                if let Some(calm) = shared.get() {
+                if let Some(calm) = shared.calm.get() {
                     let entries = &mut *ledger.lock();
                     sweep.count_tried(calm, entries.tally.seeds, &mut entries.summary.exercised);
                 }

@@ -12,7 +12,7 @@ use crate::case::{Input, Plan, Request};
 use crate::choice::{Census, Departure};
 use crate::ext::Worker;
 use crate::finding::Key;
-use crate::{Finding, Level, Outcome};
+use crate::{Finding, Level, Outcome, Rng};
 
 /// What the calm run of an input has to teach.
 #[derive(Default)]
@@ -31,8 +31,13 @@ impl Calm {
     }
 }
 
-/// What all jobs have in common: the calm run of a test that aims at one input.
-pub(super) type Shared = OnceLock<Calm>;
+/// What all jobs have in common.
+#[derive(Default)]
+pub(super) struct Shared {
+    /// The calm run of a test that aims at one input.
+    pub(super) calm: OnceLock<Calm>,
+    common_places: OnceLock<BTreeSet<String>>,
+}
 
 pub(super) struct Runner<'a> {
     pub(super) sweep: &'a Sweep,
@@ -90,7 +95,7 @@ impl<'a> Runner<'a> {
             }
         } else {
             let first = seed - seed % BLOCK;
-            let plan = search.plan(seed, &mut Block { runner: self, first });
+            let plan = search.plan_in_block(seed, &mut Block { runner: self, first });
             (plan, if search.shares_input(seed) { first } else { seed })
         };
         Request { plan, ..Request::calm(seed, Input::drawn(input), step_limit) }
@@ -98,7 +103,7 @@ impl<'a> Runner<'a> {
 
     fn calm(&mut self, first: u64) -> &Calm {
         if self.subject.aims_at_one_input() {
-            return self.shared.get_or_init(|| self.survey(0));
+            return self.shared.calm.get_or_init(|| self.survey(0));
         }
         let block = self.block.take().filter(|block| block.0 == first);
         let block = block.unwrap_or_else(|| (first, self.survey(first)));
@@ -116,20 +121,33 @@ impl<'a> Runner<'a> {
 
     fn survey(&mut self, seed: u64) -> Calm {
         let mut outcome = self.run(&self.census_request(seed));
-        self.study(&mut outcome)
+        let common_places = if seed == 0 { &BTreeSet::new() } else { self.common_places() };
+        self.study(&mut outcome, common_places)
+    }
+
+    /// The places that the inputs of the first two blocks both reach. Any input is likely to reach
+    /// them, as it does a handshake.
+    fn common_places(&mut self) -> &'a BTreeSet<String> {
+        self.shared.common_places.get_or_init(|| {
+            let [first, second] = [0, BLOCK].map(|seed| {
+                let points = self.census(self.census_request(seed)).points;
+                BTreeSet::from_iter(points.iter().map(|point| self.sweep.emphasis.group(point).1))
+            });
+            &first & &second
+        })
     }
 
     /// Takes the census out of a calm run of seed 0, which then need not be made again.
     pub(super) fn learn_calm(&mut self, outcome: &mut Outcome) {
-        let calm = self.study(outcome);
+        let calm = self.study(outcome, &BTreeSet::new());
         if self.subject.aims_at_one_input() {
-            self.shared.get_or_init(|| calm);
+            self.shared.calm.get_or_init(|| calm);
         } else {
             self.block = Some((0, calm));
         }
     }
 
-    fn study(&self, outcome: &mut Outcome) -> Calm {
+    fn study(&self, outcome: &mut Outcome, common_places: &BTreeSet<String>) -> Calm {
         let (census, emphasis) = (outcome.census.take().unwrap_or_default(), &self.sweep.emphasis);
         let singles = match self.subject.aims_at_one_input() {
             true => aim::singles(&census, emphasis),
@@ -142,7 +160,7 @@ impl<'a> Runner<'a> {
                 .strategy()
                 .lap(singles.group_count(), self.subject.fixed_inputs()),
             singles,
-            sampler: Sampler::new(census, emphasis),
+            sampler: Sampler::new(census, emphasis, common_places),
             errors: outcome.findings.iter().map(Finding::key).collect(),
         }
     }
@@ -182,8 +200,9 @@ impl Survey for Block<'_, '_> {
         self.runner.calm(self.first)
     }
 
-    fn census_after(&mut self, script: &[Departure]) -> Census {
-        let plan = Plan::scripted(script.to_vec());
-        self.runner.census(Request { plan, ..self.runner.census_request(self.first) })
+    fn follow(&mut self, script: &mut Vec<Departure>, rng: &mut Rng) {
+        let plan = Plan::scripted(script.clone());
+        let after = self.runner.census(Request { plan, ..self.runner.census_request(self.first) });
+        script.extend(self.calm().sampler.pick_new(&after, rng));
     }
 }

@@ -12,6 +12,8 @@ const GOLDEN: u64 = 0x9e37_79b9_7f4a_7c15;
 const WHOLE: u64 = 1 << 24;
 /// How much less a point weighs outside the sweep's focus.
 const ASIDE: u64 = 8;
+/// How much less a point weighs at a place that other inputs reach too, and so put to the test.
+const COMMON: u64 = 4;
 /// A drawn duration is the longest one, halved at most this often.
 const HALVINGS: usize = 8;
 
@@ -26,7 +28,11 @@ pub(super) struct Sampler {
 }
 
 impl Sampler {
-    pub(super) fn new(census: Census, emphasis: &Emphasis) -> Self {
+    pub(super) fn new(
+        census: Census,
+        emphasis: &Emphasis,
+        common_places: &BTreeSet<String>,
+    ) -> Self {
         // Random draws vary the timing well enough.
         let faults = census.points.iter().enumerate().filter(|(_, point)| point.is_fault);
         let faults = Vec::from_iter(faults.map(|(index, it)| (index, it, emphasis.group(it))));
@@ -40,6 +46,7 @@ impl Sampler {
             // Groups weigh the same, so that a rare message is hit as often as a common one.
             let share = weight(point) * WHOLE / totals[group].max(1);
             let share = share / if emphasis.favours(point) { 1 } else { ASIDE };
+            let share = share / if common_places.contains(&group.1) { COMMON } else { 1 };
             let points = kinds.entry(&point.kind).or_default();
             points.push((points.last().map_or(0, |last| last.0) + share.max(1), index));
         }

@@ -76,6 +76,25 @@ fn the_seeds_that_are_said_to_try_every_place_do() {
 }
 
 #[test]
+fn a_place_that_only_some_inputs_reach_is_hit_more_than_one_that_all_do() {
+    let hits = Mutex::new([0, 0]);
+    // The other seeds sample no faults.
+    for seed in (8..800).filter(|seed| seed % 4 >= 2) {
+        let (hits, is_counted) = (&hits, &AtomicBool::new(false));
+        let body = |input: u8| async move {
+            let rare = format!("step {}", char::from(b'a' + input % 26));
+            let cuts = ["handshake", &rare].map(|place| CUT.happens(|| place.into()));
+            if cuts[0] != cuts[1] && !is_counted.swap(true, Relaxed) {
+                hits.lock().unwrap()[usize::from(cuts[1])] += 1;
+            }
+        };
+        assert_eq!(Sweep::new().seed(seed).run_with(|| 0..=u8::MAX, body).failed, 0);
+    }
+    let [common, rare] = hits.into_inner().unwrap();
+    assert!(common > 0 && rare > 3 * common, "{common} and {rare}");
+}
+
+#[test]
 fn a_fault_is_followed_into_the_retry_that_it_sets_off() {
     let summary = Sweep::new().search(Search::Aimed).seeds(0..8).run(|| async {
         for _ in 0..1000 {

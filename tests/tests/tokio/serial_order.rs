@@ -55,7 +55,7 @@ fn sweep(seeds: u64, seats: impl Fn() -> Seats + Clone + Send + Sync + 'static) 
 #[test]
 fn the_race_is_found() {
     sim_tokio::isolate(|| {
-        let summary = sweep(40, Seats::default);
+        let summary = sweep(100, Seats::default);
         let rules = Vec::from_iter(summary.failures.iter().map(|it| it.finding.rule.as_str()));
         assert_eq!(rules, ["serial-order"], "{summary}");
     });

@@ -23,6 +23,10 @@ impl Strategy for Aimed {
         plan
     }
 
+    fn plan_in_block(&self, seed: u64, survey: &mut dyn Survey) -> Plan {
+        Mixed.plan_in_block(seed, survey)
+    }
+
     /// Departures are aimed at the main input only, so half of these seeds inject faults at random.
     fn plan_for_drawn_input(&self, seed: u64, survey: &mut dyn Survey) -> Plan {
         if seed % 8 == 5 { Mixed.plan(seed, survey) } else { self.plan(seed, survey) }

@@ -1,21 +1,17 @@
 //! The default search. Of every four seeds, two aim a departure, one samples a fault, and one draws
 //! at random.
 
-use super::{BLOCK, Lap, Strategy, Survey};
+use super::{Lap, Strategy, Survey, block};
 use crate::Rng;
 use crate::case::{Draws, Order, Plan};
 use crate::choice::Departure;
 use crate::sweep::runner::Calm;
 
-/// How many faults a seed of a block may sample. A bug that needs a rare input needs every chance
-/// that the input gives, but more faults than this hide each other.
-const MOST_SAMPLED: u64 = 4;
-
 pub(super) struct Mixed;
 
 impl Strategy for Mixed {
     fn shares_input(&self, seed: u64) -> bool {
-        seed.is_multiple_of(2)
+        block::shares_input(seed)
     }
 
     fn lap(&self, _groups: u64, _fixed_inputs: u64) -> Option<Lap> {
@@ -26,12 +22,15 @@ impl Strategy for Mixed {
         let mut rng = Rng::keyed(seed, "plan", 0);
         let order = [Order::Fifo, Order::Random, Order::Priority][rng.index(3)];
         let (mut script, draws) = departures(seed, survey.calm(), &mut rng);
-        // Every other sampled fault is followed into what it sets off, such as a retry.
+        // Every other sampled fault is followed.
         if seed % 8 == 7 && !script.is_empty() && survey.calm().turn(seed).is_none() {
-            let after = survey.census_after(&script);
-            script.extend(survey.calm().sampler.pick_new(&after, &mut rng));
+            survey.follow(&mut script, &mut rng);
         }
         Plan { script, order: if draws.is_some() { order } else { Order::Fifo }, draws }
+    }
+
+    fn plan_in_block(&self, seed: u64, survey: &mut dyn Survey) -> Plan {
+        block::plan(seed, survey)
     }
 }
 
@@ -46,21 +45,13 @@ fn departures(seed: u64, calm: &Calm, rng: &mut Rng) -> (Vec<Departure>, Option<
     let (nothing, timing) = (None, Some(Draws::Timing));
     let faults = Some(Draws::Swarm { chances: calm.sampler.faults });
     let (is_first_lap, singles) = (is_first_lap(seed, calm), &calm.singles.departures);
-    let turn = calm.turn(seed);
+    let turn = calm.turn(seed).filter(|_| !singles.is_empty());
 
-    let (script, beside) = if let Some(turn) = turn.filter(|_| !singles.is_empty()) {
+    let (script, beside) = if let Some(turn) = turn {
         // The first lap tries each single departure alone, so that a failure has one cause.
         let single = singles[(turn % singles.len() as u64) as usize].clone();
         (vec![single], if is_first_lap { [nothing, nothing] } else { [timing, faults] })
-    } else if seed.is_multiple_of(BLOCK) {
-        // A fault would excuse some of the bugs that an input shows by itself.
-        return (Vec::new(), timing);
-    } else if let Some(turn) = turn {
-        // A block has too few seeds for a lap, so it samples the faults of its input.
-        let more = Vec::from_iter((0..rng.below(MOST_SAMPLED)).map(|_| rng.below(u64::MAX)));
-        let turns = [turn - seed / BLOCK].into_iter().chain(more);
-        (turns.filter_map(|turn| calm.sampler.pick(turn, rng)).collect(), [nothing, timing])
-    } else if seed % 4 == 3 && !singles.is_empty() {
+    } else if seed % 4 == 3 {
         // Sampling makes a stretch of seeds late in a long lap as good as the first stretch.
         let beside = if is_first_lap { [nothing, timing] } else { [timing, faults] };
         (Vec::from_iter(calm.sampler.pick(seed / 4, rng)), beside)

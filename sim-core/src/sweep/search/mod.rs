@@ -1,6 +1,7 @@
 //! What a seed means.
 
 mod aimed;
+mod block;
 mod lap;
 mod mixed;
 mod uniform;
@@ -8,13 +9,11 @@ mod uniform;
 use std::str::FromStr;
 
 use super::runner::Calm;
-use crate::Error;
 use crate::case::Plan;
-use crate::choice::{Census, Departure};
+use crate::choice::Departure;
+use crate::{Error, Rng};
+pub(super) use block::BLOCK;
 pub(super) use lap::Lap;
-
-/// The seeds of a block that aim a fault share one input, and so one calm run.
-pub(super) const BLOCK: u64 = 8;
 
 /// How seeds are turned into runs. Seed 0 is the calm run under each.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -50,8 +49,8 @@ pub(super) trait Survey {
     /// The calm run, which is made once.
     fn calm(&mut self) -> &Calm;
 
-    /// Makes a run with `script`, and returns its census.
-    fn census_after(&mut self, script: &[Departure]) -> Census;
+    /// Makes a run with `script`, and adds a departure at something that it sets off, such as a retry.
+    fn follow(&mut self, script: &mut Vec<Departure>, rng: &mut Rng);
 }
 
 /// A way to search. A plan depends on nothing but the seed and the runs of its [`Survey`], so that
@@ -66,6 +65,11 @@ pub(super) trait Strategy {
 
     /// The plan of a seed other than 0.
     fn plan(&self, seed: u64, survey: &mut dyn Survey) -> Plan;
+
+    /// The plan of a seed of a test that draws all its inputs.
+    fn plan_in_block(&self, seed: u64, survey: &mut dyn Survey) -> Plan {
+        self.plan(seed, survey)
+    }
 
     /// The plan of a seed that draws an input beside a test's fixed ones.
     fn plan_for_drawn_input(&self, seed: u64, survey: &mut dyn Survey) -> Plan {
