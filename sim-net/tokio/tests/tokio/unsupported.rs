@@ -66,6 +66,15 @@ fn exiting() {
 }
 
 #[test]
+fn exiting_while_a_child_is_about_to_start() {
+    refused("process::exit(3)", || async {
+        process::install("idle", Tokio::new(std::future::pending::<()>));
+        let _child = tokio::process::Command::new("idle").spawn().unwrap();
+        std::process::exit(3) as ()
+    });
+}
+
+#[test]
 fn block_in_place() {
     refused("`block_in_place`", || async {
         tokio::spawn(async { tokio::task::block_in_place(|| ()) }).await

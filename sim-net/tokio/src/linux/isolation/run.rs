@@ -53,16 +53,20 @@ impl Reply {
         }
     }
 
-    fn send_and_exit(self) -> ! {
+    /// Returns the exit code for the run's process.
+    fn send(self) -> i32 {
         Role::Outside.assume();
         let sent = REPLY.get().is_some_and(|file| store(file, &self.encode()).is_ok());
-        exit(i32::from(!sent))
+        i32::from(!sent)
     }
 }
 
 /// Reports `finding` and exits the run's process, for callers that cannot return to the executor.
 pub(crate) fn abandon_run(finding: Finding) -> ! {
-    Reply::Abandoned(finding.into()).send_and_exit()
+    let code = Reply::Abandoned(finding.into()).send();
+    // The C library's exit handlers would drop the run's tasks outside the run, which aborts.
+    // SAFETY: `_exit` takes no pointer, and runs no code of the process.
+    unsafe { libc::_exit(code) }
 }
 
 /// Exits through the C library's handlers, one of which writes the counters of a coverage build.
@@ -91,7 +95,7 @@ pub(super) fn main(
             let response = serve(&request);
             // A failure to flush only loses printed output, and must not fail the run.
             let _ = io::stdout().flush();
-            Reply::Done(response, renewal::trial_for(seed)).send_and_exit()
+            exit(Reply::Done(response, renewal::trial_for(seed)).send())
         };
         start_thread(&(&simulate as &(dyn Fn() + Sync)))?;
         io::Result::Ok(watchdog::watch(patience))
