@@ -140,6 +140,8 @@ pub(crate) struct Exchange {
     pub rpc_method: Option<Arc<str>>,
     /// `None` for traffic that is not MCP, and for what we injected. No rule sees those.
     pub transport: Option<Transport>,
+    /// It was meant for MCP, but got a redirect or a challenge, and so has no transport.
+    pub was_turned_away: bool,
     /// The session that it names, opens, or must be meant for although it names none.
     pub session: Option<SessionId>,
     pub revision: Option<Revision>,

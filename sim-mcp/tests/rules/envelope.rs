@@ -188,6 +188,14 @@ fn a_ping_gets_an_empty_result_promptly() {
 }
 
 #[test]
+fn a_server_that_calls_another_kind_of_service_is_no_proxy_and_must_be_prompt() {
+    let script = Script::stdio(V2025_11_25).handshake().over_http("server", "shop", V2025_11_25);
+    let script = script.post_text("pay", r#"{"method": "card"}"#).body("pay", 200, "{}");
+    let script = script.hop("client", "server").client(ping(1)).wait(MINUTE).server(result(1));
+    script.breaks("ping-answered", "server");
+}
+
+#[test]
 fn a_ping_may_be_held_up_by_a_stall_or_the_link() {
     let script = Script::sse(V2024_11_05).handshake();
     script

@@ -97,6 +97,7 @@ impl History {
                 rpc_method: request.rpc_method.clone(),
                 transport: (request.mcp && !request.headers.contains_key(INJECTED_HEADER))
                     .then_some(Transport::Streamable),
+                was_turned_away: false,
                 session: None,
                 revision: None,
                 stream: None,
@@ -112,7 +113,7 @@ impl History {
                 // A redirected or challenged request never reached MCP, and will be sent again.
                 let challenged = *status == 403 && headers.contains_key("www-authenticate");
                 if challenged || matches!(status, 300..=399 | 401 | 407) {
-                    exchange.transport = None;
+                    exchange.was_turned_away |= exchange.transport.take().is_some();
                 }
             }
             Item::End(length) if entry.from == Side::Client => {
@@ -258,7 +259,7 @@ impl History {
 impl Exchange {
     /// The method of an attempt that never reached MCP, such as one that got a 401 or a redirect.
     pub(crate) fn turned_away_method(&self) -> Option<&str> {
-        self.rpc_method.as_deref().filter(|_| self.transport.is_none())
+        self.rpc_method.as_deref().filter(|_| self.was_turned_away)
     }
 
     /// Whether the body that `from` sent must be JSON-RPC. Error pages and the bodies of
