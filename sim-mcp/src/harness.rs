@@ -46,6 +46,7 @@ use crate::check::Checker;
 use crate::fault::ScriptedFault;
 use crate::serial::{Answers, Order};
 use crate::survey::{self, Tools};
+use crate::wire::Recorder;
 use crate::workload::plan::{Plan, Setting};
 use crate::workload::race::is_race;
 use crate::workload::{Action, KeyedCall, Step, Workload};
@@ -298,6 +299,8 @@ impl Harness {
             // Discard the survey's writes, since the serial replays start without them.
             let _calm = sim_core::choice::pause();
             stage.start_afresh().await;
+            // As faults, these restarts would excuse every call that follows.
+            Recorder::shared().borrow_mut().forget_crashes();
         }
         let stage = Rc::new(stage);
         let scripts = Script::for_clients(&stage, workload, &steps);

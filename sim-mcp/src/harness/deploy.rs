@@ -229,7 +229,7 @@ impl Stage {
 
     /// Restarts every program but the clients, to discard the state that earlier calls left.
     pub(super) async fn start_afresh(&self) {
-        self.side.restart().await;
+        self.side.restart(self.harness.ready_timeout).await;
         self.restart_services().await;
     }
 

@@ -60,11 +60,16 @@ impl SideNodes {
     }
 
     /// Starts the programs afresh, for a serial run within this run.
-    pub(super) async fn restart(&self) {
-        for node in self.programs.iter().filter(|node| node.is_up()) {
-            node.crash();
+    pub(super) async fn restart(&self, ready_timeout: Option<Duration>) {
+        for &node in self.programs.iter().filter(|node| node.is_up()) {
+            let listens = || !sim_net::listening_at(node).is_empty();
+            let usual = if listens() { READY_TIMEOUT } else { SIDECAR_START_TIME };
+            let (start, limit) = (Instant::now(), ready_timeout.unwrap_or(usual));
             node.restart();
-            sleep(SIDECAR_START_TIME).await;
+            sleep(POLL_INTERVAL).await;
+            while !listens() && start.elapsed() < limit {
+                sleep(POLL_INTERVAL).await;
+            }
         }
     }
 }

@@ -7,6 +7,7 @@ use rmcp::handler::server::wrapper::Parameters;
 use rmcp::{ServerHandler, ServiceExt, schemars, tool, tool_handler, tool_router};
 use sim_core::Summary;
 use sim_mcp::prelude::*;
+use sim_net::process::{Command, Process};
 use sim_tokio::Tokio;
 use tokio::sync::Mutex;
 
@@ -68,6 +69,26 @@ fn its_repair_passes() {
         let summary = sweep(seeds, || Seats { is_repaired: true, ..Seats::default() });
         assert_eq!(summary.failed, 0, "{summary}");
         assert!(summary.to_string().contains("writes compared: book"), "{summary}");
+    });
+}
+
+#[test]
+fn state_in_a_sidecar_is_discarded_before_a_serial_run() {
+    sim_tokio::isolate(|| {
+        let sweep = sim_tokio::sweep().seeds(0..100).stop_early().shrink_runs(0);
+        let summary = sweep.run_with_serde(Workload::surveyed, |workload| async move {
+            // The seats stand for a database, which is empty each time that it starts.
+            let seats = Seats::default();
+            let booked = seats.booked.clone();
+            let database = Command::new(move |_: Process| {
+                booked.try_lock().unwrap().clear();
+                std::future::pending()
+            });
+            let server = Service::stdio(Tokio::new(move || serve(seats.clone())));
+            Harness::new(server).sidecar(database).survey(Tools::all()).run(&workload).await;
+        });
+        let rules = Vec::from_iter(summary.failures.iter().map(|it| it.finding.rule.as_str()));
+        assert_eq!(rules, ["serial-order"], "{summary}");
     });
 }
 

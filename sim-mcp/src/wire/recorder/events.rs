@@ -275,6 +275,11 @@ impl Recorder {
         self.exit(node);
     }
 
+    /// Drops the crashes so far from the log, for a harness that made them to reset its nodes.
+    pub(crate) fn forget_crashes(&mut self) {
+        self.log.exits.retain(|exit| exit.cause != ExitCause::Injected);
+    }
+
     fn exited(&mut self, child: Node, status: ExitStatus, injected: bool) {
         let signalled = self.processes.get(&child.index()).is_some_and(|child| child.signalled);
         let exit = self.exit(child);
