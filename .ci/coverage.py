@@ -3,6 +3,7 @@
 import json
 import sys
 from pathlib import Path
+from typing import Any
 
 REQUIRED_PERCENT = 90
 ROOT = Path(__file__).resolve().parent.parent
@@ -10,12 +11,26 @@ SHIPPED = ("sim-core", "sim-net", "sim-mcp")
 
 # A file that cannot be measured, and why.
 EXCLUDED = {
-    "sim-mcp/src/check/hygiene/mod.rs": "its one function runs at compile time",
-    "sim-mcp/src/check/outcome/mod.rs": "its one function runs at compile time",
+    "sim-mcp/src/check/expected.rs": "its third function is `Debug` for a private type",
     "sim-net/guest/src/real/lifeline.rs": "its sixth function needs /bin/sh or a write to fail",
+    "sim-net/guest/src/self_test.rs": "two functions need a write to fail, or a panic of ours",
+    "sim-net/syscall/src/linux/mod.rs": "the rest needs a real file or a ptrace call to fail",
     "sim-net/tokio/src/linux/isolation/mod.rs": "its sixth line needs a parent to die in a fork",
     "sim-net/tokio/src/linux/isolation/zygote.rs": "the rest needs fork, wait or memfd to fail",
 }
+
+
+def compile_time_lines(path: Path, functions: list[Any]) -> list[int]:
+    """The length of each `const fn` that never ran, since only the compiler calls it."""
+    source = path.read_text().splitlines()
+    lengths, ran = {}, set()
+    for function in functions:
+        start, end = function["regions"][0][0], max(region[2] for region in function["regions"])
+        if function["count"] > 0:
+            ran.add(start)
+        elif "const fn " in source[start - 1]:
+            lengths[start] = end - start + 1
+    return [length for start, length in lengths.items() if start not in ran]
 
 
 def main(report: Path) -> int:
@@ -30,7 +45,11 @@ def main(report: Path) -> int:
             continue
         measured += 1
         lines, functions = file["summary"]["lines"], file["summary"]["functions"]
-        if min(lines["percent"], functions["percent"]) < REQUIRED_PERCENT:
+        own = [it for it in data["functions"] if it["filenames"][0] == file["filename"]]
+        unmeasured = compile_time_lines(ROOT / path, own)
+        lines["count"] -= sum(unmeasured)
+        functions["count"] -= len(unmeasured)
+        if any(100 * it["covered"] < REQUIRED_PERCENT * it["count"] for it in (lines, functions)):
             short += 1
             missed = sorted({at[0] for at in file["segments"] if at[2] == 0 and at[3] and at[4]})
             print(
