@@ -4,7 +4,7 @@
 use std::fs;
 use std::process::Command;
 
-use sim_tests::runtime;
+use sim_tests::runtime::{self, Runtime};
 
 const SUITE: &str = "@modelcontextprotocol/conformance";
 
@@ -15,19 +15,16 @@ fn scenarios(requirements: &str) -> Vec<&str> {
     list.filter_map(|line| line.trim().strip_prefix("- ")).collect()
 }
 
-fn passes(revision: &str, expected_count: usize) {
-    let package = format!("{SUITE}@0.2.0-alpha.12");
-    let Some(node) = runtime::node(runtime::NODE, &[&package]) else { return };
-    let suite = node.folder().join("node_modules").join(SUITE);
-    let requirements = fs::read_to_string(suite.join(format!("requirements/{revision}.yaml")));
-    let requirements = requirements.unwrap();
-    let scenarios = scenarios(&requirements);
-    assert_eq!(scenarios.len(), expected_count, "{scenarios:?}");
-    for (scenario, flag) in scenarios.iter().flat_map(|&it| [(it, ""), (it, " --proxy")]) {
+fn install() -> Option<Runtime> {
+    runtime::node(runtime::NODE, &[&format!("{SUITE}@0.2.0-alpha.12")])
+}
+
+fn passes_one(node: &Runtime, scenario: &str, revision: &str) {
+    for flag in ["", " --proxy"] {
         let command = format!("{}{flag}", env!("CARGO_BIN_EXE_conformance-client"));
         let scratch = tempfile::tempdir().unwrap();
         let output = Command::new(node.executable())
-            .arg(suite.join("dist/index.js"))
+            .arg(node.folder().join(format!("node_modules/{SUITE}/dist/index.js")))
             .args(["client", "--scenario", scenario, "--spec-version", revision])
             .args(["--command", &command])
             .current_dir(&scratch)
@@ -36,6 +33,23 @@ fn passes(revision: &str, expected_count: usize) {
         let report = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
         let is_clean = report.contains(", 0 failed, 0 warnings") && !report.contains("Passed: 0/");
         assert!(output.status.success() && is_clean, "{scenario}{flag} in {revision}:\n{report}");
+    }
+}
+
+fn passes(revision: &str, expected_count: usize) {
+    let Some(node) = install() else { return };
+    let file = node.folder().join(format!("node_modules/{SUITE}/requirements/{revision}.yaml"));
+    let requirements = fs::read_to_string(file).unwrap();
+    let scenarios = scenarios(&requirements);
+    assert_eq!(scenarios.len(), expected_count, "{scenarios:?}");
+    scenarios.iter().for_each(|scenario| passes_one(&node, scenario, revision));
+}
+
+#[test]
+fn the_client_finds_the_authorization_server_of_2025_03_26() {
+    let Some(node) = install() else { return };
+    for way in ["metadata-backcompat", "endpoint-fallback"] {
+        passes_one(&node, &format!("auth/2025-03-26-oauth-{way}"), "2025-03-26");
     }
 }
 

@@ -13,4 +13,5 @@ mod seams;
 mod search;
 mod settings;
 mod shrinking;
+mod suites;
 mod tasks;

@@ -26,6 +26,18 @@ fn consecutive_seeds_try_every_single_fault_before_repeating_one() {
 }
 
 #[test]
+fn each_search_finds_a_bug_that_needs_both_an_input_and_a_fault() {
+    for name in ["mixed", "aimed", "uniform"] {
+        let sweep = Sweep::new().search(name.parse().unwrap()).seeds(0..2000).stop_early();
+        let summary = sweep.run_with(
+            || 0..10,
+            |number| async move { assert!(number < 5 || !CUT.happens(|| "link".into())) },
+        );
+        assert_eq!(only_failure(&summary).input.as_deref(), Some("5"), "{name}");
+    }
+}
+
+#[test]
 fn a_target_in_focus_is_hit_first_and_again_in_any_stretch_of_seeds() {
     let sweep = |seeds| {
         Sweep::new().search(Search::Aimed).focus(["call"]).seeds(seeds).run(|| async {
@@ -259,6 +271,23 @@ fn what_was_found_can_be_summed_up_while_a_run_is_in_progress() {
     });
     assert_eq!((summary.seeds, only_failure(&summary).seed), (5, 3));
     assert_eq!(report::json(so_far.get().unwrap()), report::json(&summary));
+}
+
+#[test]
+fn a_failure_is_summed_up_while_an_earlier_seed_still_runs() {
+    let sweep = Sweep::new().seeds(0..4).jobs(2).interrupt(Arc::default());
+    let (clone, so_far) = (sweep.clone(), std::sync::OnceLock::new());
+    // Seed 1 holds one job until the other has run seed 2 and begun seed 3.
+    let meeting = std::sync::Barrier::new(2);
+    let _ = sweep.run(|| async {
+        let seed = sim_core::ext::seed();
+        if seed % 2 == 1 && so_far.get().is_none() {
+            meeting.wait();
+            so_far.get_or_init(|| clone.summary_so_far());
+        }
+        assert_ne!(seed, 2);
+    });
+    assert_eq!(only_failure(so_far.get().unwrap()).seed, 2);
 }
 
 #[test]

@@ -82,6 +82,22 @@ fn rules(harness: impl Fn() -> Harness, step: &Step) -> Vec<String> {
 }
 
 #[test]
+fn a_scripted_fault_strikes_the_first_request_that_matches() {
+    let api = Api::answering(ORIGIN, |_| Some(ApiReply::new(200, "")));
+    let api = api.fault("GET /b", ApiFault::Reset);
+    assert!(format!("{api:?}").contains(ORIGIN));
+    let answered = sim_core::block_on(async {
+        Harness::new(Server::new()).api(api).start().await;
+        let mut answered = Vec::new();
+        for path in ["a", "b", "b"] {
+            answered.push(send(&format!("GET /{path} HTTP/1.1"), "").await.is_ok());
+        }
+        answered
+    });
+    assert_eq!(answered.unwrap(), [true, false, true]);
+}
+
+#[test]
 fn each_rule_fires_on_its_mistake_alone() {
     let call = |tool: &str, fault| Step::from(Action::Call(tool.into())).api_fault(fault);
     for (mistake, step, rule) in [

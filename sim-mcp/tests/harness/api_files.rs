@@ -35,7 +35,7 @@ fn a_har_answers_what_it_has_and_names_the_nearest_entry_otherwise() {
     let headers = headers.map(|(name, value)| json!({"name": name, "value": value}));
     let encoded = json!({"text": "ZGVjb2RlZA==", "encoding": "base64", "size": 7.0});
     let mut post = entry("POST", "/find", text("found"));
-    post["request"]["postData"] = json!({"text": r#"{"a": 1, "token": "[redacted]"}"#});
+    post["request"]["postData"] = json!({"text": r#"{"a": 1, "token": "[redacted]", "in": [2]}"#});
     let entries = [
         entry("GET", "/tea?b=2&a=%20", text("tea")),
         entry("GET", "/tea?b=2&a=%20", json!({"status": 500, "content": {}})),
@@ -54,7 +54,8 @@ fn a_har_answers_what_it_has_and_names_the_nearest_entry_otherwise() {
         ("GET /tea?a=+&b=2", "", "tea"),
         ("GET /http2", "", "decoded"),
         ("GET /attached", "", "from a file"),
-        ("POST /find", r#"{"token":"any","a":1}"#, "found"),
+        ("POST /find", r#"{"token":"any","a":1,"in":[2]}"#, "found"),
+        ("POST /find", r#"{"token":"any","a":1,"in":[3]}"#, r#"[3],\"token\":\"[redacted]\"}""#),
         ("POST /find", r#"{"a":2}"#, r#"and not "{\"a\":2}""#),
         ("GET /tea?a=+&b=3", "", "the nearest entry is GET /tea?b=2&a=%20"),
         ("GET /aborted", "", "which got no response"),
@@ -85,6 +86,22 @@ User:
 }
 
 #[test]
+fn a_schema_gives_a_choice_that_is_not_null_and_no_next_page() {
+    let properties = json!({
+        "seats": {"type": "array", "minItems": 2, "items": {"type": "boolean"}},
+        "owner": {"oneOf": [{"type": "null"}, {"type": "string", "example": "Tea"}]},
+        "next_cursor": {"type": "string"},
+        "next": {"type": "string"},
+    });
+    let schema = json!({"properties": properties, "required": ["next"]});
+    let response = json!({"content": {"application/json": {"schema": schema}}});
+    let paths = json!({"/plans": {"get": {"responses": {"200": response}}}});
+    let document = load("a.json", json!({"openapi": "3.1.0", "paths": paths}).to_string()).unwrap();
+    let answer: Value = serde_json::from_str(&ask(&document, "GET /plans", "")).unwrap();
+    assert_eq!(answer, json!({"seats": [false, false], "owner": "Tea", "next": null}));
+}
+
+#[test]
 fn an_example_is_answered_as_the_last_page() {
     let page = |cursor: Value, has_more: bool| {
         let info = json!({"endCursor": cursor, "hasNextPage": has_more, "isLast": !has_more});
@@ -99,10 +116,15 @@ fn an_example_is_answered_as_the_last_page() {
 #[test]
 fn a_damaged_file_is_refused_with_its_place() {
     let outside = entry("GET", "/", json!({"status": 200, "content": {"_file": "../secret"}}));
+    let garbled = json!({"status": 200, "content": {"text": "?", "encoding": "base64"}});
+    let har = |entry: Value| json!({"log": {"entries": [entry]}}).to_string().into();
     for (name, contents, complaint) in [
+        ("a.har", har(entry("GET", "/", garbled)), "entry 1: a body is not Base64"),
+        ("a.har", har(entry("GET", ":port", json!({}))), "entry 1: its URL is invalid"),
+        ("a.yaml", b"openapi: 3.0.0\npaths: {/a: {$ref: '#/b'}}".to_vec(), "/a: the reference"),
         ("a.har", b"{\"log\":\n{\"entries\": [".to_vec(), "line 2"),
         ("a.har", br#"{"log": {"entries": [{}]}}"#.to_vec(), "missing field `request` at line 1"),
-        ("a.har", json!({"log": {"entries": [outside]}}).to_string().into(), "entry 1: its body"),
+        ("a.har", har(outside), "entry 1: its body"),
         ("a.har", b"PK\x03\x04\xff".to_vec(), "unpack the file"),
         ("a.har", vec![b' '; (64 << 20) + 1], "limit of 64 MiB"),
         ("a.json", b"[]".to_vec(), "expected a HAR file"),

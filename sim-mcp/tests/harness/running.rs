@@ -265,3 +265,12 @@ fn a_credential_is_in_no_event_of_the_trace() {
     let trace = format!("{outcome:?}");
     assert!(trace.contains("authorization") && !trace.contains("sesame"));
 }
+
+#[test]
+fn a_scenario_with_a_program_needs_a_launcher() {
+    use sim_mcp::scenario::{Component, NoPrograms, Program, Scenario};
+    let mut scenario = Scenario::default();
+    scenario.server = Component::Program(Program::new(["notes"]));
+    let error = scenario.run(scenario.sweep(), &NoPrograms).unwrap_err().to_string();
+    assert!(error.contains(r#"no launcher was given for ["notes"]"#), "{error}");
+}

@@ -1,5 +1,7 @@
 //! OAuth. The rules need an authorization server, so a client is played by hand against the harness.
 
+mod endpoints;
+
 use std::time::Duration;
 
 use futures::{AsyncReadExt, AsyncWriteExt};

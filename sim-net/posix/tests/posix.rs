@@ -380,3 +380,12 @@ fn copies_refer_to_each_other_and_leave_the_originals_alone() -> Result<()> {
     assert!(Copier::default().table(&table).is_none());
     Ok(())
 }
+
+#[test]
+fn an_error_of_the_network_has_the_number_that_std_reads_as_its_kind() {
+    use std::io::ErrorKind::{InvalidInput, NetworkDown, Other, TimedOut};
+    for kind in [InvalidInput, NetworkDown, TimedOut] {
+        assert_eq!(std::io::Error::from_raw_os_error(Errno::from(kind).0).kind(), kind);
+    }
+    assert_eq!(Errno::from(Other), Errno(EIO));
+}

@@ -494,10 +494,35 @@ static void machine(void) {
     SHOW(unlink("gone") + read(open(text, O_RDONLY), text, 99));
 }
 
+// Other forms of the calls above, which runtimes with a C library of their own make.
+static void other_forms(void) {
+    int ends[2], file = syscall(SYS_open, "a", O_RDWR | O_CREAT, 0600);
+    struct iovec parts[] = {{text, 2}, {text + 2, 3}};
+    struct rlimit limit = {10, 20};
+    struct itimerval timer;
+    strcpy(text, "hello");
+    SHOW(pwritev(file, parts, 2, 3) + preadv(file, parts, 2, 4)), puts(text);
+    SHOW(syscall(SYS_pipe, ends) + write(ends[1], "abc", 3) + readv(ends[0], parts, 2)), puts(text);
+    SHOW(syscall(SYS_ppoll, &(struct pollfd){ends[0], POLLIN}, 1, &(struct timespec){0, 1000}, NULL, 8));
+    SHOW(syscall(SYS_epoll_create, 1) > 0);
+    SHOW(symlinkat("a", AT_FDCWD, "b") + linkat(AT_FDCWD, "a", AT_FDCWD, "c", 0));
+    SHOW(syscall(SYS_renameat, AT_FDCWD, "c", AT_FDCWD, "d") + stat("b", &info) + info.st_nlink);
+    SHOW(syscall(SYS_faccessat, AT_FDCWD, "c", R_OK));
+    SHOW(syscall(SYS_faccessat, AT_FDCWD, "d", X_OK));
+    SHOW(fchownat(AT_FDCWD, "d", -1, getegid(), 0));
+    SHOW(getitimer(ITIMER_REAL, &timer) + timer.it_value.tv_sec);
+    SHOW(syscall(SYS_setrlimit, RLIMIT_MSGQUEUE, &limit) + syscall(SYS_getrlimit, RLIMIT_MSGQUEUE, &limit) + limit.rlim_cur);
+    SHOW(setgid(getegid()) + setresuid(-1, geteuid(), -1));
+    pid_t child = syscall(SYS_fork);
+    if (!child) _exit(setsid() == getsid(0));
+    SHOW(ending(child));
+}
+
 #define GROUP(name) if (!strcmp(arguments[1], #name)) return name(), 0
 int main(int count, char **arguments) {
     setbuf(stdout, NULL);
     GROUP(files); GROUP(directories); GROUP(watches); GROUP(descriptors); GROUP(locks); GROUP(memory);
     GROUP(signals); GROUP(timers); GROUP(threads); GROUP(processes); GROUP(sockets); GROUP(machine);
+    GROUP(other_forms);
     return 1;
 }

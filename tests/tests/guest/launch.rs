@@ -4,7 +4,7 @@ use std::fs;
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::process::Command;
 
-use sim_guest::{Error, Guest};
+use sim_guest::{Error, Guest, TestRunner};
 use sim_tests::runtime::{self, Runtime};
 use tempfile::TempDir;
 
@@ -185,4 +185,22 @@ fn what_is_no_guest_is_a_typed_error() {
     }
     let described = format!("{:?}", project.guest(&["python", "show.py"]).unwrap());
     assert_eq!(described, r#"Guest(["python", "show.py"])"#);
+}
+
+#[test]
+fn a_test_runner_that_cannot_list_its_files_says_why() {
+    let Some(node) = runtime::node(runtime::NODE, &[]) else { return };
+    let folder = TempDir::new().unwrap();
+    let runner = |options: &str| {
+        let mut command = Command::new(node.executable());
+        command.arg("--test").env("NODE_OPTIONS", options).current_dir(&folder);
+        Guest::from_command(&command).unwrap()
+    };
+    let (sound, broken) = (runner(""), runner("--require ./absent.cjs"));
+    fs::write(folder.path().join("a.test.js"), "").unwrap();
+    assert!(format!("{:?}", TestRunner::of(&sound)).contains("TestRunner"));
+    let error = TestRunner::of(&broken).unwrap_err().to_string();
+    assert!(error.contains("did not list its tests") && error.contains("absent.cjs"), "{error}");
+    folder.close().unwrap();
+    assert!(TestRunner::of(&sound).unwrap_err().to_string().contains("No such file"));
 }

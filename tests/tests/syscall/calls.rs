@@ -11,7 +11,7 @@ use crate::support::{assert_unsupported, calmly, compile, habit, printed, shell}
 fn calls_do_what_the_kernel_does() {
     let executable = compile("calls");
     let groups = "files directories watches descriptors locks memory signals timers threads \
-        processes sockets machine";
+        processes sockets machine other_forms";
     for group in groups.split(' ') {
         let folder = tempfile::tempdir().unwrap();
         let mut command = RealCommand::new(&executable);

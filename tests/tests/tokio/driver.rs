@@ -58,3 +58,15 @@ async fn over_stdio_without_one() {
     let server = Service::stdio(Server::new().workload_tools());
     calls_end_as_the_workload_says(server, Revision::V2026_07_28).await;
 }
+
+#[sim_tokio::test(seeds = 1)]
+async fn a_client_that_closes_gives_up_the_question_that_it_is_answering() {
+    let workload = from_value(json!({"steps": [
+        {"do": "elicitation", "overlap": true},
+        {"do": {"idle": "500ms"}},
+        {"do": "reconnect"},
+    ]}));
+    let harness = Harness::new(Server::new().workload_tools()).revision(Revision::V2026_07_28);
+    let outcomes = harness.driver(sim_rmcp::program(|| User)).run(&workload.unwrap()).await;
+    assert_eq!(outcomes[0].result, Err(Error::failed("the client was closed")));
+}

@@ -175,6 +175,27 @@ async fn a_child_inherits_the_pipes_of_a_wrapper() -> Fallible {
 }
 
 #[sim_tokio::test(seeds = 10)]
+async fn the_exit_of_a_child_can_be_awaited_through_a_pidfd_in_an_epoll_set() -> Fallible {
+    process::install("nap", Tokio::new(|| tokio::time::sleep(100 * SECOND)));
+    let wait = || {
+        let start = std::time::Instant::now();
+        let mut child = std::process::Command::new("nap").spawn().unwrap();
+        // SAFETY: each pointer is to a live value, and `poll` is given one entry.
+        let ready = unsafe {
+            let exit = libc::syscall(libc::SYS_pidfd_open, child.id(), 0) as i32;
+            let set = libc::dup(libc::epoll_create1(0));
+            let mut event = libc::epoll_event { events: libc::EPOLLIN as u32, u64: 7 };
+            libc::epoll_ctl(set, libc::EPOLL_CTL_ADD, exit, &mut event);
+            libc::poll(&mut libc::pollfd { fd: set, events: libc::POLLIN, revents: 0 }, 1, -1)
+        };
+        (ready, start.elapsed().as_secs(), child.wait().unwrap().success())
+    };
+    let parent = sim_tokio::spawn("parent", async move { tokio::task::spawn_blocking(wait).await });
+    assert_eq!(parent.await??, (1, 100, true));
+    Ok(())
+}
+
+#[sim_tokio::test(seeds = 10)]
 async fn signals_end_a_child() -> Fallible {
     process::install("idle", Tokio::new(std::future::pending::<()>));
     sim_tokio::spawn("parent", async {

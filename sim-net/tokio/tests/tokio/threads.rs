@@ -66,6 +66,28 @@ async fn timed_waits_use_virtual_time() -> Fallible {
     Ok(())
 }
 
+#[sim_tokio::test(seeds = 10)]
+async fn a_thread_that_waits_on_a_semaphore_lets_time_pass() -> Fallible {
+    let wait = || {
+        let start = Instant::now();
+        let mut semaphore = std::mem::MaybeUninit::<libc::sem_t>::uninit();
+        let address = semaphore.as_mut_ptr().expose_provenance();
+        // SAFETY: the semaphore is initialized first, and outlives the thread that posts it.
+        unsafe {
+            libc::sem_init(address as *mut _, 0, 0);
+            let poster = thread::spawn(move || {
+                thread::sleep(100 * SECOND);
+                libc::sem_post(address as *mut _)
+            });
+            assert_eq!(libc::sem_wait(address as *mut _), 0);
+            assert_eq!(start.elapsed().as_secs(), 100);
+            poster.join().unwrap()
+        }
+    };
+    assert_eq!(sim_tokio::spawn("node", async move { spawn_blocking(wait).await }).await??, 0);
+    Ok(())
+}
+
 #[sim_tokio::test(seeds = 20)]
 async fn a_thread_can_wait_for_tasks_of_both_kinds() -> Fallible {
     let (numbers, mut incoming) = mpsc::channel(1);

@@ -1,16 +1,13 @@
-//! Servers that call a web API: `--api`, `--sidecar` and `--record`.
+//! Servers that call a web API: `--api` and `--sidecar`.
 
 mod published;
+mod recording;
 
-use std::io::{BufRead, BufReader};
-use std::process::Stdio;
-
-use base64::Engine;
 use serde_json::Value;
 use sim_tests::runtime::{self, NODE, PYTHON};
 
 use super::Project;
-use crate::support::{Ran, errors, size};
+use crate::support::{errors, size};
 
 const CHECK: &str = "sim-mcp check server --regressions off --shrink-time 1ms";
 const PAYMENTS: &str = "--api 'https://pay.example.com=python payments.py {port}'";
@@ -96,7 +93,10 @@ fn mistakes_in_the_flags_are_named() {
         ("--api https://example.com=missing.har", "missing.har: No such file"),
         ("--api 'https://example.com=python fetcher.py'", "mock exited before it listened"),
         ("--live --api https://example.com=pages.har", "a live program"),
-        ("--api https://example.com --record fetcher.py", "ends in .har"),
+        ("--api https://intranet=pages.har", "a name with a dot in it"),
+        ("--api 'http://127.0.0.1:81=python \"a'", "--api: "),
+        ("--sidecar 'python \"a'", "--sidecar: "),
+        ("--auth oauth --api https://example.com=pages.har", "listens at a URL"),
     ] {
         project
             .run(&format!("{CHECK} {flags} {FETCHER} {PAGE} urllib"))
@@ -106,33 +106,20 @@ fn mistakes_in_the_flags_are_named() {
 }
 
 #[test]
-fn a_recording_of_a_real_tls_server_replays_and_holds_no_credential() {
+fn an_assertion_sees_the_requests_that_each_call_made() {
     let Some(project) = plain_python() else { return };
-    let pem = |name, der: &[u8]| {
-        let text = base64::prelude::BASE64_STANDARD.encode(der);
-        format!("-----BEGIN {name}-----\n{text}\n-----END {name}-----\n")
+    let judge = "import json, sys
+asked = [it for call in json.load(sys.stdin) for it in call['api']]
+assert all([it['method'], it['path'], it['status']] == ['GET', sys.argv[1], 200] for it in asked)";
+    project.folder.write("judge.py", judge);
+    let check = |path| {
+        project.run(&format!(
+            "{CHECK} --seeds 1 --assert 'python judge.py {path}' \
+             {PAYMENTS} {FETCHER} https://pay.example.com/notes.txt urllib"
+        ))
     };
-    let identity = rcgen::generate_simple_self_signed(["localhost".to_owned()]).unwrap();
-    let certificate = pem("CERTIFICATE", identity.cert.der());
-    project.folder.write("real.pem", &certificate);
-    project
-        .folder
-        .write("key.pem", certificate + &pem("PRIVATE KEY", &identity.signing_key.serialize_der()));
-    let mut real =
-        project.shell("python payments.py 0 key.pem").stdout(Stdio::piped()).spawn().unwrap();
-    let port = BufReader::new(real.stdout.take().unwrap()).lines().next().unwrap().unwrap();
-    let check = |flags: &str| {
-        let (origin, token) = (format!("https://localhost:{port}"), "--env SHOP_TOKEN=token-value");
-        let line = format!("{CHECK} {token} --api {origin}{flags} {FETCHER} {origin}/tea urllib");
-        Ran::of(project.shell(&line).env("SSL_CERT_FILE", "real.pem").env("NO_PROXY", "*"))
-    };
-    let recorded = check(" --record tea.har");
-    real.kill().unwrap();
-    real.wait().unwrap();
-    recorded.exits(0).complains("REAL requests").prints("recorded 1 request");
-    let har = project.folder.read("tea.har");
-    assert!(har.contains("/tea?api_key=[redacted]&page=2") && !har.contains("-value"), "{har}");
-    assert_eq!(statuses(&check("=tea.har --seeds 2 --json").exits(0).json()), ["tested"]);
+    check("/notes.txt").exits(0);
+    check("/other.txt").exits(1).prints("the assertion failed");
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! `--from`, `--write-scenario`, and the names of saved cases.
 
+use serde_json::json;
 use sim_tests::runtime;
 
 use super::{Project, shared};
@@ -46,6 +47,28 @@ fn an_editors_file_is_read_as_it_is_saved() {
 }
 
 #[test]
+fn an_entry_may_name_a_folder_and_a_file_of_variables() {
+    let Some(project) = project() else { return };
+    let servers = json!({"mcpServers": {
+        "notes": {
+            "command": "python", "args": ["-B", "server.py", "racy"],
+            "cwd": "${userHome}${/}..${/}${workspaceFolderBasename}/notes",
+            "env": {"UNSET": null}, "envFile": ".env",
+        },
+        "empty": {},
+        "odd": {"command": ["python"]},
+    }});
+    project.folder.write("mcp.json", servers.to_string());
+    project.folder.write(".env", "# OLD=1\nexport FIRST=a\nSECOND=b\n");
+    let from =
+        |rest: &str| run(&project, &format!("env HOME=\"$PWD\" {CHECK} --from mcp.json{rest}"));
+    from(":notes --env FIRST=a").exits(2).complains("give SECOND by --env");
+    from(":notes --env FIRST=a --env SECOND=b").exits(1).prints("serial-order");
+    from(":empty").exits(2).complains("no \"command\"");
+    from(":odd").exits(2).complains("server \"odd\"").complains("expected a string");
+}
+
+#[test]
 fn a_written_scenario_gives_the_result_of_its_check() {
     let Some(project) = project() else { return };
     let flags = "--json --regressions off";
@@ -62,6 +85,68 @@ fn a_written_scenario_gives_the_result_of_its_check() {
     let ran = run(&project, &format!("env API_KEY=s3cret-value {again}")).exits(1).json();
     assert_eq!((&ran["digest"], &ran["tools"]), (&checked["digest"], &checked["tools"]));
     run(&project, &line).exits(2).complains("the file exists");
+}
+
+#[track_caller]
+fn assert_written_whole(project: &Project, role: &str, rest: &str) {
+    let flags = "--json --regressions off --seeds 3";
+    let checked =
+        run(project, &format!("sim-mcp check {role} {flags} --write-scenario a.toml {rest}"));
+    let digest = checked.exits(0).json()["digest"].take();
+    let again = run(project, &format!("env ARGUMENT_1=s3cret-value sim-mcp run a.toml {flags}"));
+    assert_eq!(again.exits(0).json()["digest"], digest);
+    assert!(!project.folder.read("a.toml").contains("s3cret"));
+    std::fs::remove_file(project.folder.path("a.toml")).unwrap();
+}
+
+#[test]
+fn a_written_scenario_holds_each_role() {
+    let Some(python) = runtime::python(runtime::PYTHON, &[]) else { return };
+    let project = Project::new(python, &["check/notes.py", "check/web_client.py"]);
+    assert_written_whole(&project, "client", "-- python web_client.py {url}");
+    assert_written_whole(
+        &project,
+        "server",
+        "--host shim -- python notes.py --token {env:NOTES_KEY}",
+    );
+    let Some(project) = Project::node(&["check/relay.mjs"]) else { return };
+    assert_written_whole(&project, "proxy", "--ready-timeout 9s -- node relay.mjs {server}");
+}
+
+#[test]
+fn a_written_scenario_holds_what_the_program_depends_on() {
+    let Some(python) = runtime::python(runtime::PYTHON, &[]) else { return };
+    let project = Project::new(python, &["api/fetcher.py", "api/payments.py", "api/pages.har"]);
+    let rest = "--protocol 2025-11-25 --sidecar 'python payments.py 9000' \
+        --api 'https://pay.example.com=python payments.py {port}' \
+        --api https://example.com=pages.har --api https://unused.example.com \
+        -- python fetcher.py https://pay.example.com urllib";
+    assert_written_whole(&project, "server", rest);
+}
+
+#[test]
+fn a_scenario_that_would_hold_a_secret_or_lose_a_null_is_not_written() {
+    let Some(project) = project() else { return };
+    for (flags, complaint) in [
+        ("--setup \"echo $NOTES_KEY\"", "holds a secret"),
+        ("--tool 'create_note={\"text\": null}'", "TOML cannot hold a null"),
+        ("--env 'A={env:NO_SUCH_VARIABLE}'", "--env A"),
+    ] {
+        let line = format!("{CHECK} --write-scenario a.toml {flags} -- python -B notes/server.py");
+        run(&project, &line).exits(2).complains(complaint);
+        assert!(!project.folder.path("a.toml").exists());
+    }
+}
+
+#[test]
+fn a_race_is_found_in_a_server_that_stops_working_at_a_later_date() {
+    let Some(project) = project() else { return };
+    let expiry = "import time\nassert time.gmtime()[:4] == (2026, 1, 1, 0)\n";
+    let source = project.folder.read("notes/server.py");
+    project.folder.write("notes/server.py", expiry.to_owned() + &source);
+    run(&project, &format!("{CHECK} -- python -B notes/server.py racy"))
+        .exits(1)
+        .prints("serial-order");
 }
 
 #[test]

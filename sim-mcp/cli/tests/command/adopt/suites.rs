@@ -234,4 +234,12 @@ fn a_go_test_binary_is_a_suite() {
     ];
     assert_eq!(statuses(&summary), expected.into());
     assert!(errors(&summary)[1]["site"].as_str().unwrap().starts_with("kinds_test.go:"));
+
+    let only = |pattern: &str| {
+        let flags = "--json --regressions off --seeds 2";
+        project.run(&format!("sim-mcp check test {flags} -- ./kinds.test -test.run '{pattern}'"))
+    };
+    assert_eq!(statuses(&only("Patient/any").exits(0).json()), [("TestPatient", "steady")].into());
+    only("Patient/a|b").exits(2).complains("put alternatives in brackets");
+    only("(").exits(2).complains("ran no test");
 }

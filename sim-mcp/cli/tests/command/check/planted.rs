@@ -102,6 +102,24 @@ fn a_tool_that_never_answers_is_a_finding_and_no_mistake_of_usage() {
 }
 
 #[test]
+fn a_tool_may_wait_for_ever_if_a_switch_asks_for_it_but_not_because_of_its_text() {
+    let server = |condition: &str| {
+        let wait =
+            format!("    if {condition}: await asyncio.Event().wait()\n    if name == \"define");
+        let switch = r#""string"}, "follow": {"type": "boolean"}}"#;
+        Some(
+            Specimen::of("notes.py")?
+                .with(r#""string"}}"#, switch)
+                .with("    if name == \"define", &wait),
+        )
+    };
+    let Some(follower) = server("'follow' in arguments") else { return };
+    follower.check("server --seeds 30", &[]).exits(0);
+    let choker = server("not word.isascii()").unwrap();
+    finds(&choker, "server --seeds 30", &[], "call-completes:server");
+}
+
+#[test]
 fn a_client_that_reads_only_streams_fails_on_a_json_reply() {
     let Some(client) = Specimen::of("web_client.py") else { return };
     let client = client.with("return json.load(response)", "pass");

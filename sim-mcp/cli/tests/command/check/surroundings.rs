@@ -90,3 +90,10 @@ fn an_endless_line_is_a_finding_even_in_the_survey() {
     let Some(ran) = check(&Folder::with(""), "server --json", "", source) else { return };
     assert_eq!(blames(&ran.exits(1).json()), ["no-flood:server"]);
 }
+
+#[test]
+fn authorization_that_nobody_asks_for_is_not_passed_as_tested() {
+    let Some(server) = super::Specimen::of("web-server.mjs") else { return };
+    let ran = server.check(&format!("{} --auth oauth", super::WEB), &[]);
+    ran.exits(2).complains("nobody asked for a token");
+}
