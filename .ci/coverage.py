@@ -15,6 +15,8 @@ EXCLUDED = {
     "sim-net/guest/src/real/lifeline.rs": "its sixth function needs /bin/sh or a write to fail",
     "sim-net/guest/src/self_test.rs": "two functions need a write to fail, or a panic of ours",
     "sim-net/syscall/src/linux/mod.rs": "the rest needs a real file or a ptrace call to fail",
+    "sim-net/tokio/src/linux/hooks/system.rs": "an async closure that runs is counted as not run",
+    "sim-net/tokio/src/linux/hooks/threads.rs": "async closures that run are counted as not run",
     "sim-net/tokio/src/linux/isolation/mod.rs": "its sixth line needs a parent to die in a fork",
     "sim-net/tokio/src/linux/isolation/zygote.rs": "the rest needs fork, wait or memfd to fail",
 }

@@ -90,10 +90,17 @@ fn a_written_scenario_gives_the_result_of_its_check() {
 #[track_caller]
 fn assert_written_whole(project: &Project, role: &str, rest: &str) {
     let flags = "--json --regressions off --seeds 3";
-    let checked =
-        run(project, &format!("sim-mcp check {role} {flags} --write-scenario a.toml {rest}"));
+    let checked = run(
+        project,
+        &format!(
+            "sim-mcp check {role} {flags} --write-scenario a.toml --env KEY=s3cret-value {rest}"
+        ),
+    );
     let digest = checked.exits(0).json()["digest"].take();
-    let again = run(project, &format!("env ARGUMENT_1=s3cret-value sim-mcp run a.toml {flags}"));
+    let again = run(
+        project,
+        &format!("env KEY=s3cret-value ARGUMENT_1=s3cret-value sim-mcp run a.toml {flags}"),
+    );
     assert_eq!(again.exits(0).json()["digest"], digest);
     assert!(!project.folder.read("a.toml").contains("s3cret"));
     std::fs::remove_file(project.folder.path("a.toml")).unwrap();

@@ -81,6 +81,8 @@ fn mistakes_are_named_before_anything_is_sent() {
         let line = format!("{CHECK} --api {origin} {flags} {FETCHER} {origin} {tools}");
         project.run(&line).exits(2).complains(complaint);
     }
+    let of_client = "--api http://localhost:9001 --record a.har -- python fetcher.py {url}";
+    project.run(&format!("sim-mcp check client {of_client}")).exits(2).complains("are recorded");
     let replayed = "--api https://example.com=pages.har --record a.har";
     project.run(&format!("{CHECK} {replayed} {FETCHER} a")).exits(2).complains("name an origin");
 }
