@@ -77,17 +77,23 @@ def run(contender: str, workload: str, size: int, runs: int, jobs: int = 1) -> U
     return Usage(cpu, time.perf_counter() - started, int(peak[0]) if peak else 0)
 
 
+def seconds_for_more(contender: tuple[str, str, int], runs: int) -> float:
+    """Leaves out the first run, in which a sweep also lists every choice point."""
+    return run(*contender, 1 + runs).cpu - run(*contender, 1).cpu
+
+
 def seconds_per_run(contenders: list[tuple[str, str, int]]) -> list[float]:
     counts, samples = [], []
     for contender in contenders:
-        runs = 1
-        while (cpu := run(*contender, runs).cpu) < SECONDS_PER_SAMPLE:
-            runs = max(2 * runs, int(runs * SECONDS_PER_SAMPLE / max(cpu, 0.001)))
+        # A shorter sample would be lost in the noise of the first run, which is subtracted.
+        runs, least = 1, max(SECONDS_PER_SAMPLE, run(*contender, 1).cpu)
+        while (cpu := seconds_for_more(contender, runs)) < least:
+            runs = max(2 * runs, int(runs * least / max(cpu, least / 10)))
         counts.append(runs)
         samples.append([cpu / runs])
     for _ in range(ROUNDS - 1):
         for index, (contender, runs) in enumerate(zip(contenders, counts, strict=True)):
-            samples[index].append(run(*contender, runs).cpu / runs)
+            samples[index].append(seconds_for_more(contender, runs) / runs)
     return [median(rounds) for rounds in samples]
 
 
