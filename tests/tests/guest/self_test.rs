@@ -43,6 +43,14 @@ fn an_untried_release_that_fits_runs_the_program() {
     }
 }
 
+/// Forks share their addresses, so only cold starts show that the self-test prints none.
+#[test]
+fn the_self_test_repeats_from_a_cold_start() {
+    let Some(python) = runtime::python(runtime::PYTHON, &[]) else { return };
+    let (guest, _folder) = future_python(&python, 89, "");
+    assert_eq!(output_of(&guest.cold_start()), "ran\n");
+}
+
 #[test]
 fn an_untried_release_that_does_not_fit_is_named() {
     let (Some(python), Some(node)) =

@@ -36,7 +36,7 @@ async def main() -> None:
     writer.write(b"socket\n")
     expect(await reader.read() == b"socket\n", "a socket does not work")
 
-    print(await asyncio.to_thread(threading.get_ident))
+    print((await asyncio.to_thread(threading.current_thread)).name)
 
     pipe = subprocess.PIPE
     child = await asyncio.create_subprocess_exec(
