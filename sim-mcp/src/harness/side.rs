@@ -62,30 +62,34 @@ impl SideNodes {
     /// Starts the programs afresh, for a serial run within this run.
     pub(super) async fn restart(&self, ready_timeout: Option<Duration>) {
         for &node in self.programs.iter().filter(|node| node.is_up()) {
-            let listens = || !sim_net::listening_at(node).is_empty();
-            let usual = if listens() { READY_TIMEOUT } else { SIDECAR_START_TIME };
-            let (start, limit) = (Instant::now(), ready_timeout.unwrap_or(usual));
+            let usual = if listens(node) { READY_TIMEOUT } else { SIDECAR_START_TIME };
             node.restart();
             sleep(POLL_INTERVAL).await;
-            while !listens() && start.elapsed() < limit {
-                sleep(POLL_INTERVAL).await;
-            }
+            poll_until(|| listens(node), ready_timeout.unwrap_or(usual)).await;
         }
     }
 }
 
 /// Waits until a sidecar listens, or has finished its work, or `limit` has passed.
 async fn wait_for(child: &Child, limit: Duration) -> Result<(), Finding> {
-    let (start, name) = (Instant::now(), child.node().name());
-    while sim_net::listening_at(child.node()).is_empty() && start.elapsed() < limit {
-        match child.try_wait() {
-            None => sleep(POLL_INTERVAL).await,
-            Some(status) if status.success() => break,
-            Some(status) => {
-                let message = format!("{name} ended with {status} as it started");
-                return Err(Finding::unsupported(message).with_party(name));
-            }
+    let (node, name) = (child.node(), child.node().name());
+    poll_until(|| listens(node) || child.try_wait().is_some(), limit).await;
+    match child.try_wait() {
+        Some(status) if !status.success() && !listens(node) => {
+            let message = format!("{name} ended with {status} as it started");
+            Err(Finding::unsupported(message).with_party(name))
         }
+        _ => Ok(()),
     }
-    Ok(())
+}
+
+fn listens(node: Node) -> bool {
+    !sim_net::listening_at(node).is_empty()
+}
+
+async fn poll_until(is_done: impl Fn() -> bool, limit: Duration) {
+    let start = Instant::now();
+    while !is_done() && start.elapsed() < limit {
+        sleep(POLL_INTERVAL).await;
+    }
 }
