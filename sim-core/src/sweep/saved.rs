@@ -30,10 +30,16 @@ pub(super) fn replay(runner: &mut Runner<'_>, ledger: &Ledger) -> Vec<Replayed> 
         if sweep.is_interrupted() {
             break;
         }
-        let entries = &mut *ledger.lock();
+        let (entries, place) = (&mut *ledger.lock(), format!("{}:{line}", file.path().display()));
         match replayed {
             Ok(replayed) => {
                 entries.summary.replayed += 1;
+                if case.unshrunk && replayed.is_none() {
+                    entries.summary.notices.push(format!(
+                        "{place}: this saved case passes, but it holds only a seed, which may mean \
+                         another run since an upgrade; sweep more seeds, then delete it"
+                    ));
+                }
                 let is_new = |new: &Replayed| {
                     failing.iter().all(|old| old.finding.key() != new.finding.key())
                 };
@@ -45,7 +51,6 @@ pub(super) fn replay(runner: &mut Runner<'_>, ledger: &Ledger) -> Vec<Replayed> 
                 }
             }
             Err(reason) => {
-                let place = format!("{}:{line}", file.path().display());
                 entries.summary.notices.push(format!(
                     "{place}: this saved case no longer applies, because {reason}; delete it"
                 ));

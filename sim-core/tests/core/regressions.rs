@@ -75,6 +75,19 @@ fn a_fixed_case_passes_and_one_that_hits_nothing_says_so() {
     assert_eq!((with_seeds.verdict(), with_seeds.notices.len()), (Verdict::Passed, 1));
 }
 
+#[test]
+fn a_passing_case_that_holds_only_a_seed_says_that_it_proves_little() {
+    let (_folder, file) = scratch();
+    fs::create_dir_all(file.parent().unwrap()).unwrap();
+    fs::write(&file, "format = 1\n\n[[case]]\nseed = 2\nunshrunk = true\n").unwrap();
+    let replay = saving(&file).replay_only();
+    let failing = replay.run(|| async { fail_if_cut("a") });
+    assert!(failing.verdict() == Verdict::Failed && failing.notices.is_empty(), "{failing}");
+    let passing = replay.run(|| async {});
+    assert_eq!((passing.verdict(), passing.notices.len()), (Verdict::Passed, 1));
+    assert!(passing.notices[0].contains("test.toml:3: this saved case passes, but it holds only"));
+}
+
 async fn below_ten(number: i32) {
     assert!(number < 10);
 }
