@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::sync::{Mutex, MutexGuard, PoisonError};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use super::jobs::Jobs;
 use super::ledger::Ledger;
@@ -53,7 +53,7 @@ impl Exploration<'_> {
     fn work(&self, runner: &mut Runner<'_>) {
         // A block is one job's work, so that its calm run is surveyed once.
         let size = if runner.subject.aims_at_one_input() { 1 } else { BLOCK };
-        while let Some((batch, seeds)) = self.claim(size) {
+        while let Some((batch, seeds)) = self.claim(size, runner.seeds_for_groups()) {
             for seed in seeds.filter(|seed| self.sweep.shard.is_none_or(|it| it.holds(*seed))) {
                 let known = self.queue().calm.take_if(|_| seed == 0);
                 let mut outcome = known.unwrap_or_else(|| run_seed(runner, seed));
@@ -93,10 +93,13 @@ impl Exploration<'_> {
         }
     }
 
-    fn claim(&self, size: u64) -> Option<(u64, std::ops::Range<u64>)> {
+    /// The next batch and its seeds, if there is time. Seeds below `needed` may use the overtime.
+    fn claim(&self, size: u64, needed: u64) -> Option<(u64, std::ops::Range<u64>)> {
         let mut queue = self.queue();
         let first = queue.next_seed;
-        let out_of_time = self.sweep.time_limit.is_some_and(|it| self.started.elapsed() >= it);
+        let overtime = if first < needed { self.sweep.overtime } else { Duration::ZERO };
+        let limit = self.sweep.time_limit.map(|limit| limit.saturating_add(overtime));
+        let out_of_time = limit.is_some_and(|limit| self.started.elapsed() >= limit);
         if queue.stopped
             || first >= self.sweep.seeds.end
             || (out_of_time && queue.claimed > 0)

@@ -72,6 +72,7 @@ pub struct Sweep {
     seeds: Range<u64>,
     single_seed: Option<u64>,
     time_limit: Option<Duration>,
+    overtime: Duration,
     shard: Option<Shard>,
     jobs: usize,
     twice: bool,
@@ -140,6 +141,7 @@ impl Sweep {
             seeds: 0..DEFAULT_SEEDS,
             single_seed: None,
             time_limit: None,
+            overtime: Duration::ZERO,
             shard: None,
             jobs: 1,
             twice: false,
@@ -176,7 +178,13 @@ impl Sweep {
 
     /// Starts no more seeds after this much real time.
     pub fn time_limit(self, limit: Duration) -> Self {
-        Sweep { time_limit: Some(limit), ..self }
+        Sweep { time_limit: Some(limit), overtime: Duration::ZERO, ..self }
+    }
+
+    /// Goes on for up to this long past the [`time_limit`](Sweep::time_limit), while a pair of a
+    /// fault and a [place](Sweep::places) is untried. Setting a time limit resets it to zero.
+    pub fn overtime(self, overtime: Duration) -> Self {
+        Sweep { overtime, ..self }
     }
 
     /// Runs this many seeds at a time, which changes no result.

@@ -20,6 +20,8 @@ pub(super) struct Calm {
     /// Empty if each block draws its own input, as a block has too few seeds to try them all.
     pub(super) singles: Singles,
     pub(super) lap: Option<Lap>,
+    /// How many seeds from 0 try every group of `singles`.
+    pub(super) seeds_for_groups: u64,
     pub(super) sampler: Sampler,
     errors: BTreeSet<Key>,
 }
@@ -101,6 +103,16 @@ impl<'a> Runner<'a> {
         Request { plan, ..Request::calm(seed, Input::drawn(input), step_limit) }
     }
 
+    /// How many seeds from 0 try every group of departures. Until the calm run has been surveyed,
+    /// that may be any number.
+    pub(super) fn seeds_for_groups(&self) -> u64 {
+        match self.shared.calm.get() {
+            Some(calm) => calm.seeds_for_groups,
+            None if self.subject.aims_at_one_input() => u64::MAX,
+            None => 0,
+        }
+    }
+
     fn calm(&mut self, first: u64) -> &Calm {
         if self.subject.aims_at_one_input() {
             return self.shared.calm.get_or_init(|| self.survey(0));
@@ -153,12 +165,11 @@ impl<'a> Runner<'a> {
             true => aim::singles(&census, emphasis),
             false => Singles::default(),
         };
+        let groups = singles.group_count();
+        let lap = self.sweep.search.strategy().lap(groups, self.subject.fixed_inputs());
         Calm {
-            lap: self
-                .sweep
-                .search
-                .strategy()
-                .lap(singles.group_count(), self.subject.fixed_inputs()),
+            lap,
+            seeds_for_groups: lap.map_or(0, |lap| lap.seeds_for(groups)),
             singles,
             sampler: Sampler::new(census, emphasis, common_places),
             errors: outcome.findings.iter().map(Finding::key).collect(),

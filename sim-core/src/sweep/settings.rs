@@ -112,7 +112,7 @@ impl Sweep {
         exercised.singles = Some((tried, total));
         let tried = groups.iter().cycle().skip((first % total) as usize).take(tried as usize);
         let (tried, total) = (BTreeSet::from_iter(tried).len() as u64, calm.singles.group_count());
-        exercised.groups = Some(Groups { tried, total, seeds_needed: lap.seeds_for(total) });
+        exercised.groups = Some(Groups { tried, total, seeds_needed: calm.seeds_for_groups });
     }
 }
 

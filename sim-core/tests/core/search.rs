@@ -88,6 +88,19 @@ fn the_seeds_that_are_said_to_try_every_place_do() {
 }
 
 #[test]
+fn overtime_lasts_until_every_place_is_tried() {
+    let tried = |sweep: Sweep| {
+        let summary = sweep.search(Search::Aimed).run(|| async {
+            ('a'..='s').for_each(|place| _ = CUT.happens(|| place.into()));
+        });
+        (summary.seeds, summary.exercised.groups.map_or(0, |groups| groups.tried))
+    };
+    let patient = || Sweep::new().time_limit(Duration::ZERO).overtime(Duration::MAX);
+    assert_eq!(tried(patient()), (27, 19));
+    assert_eq!(tried(patient().time_limit(Duration::ZERO)), (1, 0));
+}
+
+#[test]
 fn a_place_that_only_some_inputs_reach_is_hit_more_than_one_that_all_do() {
     let hits = Mutex::new([0, 0]);
     // The other seeds sample no faults.

@@ -21,6 +21,8 @@ const CHECK_SEEDS: u64 = 400;
 const CHECK_TIME: Duration = Duration::from_secs(45);
 /// For a server, a client or a proxy. With the survey before and the shrinking after, under 90 s as a rule.
 const ROLE_CHECK_TIME: Duration = Duration::from_secs(55);
+/// Lets a slower machine try every pair of a fault and a place too.
+const ROLE_CHECK_OVERTIME: Duration = Duration::from_secs(20);
 const CHECK_SHRINK_RUNS: u32 = 25;
 /// Calls and the streams that they depend on are where a program's own code runs.
 const CHECK_FOCUS: [&str; 4] = ["tools/call", "GET", "sampling/", "elicitation/"];
@@ -64,7 +66,7 @@ pub(super) fn sweep(scenario: &Scenario) -> Sweep {
             let sweep = check_sweep().live(LIVE_ATTEMPTS).time_limit(LIVE_CHECK_TIME);
             sweep.shrink_runs(LIVE_CHECK_SHRINK_RUNS)
         }
-        (true, false) => check_sweep().time_limit(ROLE_CHECK_TIME),
+        (true, false) => check_sweep().time_limit(ROLE_CHECK_TIME).overtime(ROLE_CHECK_OVERTIME),
         (false, true) => {
             Sweep::new().live(LIVE_ATTEMPTS).shrink_runs(LIVE_SHRINK_RUNS).seeds(0..LIVE_SEEDS)
         }
