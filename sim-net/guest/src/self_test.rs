@@ -60,10 +60,11 @@ fn run_twice(guest: &Guest, launch: &Launch, script: &str) -> Verdict {
     };
     let test = guest.child(launch.with_script(&script), options);
     // A thread can hold only one run at a time, and this thread is inside the user's run.
-    let both = thread::scope(|scope| scope.spawn(|| Ok(run(&test)? == run(&test)?)).join());
-    match both.unwrap_or_else(|_| Err("it panicked".to_owned()))? {
-        true => Ok(()),
-        false => Err("two runs of one seed differ".into()),
+    let both = thread::scope(|scope| scope.spawn(|| Ok((run(&test)?, run(&test)?))).join());
+    let (first, second) = both.unwrap_or_else(|_| Err("it panicked".to_owned()))?;
+    match first.lines().zip(second.lines()).find(|(one, other)| one != other) {
+        Some((one, other)) => Err(format!("two runs of one seed differ: {one:?}, then {other:?}")),
+        None => Ok(()),
     }
 }
 

@@ -80,6 +80,22 @@ fn the_seed_varies_entropy_sets_and_threads() {
 }
 
 #[test]
+fn a_class_loaded_before_the_shim_gets_seeded_hashes_and_its_sets_stay_whole() {
+    let folder = tempfile::tempdir().unwrap();
+    let early = "class Early: pass\none = Early()\nknown = {one}";
+    std::fs::write(folder.path().join("sitecustomize.py"), early).unwrap();
+    let code = "from sitecustomize import *; print(one in known, hash(Early()))";
+    for python in python_versions().iter().filter_map(|version| runtime::python(version, &[])) {
+        let mut command = std::process::Command::new(python.executable());
+        command.args(["-c", code]).env("PYTHONPATH", folder.path());
+        let guest = Guest::from_command(&command).unwrap().cold_start();
+        let said = output_of(&guest);
+        assert!(said.starts_with("True "), "{said}");
+        assert_eq!(said, output_of(&guest));
+    }
+}
+
+#[test]
 fn a_hang_says_where_tasks_and_threads_wait() {
     let Some(program) = python(
         "import asyncio, threading

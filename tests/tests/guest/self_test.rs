@@ -43,7 +43,7 @@ fn an_untried_release_that_fits_runs_the_program() {
     }
 }
 
-/// Forks share their addresses, so only cold starts show that the self-test prints none.
+/// Two forks mostly have the same addresses, so it takes cold starts to show that none is printed.
 #[test]
 fn the_self_test_repeats_from_a_cold_start() {
     let Some(python) = runtime::python(runtime::PYTHON, &[]) else { return };

@@ -9,7 +9,7 @@ import threading
 from collections.abc import Callable
 from typing import Any
 
-from . import hashing, host, scheduler
+from . import host, scheduler
 from .patching import replace, replace_function
 
 _start = threading.Thread.start
@@ -146,4 +146,3 @@ def install() -> None:
     ):
         replace(owner, name, value)
     vars(threading.main_thread())[_FIBER] = scheduler.main
-    hashing.adopt(threading.Thread)
