@@ -182,7 +182,8 @@ impl Sweep {
     }
 
     /// Goes on for up to this long past the [`time_limit`](Sweep::time_limit), while a pair of a
-    /// fault and a [place](Sweep::places) is untried. Setting a time limit resets it to zero.
+    /// fault and a [place](Sweep::places) is untried. It is for a sweep that starts at seed 0.
+    /// Setting a time limit resets it to zero.
     pub fn overtime(self, overtime: Duration) -> Self {
         Sweep { overtime, ..self }
     }

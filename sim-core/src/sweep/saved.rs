@@ -36,8 +36,8 @@ pub(super) fn replay(runner: &mut Runner<'_>, ledger: &Ledger) -> Vec<Replayed> 
                 entries.summary.replayed += 1;
                 if case.unshrunk && replayed.is_none() {
                     entries.summary.notices.push(format!(
-                        "{place}: this saved case passes, but it holds only a seed, which may mean \
-                         another run since an upgrade; sweep more seeds, then delete it"
+                        "{place}: this saved case passes, but it holds only a seed, and an \
+                         upgrade can change what a seed does; sweep more seeds, then delete it"
                     ));
                 }
                 let is_new = |new: &Replayed| {

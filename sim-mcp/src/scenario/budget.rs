@@ -19,7 +19,7 @@ const PROGRAM_SHRINK_RUNS: u32 = 40;
 /// A program manages a few seeds a second, so time usually ends a check first.
 const CHECK_SEEDS: u64 = 400;
 const CHECK_TIME: Duration = Duration::from_secs(45);
-/// For a server, a client or a proxy. With the survey before and the shrinking after, under 90 s as a rule.
+/// For a server, a client or a proxy. The survey comes before it, and the shrinking after.
 const ROLE_CHECK_TIME: Duration = Duration::from_secs(55);
 /// Lets a slower machine try every pair of a fault and a place too.
 const ROLE_CHECK_OVERTIME: Duration = Duration::from_secs(20);
