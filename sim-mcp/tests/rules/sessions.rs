@@ -79,6 +79,16 @@ fn a_404_leads_to_a_fresh_initialize() {
 }
 
 #[test]
+fn a_client_whose_fresh_initialize_failed_may_name_the_old_session_until_its_next_404() {
+    let gone = session().ignoring("id-never-reused").post("a", call(1)).status("a", 404);
+    let trying = gone.post("i", initialize(V2025_11_25)).without(SESSION);
+    trying.clone().post("b", call(2)).breaks("reinitialize-after-404", "client");
+    let gone_again = trying.cut().post("b", call(2)).status("b", 404);
+    gone_again.is_legal();
+    gone_again.post("c", call(3)).breaks("reinitialize-after-404", "client");
+}
+
+#[test]
 fn a_client_that_is_done_sends_delete() {
     session().exit("client", 0).warns("delete-when-done", "client");
     session().delete("d").status("d", 405).exit("client", 0).is_legal();

@@ -262,18 +262,39 @@ fn ended_404(judge: &mut Judge<'_>) {
     }
 }
 
+/// When a POST of `initialize` was sent and when it ended, if the client read no result of it.
+fn failed_initialize(history: &History, post: &Exchange) -> Option<(Stamp, Stamp)> {
+    let mut results = history.all(&post.replies).filter(|it| it.json["result"].is_object());
+    let has_result = results.any(|result| result.passage.read.is_some());
+    let end = post.end.as_ref().filter(|_| !has_result)?;
+    Some((post.request.passage.sent, end.passage.sent))
+}
+
 fn reinitialize(judge: &mut Judge<'_>) {
     let history = judge.history;
-    let mut gone = BTreeMap::new();
+    let (mut gone, mut last_failure) = (BTreeMap::<_, (_, Passage)>::new(), BTreeMap::new());
     for post in streamable(judge) {
         // Cancels and responses belong to the old session, and nobody waits on their status.
         if !history.all(&post.posted).any(|message| message.kind == Kind::Request) {
             continue;
         }
-        let Some(id) = post.request.header(SESSION_HEADER) else { continue };
+        let Some(id) = post.request.header(SESSION_HEADER) else {
+            if is_initialize(post) {
+                last_failure.insert(post.hop.key(), failed_initialize(history, post));
+            }
+            continue;
+        };
         let key = (post.hop.key(), id);
+        // A client whose fresh `initialize` failed did as it must, and has no other id. Its next
+        // 404 obliges it again.
+        let failure = last_failure.get(&post.hop.key()).copied().flatten();
+        let has_tried = |notice: &Passage| {
+            failure.is_some_and(|(sent, end)| notice.sent < sent && end < post.request.passage.sent)
+        };
         // A server that restarts may issue the same id again, for another session.
-        let notice = gone.get(&key).filter(|(old, _)| *old == post.session || is_initialize(post));
+        let notice = gone.get(&key).filter(|(old, notice)| {
+            (*old == post.session && !has_tried(notice)) || is_initialize(post)
+        });
         if let Some((_, notice)) = notice {
             judge.require(!client_knew(history, notice, post), post.blame(Side::Client), || {
                 format!("{} names a session that it knew had got 404", name_exchange(post))
