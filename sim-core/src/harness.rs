@@ -11,7 +11,8 @@ use proptest::strategy::Strategy;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::sweep::Codec;
+use crate::report::Style;
+use crate::sweep::{Codec, parse_switch};
 use crate::{Error, Summary, Sweep, Termination, Verdict, report};
 
 /// A test's attribute, and where the compiler found it.
@@ -107,23 +108,37 @@ fn folder(variable: &str) -> Option<PathBuf> {
     env::var_os(variable).filter(|value| !value.is_empty()).map(PathBuf::from)
 }
 
+/// The digest and the counts of what was varied are printed only if `SIM_VERBOSE` is on.
+fn style() -> Result<Style, Error> {
+    let value = env::var_os("SIM_VERBOSE").unwrap_or_default().display().to_string();
+    let is_verbose = match value.trim() {
+        "" => false,
+        switch => parse_switch(switch)
+            .map_err(|problem| Error::new(format!("SIM_VERBOSE={value}"), problem))?,
+    };
+    Ok(Style { brief: !is_verbose, ..Style::default() })
+}
+
 /// Sweeps a test as its attribute and the environment ask, and fails it if need be.
 pub fn harness(test: Test, run: &dyn Fn(Sweep) -> Summary) {
-    let summary = run(test.sweep().unwrap_or_else(|error| fail(format!("{error}\n"))));
+    let settings = test.sweep().and_then(|sweep| Ok((sweep, style()?)));
+    let (sweep, style) = settings.unwrap_or_else(|error| fail(format!("{error}\n")));
+    let summary = run(sweep);
     if let Some(folder) = folder("SIM_REPORT")
         && let Err(error) = test.write_reports(&summary, &folder)
     {
         report::notice(&format!("SIM_REPORT={}: {error}", folder.display()));
     }
+    let text = report::text(&summary, style);
     if summary.verdict() != Verdict::Passed {
-        fail(summary.to_string());
+        fail(text);
     }
     if summary.trace.is_some() {
         // The trace was asked for, so it is shown although the test passes.
-        let _ = write!(std::io::stderr(), "\n{summary}");
+        let _ = write!(std::io::stderr(), "\n{text}");
         return;
     }
-    eprint!("{summary}");
+    eprint!("{text}");
     let never_held = summary.exercised.never_held().map(|name| format!("\"{name}\" never held"));
     for notice in summary.notices.iter().cloned().chain(never_held) {
         report::notice(&format!("{}: {notice}", test.path()));

@@ -113,8 +113,8 @@ pub(super) fn text(summary: &Summary) -> Option<String> {
             false => "The rest hit nothing, as they depend on which tests ran before",
         };
         parts.push(format!(
-            "The tests that never failed had {tried} of their {total} single departures tried. \
-             {why}.\n"
+            "In the tests that never failed, {tried} of {total} possible stalls and delays were \
+             tried. {why}.\n"
         ));
     }
     parts.retain(|part| !part.is_empty());

@@ -243,7 +243,7 @@ fn coverage(summary: &Summary, style: Style) -> Vec<String> {
     let (exercised, mut lines) = (&summary.exercised, Vec::new());
     lines.extend(exercised.groups.map(|groups| groups.to_string()));
     if let Some((tried, total)) = exercised.singles.filter(|_| !style.brief) {
-        lines.push(format!("{tried} of the {total} single departures from the calm run"));
+        lines.push(format!("{tried} of the {total} possible delays and faults, each alone"));
     }
     let is_listed = |group: &str| group != SOMETIMES && group != EXCUSED;
     for (group, runs) in exercised.runs.iter().filter(|(group, _)| is_listed(group)) {
@@ -253,8 +253,8 @@ fn coverage(summary: &Summary, style: Style) -> Vec<String> {
             count => format!("{count} {group}"),
         });
     }
-    if exercised.orders > 0 && !style.brief {
-        lines.push(format!("at least {} of messages", counted(exercised.orders, "order")));
+    if exercised.orders > 1 && !style.brief {
+        lines.push(format!("messages arrived in at least {} different orders", exercised.orders));
     }
     lines
 }

@@ -39,6 +39,7 @@ use crate::{Error, Finding, Outcome, Termination};
 pub use expectation::Expectation;
 use ledger::Ledger;
 pub use search::Search;
+pub(crate) use settings::parse_switch;
 pub(crate) use subject::Codec;
 use subject::{Subject, Test};
 pub use summary::{Exercised, Failure, Groups, Summary, Verdict};

@@ -112,6 +112,18 @@ fn a_failing_test_prints_its_replay_saves_its_case_and_writes_reports() {
 }
 
 #[test]
+fn the_digest_and_the_counts_are_printed_only_on_request() {
+    let text = |verbose| run_subject(&[("WITH_BUG", "1"), ("SIM_VERBOSE", verbose)]).1;
+    for (verbose, is_printed) in [("", false), ("0", false), ("1", true)] {
+        let text = text(verbose);
+        assert!(text.contains("FAILED"), "{text}");
+        assert_eq!(text.contains("; digest "), is_printed, "{text}");
+        assert_eq!(text.contains("possible delays and faults"), is_printed, "{text}");
+    }
+    assert!(text("maybe").contains("SIM_VERBOSE=maybe: expected 1 or 0"));
+}
+
+#[test]
 fn logs_obey_rust_log_and_leave_the_digest_alone() {
     let digest = |text: &str| text.split_once("digest ").unwrap().1[..16].to_owned();
     let (_, quiet) = run_subject(&[("SIM_SEED", "3")]);

@@ -10,7 +10,8 @@ const INCIDENTAL: &str = "OLDPWD PWD SHLVL COLUMNS LINES COLORTERM TERM TERM_ TM
     LANGUAGE LC_ TMPDIR TMP TEMP";
 /// The simulator's settings, which configure the sweep and not the program under test.
 const SETTINGS: &str = "SIM_JOBS SIM_REGRESSIONS SIM_REPORT SIM_SEARCH SIM_SEED SIM_SEEDS \
-    SIM_SHARD SIM_TIME SIM_TWICE SIM_WATCHDOG SIM_COLD_START SIM_REPLAY_ONLY SIM_SHRINK_TIME SIM_STRACE";
+    SIM_SHARD SIM_TIME SIM_TWICE SIM_WATCHDOG SIM_COLD_START SIM_REPLAY_ONLY SIM_SHRINK_TIME \
+    SIM_STRACE SIM_VERBOSE";
 /// Variables that every program gets, whatever their values in our own environment.
 const FIXED: [(&str, &str); 2] = [("TZ", "UTC"), ("LANG", "C.UTF-8")];
 
