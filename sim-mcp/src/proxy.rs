@@ -6,14 +6,6 @@
 //! |---|---|---|
 //! | [`Proxy::serve_http`] | a transparent reverse proxy | a bridge for any number of clients |
 //! | stdio, as a [`Program`] | a bridge for its one client | a relay |
-//!
-//! ```no_run
-//! use sim_core::Node;
-//! use sim_mcp::proxy::Proxy;
-//!
-//! let proxy = Proxy::new("http://server:8000").standby(2);
-//! Node::new("proxy").spawn(proxy.serve_http("0.0.0.0:8000"));
-//! ```
 
 mod admission;
 mod backend;
@@ -43,7 +35,15 @@ use bridge::Bridge;
 use limits::Limits;
 use transparent::Transparent;
 
-/// The options of a proxy. An option that its two sides cannot honour is an error when it starts.
+/// A well-behaved proxy. An option that its two sides cannot honour is an error when it starts.
+///
+/// ```no_run
+/// use sim_core::Node;
+/// use sim_mcp::proxy::Proxy;
+///
+/// let proxy = Proxy::new("http://server:8000").standby(2);
+/// Node::new("proxy").spawn(proxy.serve_http("0.0.0.0:8000"));
+/// ```
 #[derive(Clone)]
 #[must_use]
 pub struct Proxy {

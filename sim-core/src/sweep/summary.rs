@@ -12,7 +12,15 @@ use crate::coverage::{EXCUSED, SOMETIMES};
 use crate::trace::Event;
 use crate::{Finding, Level, Outcome};
 
-/// The result of a sweep. `Display` gives the text that a failing test prints.
+/// The result of a sweep. `Display` gives its whole report as text.
+///
+/// ```
+/// use sim_core::{Sweep, Verdict};
+///
+/// let summary = Sweep::new().seeds(0..10).run(|| async { assert_eq!(1 + 1, 2) });
+/// assert_eq!(summary.verdict(), Verdict::Passed, "{summary}");
+/// assert_eq!((summary.seeds, summary.failed), (10, 0));
+/// ```
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 #[must_use = "a sweep that failed says so only here"]

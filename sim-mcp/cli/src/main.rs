@@ -1,4 +1,13 @@
-//! The `sim-mcp` command.
+//! The `sim-mcp` command, which tests an MCP client, proxy or server on a simulated clock and
+//! network.
+//!
+//! ```text
+//! sim-mcp demo                              # find a race in a built-in example
+//! sim-mcp check server -- python server.py  # look for one in your own server
+//! ```
+//!
+//! A finding names the party at fault, its cause, and the command that replays it. `sim-mcp --help`
+//! lists the other commands.
 
 mod check;
 mod demo;

@@ -16,6 +16,26 @@ use super::Upstream;
 /// A connected client, as the harness drives it. Requests overlap each other and `close`.
 ///
 /// Its futures run inside [`Remote::serve`], and so on the runtime of the client's own program.
+///
+/// ```
+/// use serde_json::Value;
+/// use sim_mcp::harness::{Driver, DriverRequest, Error};
+///
+/// # struct MyClient;
+/// # impl MyClient {
+/// #     async fn call(&self, _: DriverRequest) -> Result<Value, String> { Ok(Value::Null) }
+/// #     async fn disconnect(&self) -> Result<(), String> { Ok(()) }
+/// # }
+/// impl Driver for MyClient {
+///     async fn request(&self, request: DriverRequest) -> Result<Value, Error> {
+///         self.call(request).await.map_err(Error::failed)
+///     }
+///
+///     async fn close(&self) -> Result<(), Error> {
+///         self.disconnect().await.map_err(Error::failed)
+///     }
+/// }
+/// ```
 pub trait Driver {
     /// Makes a request, and returns its result as JSON.
     fn request(&self, request: DriverRequest) -> impl Future<Output = Result<Value, Error>>;

@@ -11,6 +11,22 @@ use crate::server::Server;
 use crate::{Revision, Transport};
 
 /// A server or a proxy. Our [`Server`] and [`Proxy`] convert into one that serves HTTP.
+///
+/// ```no_run
+/// use sim_mcp::prelude::*;
+/// use sim_net::process::Command;
+///
+/// # async fn example(server: Command, gateway: Command) {
+/// // A stdio server, behind a gateway that starts it by the name that it is given.
+/// Harness::new(Service::stdio(server))
+///     .proxy(move |upstream| {
+///         let gateway = gateway.clone().args(upstream.program());
+///         Service::http(gateway, "http://localhost:8000/mcp")
+///     })
+///     .run(&Workload::new([Action::Echo]))
+///     .await;
+/// # }
+/// ```
 #[derive(Clone)]
 #[must_use]
 pub struct Service {

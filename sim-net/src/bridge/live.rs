@@ -27,6 +27,15 @@ const NOT_STARTED: ExitStatus = ExitStatus::Code(127);
 /// when its node crashes, when the run ends, and even if this process dies first. Its sockets are
 /// real: join them to the simulation with [`listen`](super::listen) and
 /// [`forward`](super::forward).
+///
+/// ```no_run
+/// use sim_net::bridge::Live;
+/// use sim_net::process::Command;
+///
+/// # async fn example() {
+/// let status = Command::new(Live::new("sh")).args(["-c", "exit 3"]).spawn().wait().await;
+/// # }
+/// ```
 #[derive(Clone, Debug)]
 pub struct Live {
     executable: OsString,
