@@ -75,12 +75,23 @@ const NAMES: [(Fault, &str); 18] = [
 impl Fault {
     /// Every fault that a seed can inject.
     pub fn seeded() -> impl Iterator<Item = Self> {
-        NAMES.into_iter().map(|(fault, _)| fault).filter(|fault| Faults::all().has(*fault))
+        let is_scripted_only =
+            |fault: &Self| matches!(fault, Self::Hold | Self::Partition | Self::BlackHole);
+        NAMES.into_iter().map(|(fault, _)| fault).filter(move |fault| !is_scripted_only(fault))
     }
 
     /// Whether this fault only varies the timing, which a correct program must tolerate.
     pub fn is_timing(self) -> bool {
-        self <= Self::Merge
+        matches!(
+            self,
+            Self::SlowDns
+                | Self::SlowConnect
+                | Self::SlowConnection
+                | Self::SlowStart
+                | Self::Delay
+                | Self::Split
+                | Self::Merge
+        )
     }
 
     const fn bit(self) -> u32 {
@@ -90,7 +101,8 @@ impl Fault {
 
 impl fmt::Display for Fault {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.pad(NAMES[*self as usize].1)
+        let (_, name) = NAMES.iter().find(|(fault, _)| fault == self).ok_or(fmt::Error)?;
+        formatter.pad(name)
     }
 }
 
@@ -134,12 +146,12 @@ impl Faults {
 
     /// Delays of up to 20 ms, splits and merges. This is the default.
     pub fn timing() -> Self {
-        Self { kinds: Fault::LongDelay.bit() - 1, ..Self::none() }
+        Fault::seeded().filter(|fault| fault.is_timing()).fold(Self::none(), Self::with)
     }
 
     /// Every seeded fault. Crashes hit only the nodes named by [`crashing`](Self::crashing).
     pub fn all() -> Self {
-        Self { kinds: Fault::Hold.bit() - 1, ..Self::none() }
+        Fault::seeded().fold(Self::none(), Self::with)
     }
 
     /// Adds a kind of fault.

@@ -7,7 +7,7 @@ use sim_core::{Finding, Node, ext};
 use sim_net::tap::{self, Channel, Treatment};
 
 use super::{FaultAction, Gate, When, session};
-use crate::wire::{Recorder, Sight, Watcher};
+use crate::wire::{Recorder, Watcher, WrittenPiece};
 
 /// Runs once the picked bytes have reached their receiver.
 pub(super) type Callback = Box<dyn FnOnce()>;
@@ -31,30 +31,30 @@ struct Aim<F> {
     awaited: Vec<((u64, Node), u64, Callback)>,
 }
 
-fn aim(when: When, acts_last: bool, effect: impl FnMut(&Sight<'_>) -> Effect + 'static) {
+fn aim(when: When, acts_last: bool, effect: impl FnMut(&WrittenPiece<'_>) -> Effect + 'static) {
     let aim = Aim { when, acts_last, effect, seen: 0, unfinished: Vec::new(), awaited: Vec::new() };
     Recorder::shared().borrow_mut().watch(aim);
 }
 
-impl<F: FnMut(&Sight<'_>) -> Effect> Watcher for Aim<F> {
-    fn see(&mut self, sight: &Sight<'_>) -> Option<Treatment> {
-        let flow = (sight.channel.id, sight.sender);
+impl<F: FnMut(&WrittenPiece<'_>) -> Effect> Watcher for Aim<F> {
+    fn see(&mut self, piece: &WrittenPiece<'_>) -> Option<Treatment> {
+        let flow = (piece.channel.id, piece.sender);
         let continues =
-            sight.last && self.unfinished.extract_if(.., |other| *other == flow).count() > 0;
+            piece.last && self.unfinished.extract_if(.., |other| *other == flow).count() > 0;
         if !continues {
-            let fits = sight.first && self.when.fits(sight);
+            let fits = piece.first && self.when.fits(piece);
             self.seen += usize::from(fits);
             if !fits || !self.when.picks(self.seen) {
                 return None;
             }
-            if self.acts_last && !sight.last {
+            if self.acts_last && !piece.last {
                 self.unfinished.push(flow);
                 return None;
             }
         }
-        match (self.effect)(sight) {
+        match (self.effect)(piece) {
             Effect::Now(verdict) => return Some(verdict),
-            Effect::OnArrival(callback) => self.awaited.push((flow, sight.end, callback)),
+            Effect::OnArrival(callback) => self.awaited.push((flow, piece.end, callback)),
             Effect::Nothing => {}
         }
         None
@@ -94,16 +94,20 @@ pub(super) fn inject(when: When, action: FaultAction) {
             Finding::warning("fault-unused", format!("no {description} came for its fault"));
         findings.extend((!witness.get()).then_some(unused));
     });
-    aim(when, action.acts_last(), move |sight| {
+    aim(when, action.acts_last(), move |piece| {
         struck.set(true);
-        effect(&action, sight, &hold).unwrap_or_else(|problem| {
+        effect(&action, piece, &hold).unwrap_or_else(|problem| {
             Finding::unsupported(problem).fail();
             Effect::Nothing
         })
     });
 }
 
-fn effect(action: &FaultAction, sight: &Sight<'_>, hold: &tap::Valve) -> Result<Effect, String> {
+fn effect(
+    action: &FaultAction,
+    piece: &WrittenPiece<'_>,
+    hold: &tap::Valve,
+) -> Result<Effect, String> {
     let find = |name| {
         Node::find(name)
             .ok_or_else(|| format!("a fault names the node {name:?}, and there is none"))
@@ -111,13 +115,13 @@ fn effect(action: &FaultAction, sight: &Sight<'_>, hold: &tap::Valve) -> Result<
     Ok(Effect::Now(match *action {
         FaultAction::Delay(delay) => Treatment::Delay(delay),
         FaultAction::HoldUntil(_) | FaultAction::Withhold => Treatment::Hold(hold.clone()),
-        FaultAction::Split(gap) => Treatment::Split { at: sight.length / 2, gap },
+        FaultAction::Split(gap) => Treatment::Split { at: piece.length / 2, gap },
         FaultAction::Merge(longest) => Treatment::Merge(longest),
-        FaultAction::Cut(place) => Treatment::Reset { at: place.offset(sight.length) },
-        FaultAction::Close(place) => Treatment::Close { at: place.offset(sight.length) },
+        FaultAction::Cut(place) => Treatment::Reset { at: place.offset(piece.length) },
+        FaultAction::Close(place) => Treatment::Close { at: place.offset(piece.length) },
         FaultAction::StopReading(duration) => Treatment::StopReading(duration),
         FaultAction::Stall { ref node, duration } => Treatment::Stall(find(node)?, duration),
         FaultAction::Crash { ref node, restart } => Treatment::Crash { node: find(node)?, restart },
-        FaultAction::EndSession => return Ok(Effect::OnArrival(session::end(sight))),
+        FaultAction::EndSession => return Ok(Effect::OnArrival(session::end(piece))),
     }))
 }

@@ -8,12 +8,12 @@ use sim_net::TcpStream;
 use sim_net::tap::{self, ChannelKind};
 
 use super::aim::Callback;
-use crate::wire::{INJECTED_HEADER, Recorder, Sight, Transport};
+use crate::wire::{INJECTED_HEADER, Recorder, Transport, WrittenPiece};
 
-/// Returns a callback that ends the session to which the message in `sight` belongs.
-pub(super) fn end(sight: &Sight<'_>) -> Callback {
-    let channel = sight.channel;
-    let (ChannelKind::Tcp { port, .. }, Some(ask)) = (channel.kind, sight.http) else {
+/// Returns a callback that ends the session to which the message in `piece` belongs.
+pub(super) fn end(piece: &WrittenPiece<'_>) -> Callback {
+    let channel = piece.channel;
+    let (ChannelKind::Tcp { port, .. }, Some(ask)) = (channel.kind, piece.http) else {
         return Box::new(move || tap::cut(channel, false));
     };
     let exchange = ask.index;

@@ -6,7 +6,7 @@ use std::num::NonZeroUsize;
 use serde::Deserialize;
 
 use super::{Gate, aim};
-use crate::wire::{Kind, Label, Sight};
+use crate::wire::{Kind, Label, WrittenPiece};
 
 /// Picks messages or HTTP heads. Without [`nth`](Self::nth) or [`every`](Self::every), it picks the
 /// first match. A batch is matched by its first message.
@@ -104,28 +104,28 @@ impl When {
         occurrence == first || (self.every && occurrence > first)
     }
 
-    pub(super) fn fits(&self, sight: &Sight<'_>) -> bool {
-        let (kind, own) = match sight.label {
+    pub(super) fn fits(&self, piece: &WrittenPiece<'_>) -> bool {
+        let (kind, own) = match piece.label {
             Label::Message { kind, method, .. } => (Some(*kind), method.as_deref()),
             _ => (None, None),
         };
-        let asked = sight.http.and_then(|ask| ask.rpc_method.as_deref());
+        let asked = piece.http.and_then(|ask| ask.rpc_method.as_deref());
         let (is_part, method) = match self.part {
-            Part::Request if self.http.is_some() && self.method.is_none() => (sight.opens, None),
+            Part::Request if self.http.is_some() && self.method.is_none() => (piece.opens, None),
             Part::Request => (matches!(kind, Some(Kind::Request | Kind::Notification)), own),
-            Part::ResponseHeaders => (matches!(sight.label, Label::ResponseHead(_)), asked),
+            Part::ResponseHeaders => (matches!(piece.label, Label::ResponseHead(_)), asked),
             Part::Response => (kind == Some(Kind::Response), own),
-            Part::Event => (sight.is_event, asked),
+            Part::Event => (piece.is_event, asked),
         };
-        let http = sight.http.map(|ask| ask.method.as_str());
+        let http = piece.http.map(|ask| ask.method.as_str());
         is_part
             && self.method.as_deref().is_none_or(|wanted| method == Some(wanted))
             && self
                 .http
                 .as_deref()
                 .is_none_or(|wanted| http.is_some_and(|http| http.eq_ignore_ascii_case(wanted)))
-            && self.from.as_deref().is_none_or(|wanted| *sight.sender.name() == *wanted)
-            && self.to.as_deref().is_none_or(|wanted| *sight.receiver.name() == *wanted)
+            && self.from.as_deref().is_none_or(|wanted| *piece.sender.name() == *wanted)
+            && self.to.as_deref().is_none_or(|wanted| *piece.receiver.name() == *wanted)
     }
 }
 

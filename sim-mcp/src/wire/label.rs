@@ -104,7 +104,7 @@ impl fmt::Display for Label {
 }
 
 /// A labelled piece of one write, as a fault sees it.
-pub(crate) struct Sight<'a> {
+pub(crate) struct WrittenPiece<'a> {
     pub channel: Channel,
     pub sender: Node,
     pub receiver: Node,

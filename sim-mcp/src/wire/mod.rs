@@ -27,7 +27,7 @@ pub type Message = SeenMessage;
 pub(crate) use annotate::Subject;
 pub(crate) use content::{fingerprint, nonce, shorten};
 pub(crate) use history::*;
-pub(crate) use label::{Label, Sight};
+pub(crate) use label::{Label, WrittenPiece};
 pub(crate) use log::INJECTED_HEADER;
 pub(crate) use model::*;
 pub(crate) use recorder::{Recorder, Watcher, now};

@@ -15,14 +15,14 @@ use sim_net::tap::{self, Channel, Event, Piece, Tap, Treatment};
 
 use super::framing::Framer;
 use super::history::{ConnectionId, History};
-use super::label::Sight;
+use super::label::WrittenPiece;
 use super::log::Log;
 use super::model::{Side, Stamp};
 
 /// Follows the traffic as it is decoded, and may act on it.
 pub(crate) trait Watcher {
     /// What to do to a piece that is being written.
-    fn see(&mut self, sight: &Sight<'_>) -> Option<Treatment>;
+    fn see(&mut self, piece: &WrittenPiece<'_>) -> Option<Treatment>;
 
     /// What `sender` wrote on `channel` has arrived up to `offset`.
     fn delivered(&mut self, channel: Channel, sender: Node, offset: u64);

@@ -11,7 +11,7 @@ use super::Recorder;
 use crate::codec::{MESSAGE_LIMIT, sse};
 use crate::wire::content::{Content, announced_method, excerpt, fingerprint, shorten};
 use crate::wire::framing::{Frame, is_event_stream};
-use crate::wire::label::{Label, Sight, Topic};
+use crate::wire::label::{Label, Topic, WrittenPiece};
 use crate::wire::log::{Entry, EventFields, HttpRequest, INJECTED_HEADER, Item};
 use crate::wire::model::{Kind, Side};
 
@@ -64,7 +64,7 @@ impl Recorder {
             let is_event =
                 streaming && !matches!(label, Label::ResponseHead(_) | Label::StreamEnd(_));
             let (length, end) = (end - std::mem::replace(&mut done, end), start + end as u64);
-            let sight = Sight {
+            let written = WrittenPiece {
                 channel,
                 sender,
                 receiver,
@@ -77,7 +77,7 @@ impl Recorder {
                 first,
                 last,
             };
-            let verdicts = self.watchers.iter_mut().flat_map(|watcher| watcher.see(&sight));
+            let verdicts = self.watchers.iter_mut().flat_map(|watcher| watcher.see(&written));
             let piece = verdicts.fold(Piece::new(length), Piece::verdict);
             pieces.push(piece.label(label));
         }
