@@ -49,12 +49,21 @@ fn each_command_is_accepted() {
 }
 
 #[test]
-fn each_whole_scenario_is_read() {
-    let is_whole = |text: &str| text.starts_with("format = 1") && !text.contains("[[case]]");
-    let whole = Vec::from_iter(blocks("toml").into_iter().filter(|(_, text)| is_whole(text)));
-    assert!(!whole.is_empty());
-    for (path, text) in &whole {
-        assert_eq!(ScenarioFile::parse(path, text).err().map(|error| error.message), None);
+fn each_scenario_and_regression_file_is_read() {
+    let (cases, scenarios): (Vec<_>, Vec<_>) =
+        blocks("toml").into_iter().partition(|(_, text)| text.contains("[[case]]"));
+    assert!(!cases.is_empty() && !scenarios.is_empty());
+    for (path, text) in scenarios {
+        // Most pages show only the tables that they describe.
+        let version = if text.starts_with("format = 1") { "" } else { "format = 1\n" };
+        let text = format!("{version}{text}");
+        assert_eq!(ScenarioFile::parse(&path, &text).err().map(|error| error.message), None);
+    }
+    for (path, text) in cases {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        fs::write(&file, text).unwrap();
+        let error = sim_core::Sweep::new().regressions(&file).err();
+        assert!(error.is_none(), "{path:?}: {error:?}");
     }
 }
 
