@@ -84,6 +84,17 @@ fn a_users_own_server_is_put_behind_the_proxy() {
 }
 
 #[test]
+fn the_url_of_our_server_is_on_localhost() {
+    let Some(project) = Project::python(&[]) else { return };
+    for role in ["client", "proxy"] {
+        let program = "python -c 'import sys; sys.exit(\"given \" + sys.argv[1])' {url}";
+        let ran = project.run(&format!("sim-mcp check {role} --seed 0 -- {program}"));
+        let output = ran.stdout + &ran.stderr;
+        assert!(output.contains("given http://localhost:"), "{role}: {output}");
+    }
+}
+
+#[test]
 fn flags_that_cannot_work_are_refused() {
     let url = "--url http://localhost:1/mcp";
     let cases = [
