@@ -74,7 +74,7 @@ def reseed(seed: str) -> None:
 
 
 def install() -> None:
-    """Changes the default hash of every class that is written in Python."""
+    """Changes the default hash of later Python classes, and of earlier ones that allow it."""
     replace_in_builtin_type(object, "__hash__", _seeded_hash)
     _adopt_earlier_classes()
     host.on_start.append(lambda start: reseed(start.seed))

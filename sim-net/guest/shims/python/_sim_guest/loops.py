@@ -69,8 +69,7 @@ def install() -> None:
     """Reports timers, and seeds the hashes of tasks."""
     replace(asyncio.events, "TimerHandle", TimerHandle)
     replace(asyncio.BaseEventLoop, "run_forever", _run_forever_in_view)
-    hashing.adopt(asyncio.Future)
-    hashing.adopt(asyncio.Task)
+    hashing.adopt(asyncio.Future, asyncio.Task)
     # This loop makes its system calls from C, out of our reach. It stands in for the stock one.
     if importlib.util.find_spec("uvloop") is not None:
         sys.modules["uvloop"] = _stock_loop_as("uvloop")
